@@ -1,0 +1,94 @@
+"""The fixtures that every area shares; docs/testing.md describes them."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support.environment import isolate
+from tests.support.sandboxes import WAREHOUSES, sandbox_class
+
+isolate()
+
+
+def pytest_generate_tests(metafunc):
+    if "warehouse" in metafunc.fixturenames:
+        marker = metafunc.definition.get_closest_marker("warehouses")
+        metafunc.parametrize("warehouse", marker.args if marker else WAREHOUSES, indirect=True)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"run_dag", "dbt"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(scope="session")
+def server_of():
+    """Starts a warehouse's stand-in when it is first asked for."""
+    running = {}
+
+    def server(name):
+        if name not in running:
+            running[name] = stack.enter_context(sandbox_class(name).serve())
+        return running[name]
+
+    with ExitStack() as stack:
+        yield server
+
+
+@pytest.fixture
+def open_sandbox(server_of):
+    """Opens a sandbox in the named warehouse, and removes it after the test."""
+
+    def open_one(name):
+        sandbox = sandbox_class(name)(server_of(name))
+        stack.push(sandbox.cleanup)
+        sandbox.open()
+        return sandbox
+
+    with ExitStack() as stack:
+        yield open_one
+
+
+@pytest.fixture
+def warehouse(request, open_sandbox):
+    """A sandbox in each warehouse in turn."""
+    return open_sandbox(request.param)
+
+
+@pytest.fixture
+def duckdb_warehouse(open_sandbox):
+    return open_sandbox("duckdb")
+
+
+@pytest.fixture
+def postgres_warehouse(open_sandbox):
+    return open_sandbox("postgres")
+
+
+@pytest.fixture
+def snowflake_warehouse(open_sandbox):
+    return open_sandbox("snowflake")
+
+
+@pytest.fixture
+def bigquery_warehouse(open_sandbox):
+    return open_sandbox("bigquery")
+
+
+@pytest.fixture(scope="session")
+def run_dag():
+    """`run_dag(dag)` runs a DAG under real Airflow, and gives a `Run`."""
+    from tests.support import airflow_runs
+
+    airflow_runs.install_database()
+    return airflow_runs.run_dag
+
+
+@pytest.fixture(scope="session")
+def dbt():
+    """`dbt(project, sandbox, "build")` runs real dbt."""
+    from tests.support.dbt_runs import run_dbt
+
+    return run_dbt
