@@ -45,6 +45,7 @@ def open_sandbox(server_of):
         sandbox = sandbox_class(name)(server_of(name))
         stack.push(sandbox.cleanup)
         sandbox.open()
+        sandbox.record_statements()
         return sandbox
 
     with ExitStack() as stack:

@@ -6,17 +6,30 @@ import subprocess
 import tempfile
 import time
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
+from unittest import mock
+
+import pytest
+from google.api_core.exceptions import GoogleAPICallError
+from google.auth.credentials import AnonymousCredentials
+from google.cloud import bigquery
+from sqlglot import exp
 
 from tests.support import ROOT, free_port
 
 PYTHON = ROOT / ".venv-bigquery/bin/python"
 PROJECT = "audit-project"
 START_SECONDS = 120
+SQL_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL"}
 
 
 class BigQueryEmulator:
-    """While it runs, Google's client talks to it instead of to Google."""
+    """While it runs, Google's client talks to it instead of to Google.
+
+    What goes through `Client.query`, as all that our hook sends does, is also checked by ZetaSQL, unless ZETASQL=off.
+    `jobs` holds the keyword arguments of those calls.
+    """
 
     connection = {"conn_type": "google_cloud_platform", "extra": {"is_anonymous": True, "project": PROJECT}}  # noqa: RUF012
 
@@ -30,11 +43,47 @@ class BigQueryEmulator:
             self._wait()
             os.environ["BIGQUERY_EMULATOR_HOST"] = f"http://127.0.0.1:{self.port}"
             stack.callback(os.environ.pop, "BIGQUERY_EMULATOR_HOST")
+            self.jobs = []
+            stack.enter_context(mock.patch.object(bigquery.Client, "query", self._checked(bigquery.Client.query)))
             self._running = stack.pop_all()
         return self
 
     def __exit__(self, *_):
         self._running.close()
+
+    def _checked(self, query):
+        def checked_query(client, sql, *args, **kwargs):
+            self.jobs.append(kwargs)
+            problem = None if os.environ.get("ZETASQL") == "off" else self._problem(sql)
+            job = query(client, sql, *args, **kwargs)
+            if problem and (job.dry_run or not job.exception()):
+                pytest.fail(f"The emulator ran SQL that BigQuery would refuse: {problem}")
+            return job
+
+        return checked_query
+
+    def _problem(self, sql):
+        from tests.support.zetasql_check import InvalidSQLError
+
+        try:
+            self._checker.check(sql)
+        except InvalidSQLError as problem:
+            return problem
+        return None
+
+    @cached_property
+    def _checker(self):
+        from tests.support.zetasql_check import Checker
+
+        client = bigquery.Client(PROJECT, AnonymousCredentials())
+
+        def columns_of(path):
+            try:
+                return columns_text(client.get_table(".".join(path), retry=None).schema)
+            except (GoogleAPICallError, ValueError):
+                return None
+
+        return Checker(columns_of)
 
     def _launch(self, home):
         command = [PYTHON, "-P", Path(__file__).with_name("bigquery_launcher.py"), "--host", "127.0.0.1"]
@@ -51,3 +100,17 @@ class BigQueryEmulator:
                     return
             time.sleep(0.05)
         raise RuntimeError(f"The BigQuery emulator did not start:\n{self.log.read_text()}")
+
+
+def columns_text(fields):
+    """The client's description of a table as `name TYPE, ...`."""
+    return ", ".join(
+        f"{exp.to_identifier(field.name, quoted=True).sql('bigquery')} {type_text(field)}" for field in fields
+    )
+
+
+def type_text(field):
+    text = (
+        f"STRUCT<{columns_text(field.fields)}>" if field.fields else SQL_TYPES.get(field.field_type, field.field_type)
+    )
+    return f"ARRAY<{text}>" if field.mode == "REPEATED" else text

@@ -6,6 +6,7 @@ import re
 import uuid
 from contextlib import ExitStack
 from functools import cached_property
+from unittest import mock
 
 import sqlglot
 from sqlglot import exp
@@ -16,6 +17,11 @@ Type = exp.DataType.Type
 def unique_name(hint=""):
     """A lower-case name that no other test uses."""
     return "_".join(filter(None, ["audit", hint, uuid.uuid4().hex[:10]]))
+
+
+def variable(conn_id):
+    """The environment variable that holds an Airflow connection."""
+    return f"AIRFLOW_CONN_{conn_id.upper()}"
 
 
 def json_text(value):
@@ -35,7 +41,9 @@ class Sandbox:
     def __init__(self, server):
         self.server = server
         self.statements = []
+        self._conn_ids = set()
         self.cleanup = ExitStack()
+        self.cleanup.callback(self._forget_connections)
 
     @classmethod
     def serve(cls):
@@ -62,19 +70,34 @@ class Sandbox:
 
         return get_audit_hook(self.conn_id)
 
+    def record_statements(self):
+        """Keep in `statements` all that any of our hooks sends through this sandbox's connections."""
+        hook_class = type(self.hook)
+        send = hook_class._send
+
+        def recording_send(hook, sql):
+            if hook.conn_id in self._conn_ids:
+                self.statements.append(sql)
+            return send(hook, sql)
+
+        self.cleanup.enter_context(mock.patch.object(hook_class, "_send", recording_send))
+
     def add_connection(self, fields=None, **extra):
         """Register an Airflow connection, by default a copy of the sandbox's own, with further extras; give its id."""
         fields = fields or self.connection
         conn_id = unique_name(self.name)
-        variable = f"AIRFLOW_CONN_{conn_id.upper()}"
-        os.environ[variable] = json.dumps({**fields, "extra": {**fields.get("extra", {}), **extra}})
-        self.cleanup.callback(os.environ.pop, variable)
+        self._conn_ids.add(conn_id)
+        os.environ[variable(conn_id)] = json.dumps({**fields, "extra": {**fields.get("extra", {}), **extra}})
         return conn_id
+
+    def _forget_connections(self):
+        for conn_id in self._conn_ids:
+            del os.environ[variable(conn_id)]
 
     @property
     def connection(self):
         """The fields of the sandbox's Airflow connection."""
-        return json.loads(os.environ[f"AIRFLOW_CONN_{self.conn_id.upper()}"])
+        return json.loads(os.environ[variable(self.conn_id)])
 
     def new_schema(self, hint=""):
         """Create a schema that is dropped after the test, and give its name as stored."""
