@@ -4,10 +4,24 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.support.account import Account
 from tests.support.environment import isolate
 from tests.support.sandboxes import WAREHOUSES, sandbox_class
 
 isolate()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--warehouses", default=",".join(WAREHOUSES), help="leave out tests that need any other one")
+    parser.addoption("--account", metavar="CONN_ID", help="run the shared behaviour suite on this real connection")
+
+
+def pytest_configure(config):
+    config.account = None
+    if conn_id := config.getoption("account"):
+        config.account = Account(conn_id)
+        config.option.warehouses = config.account.warehouse
+        config.option.allow_hosts = None
 
 
 def pytest_generate_tests(metafunc):
@@ -17,16 +31,35 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     for item in items:
         if {"run_dag", "dbt"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
+
+
+def is_wanted(item):
+    """Whether the test fits --warehouses and --account."""
+    needed = {name for name in WAREHOUSES if f"{name}_warehouse" in item.fixturenames}
+    if item.config.account and (needed or not is_shared_behaviour(item)):
+        return False
+    if "warehouse" in item.fixturenames:
+        needed.add(item.callspec.params["warehouse"])
+    return needed <= set(item.config.getoption("warehouses").split(","))
+
+
+def is_shared_behaviour(item):
+    """A test for one warehouse may rely on its stand-in, or change more than its own schemas."""
+    special = item.get_closest_marker("warehouses") or item.get_closest_marker("slow")
+    return "warehouse" in item.fixturenames and not special
 
 
 @pytest.fixture(scope="session")
-def server_of():
+def server_of(pytestconfig):
     """Starts a warehouse's stand-in when it is first asked for."""
-    running = {}
+    account = pytestconfig.account
+    running = {account.warehouse: account} if account else {}
 
     def server(name):
         if name not in running:

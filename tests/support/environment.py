@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+USERS_OWN = dict(os.environ)
 QUIET = {
     "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
     "SNOWFLAKE_DISABLE_PLATFORM_DETECTION": "true",

@@ -1,0 +1,58 @@
+# Needs only make and Python 3.11 or later. docs/testing.md says what each target does.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := -m pip install --quiet --disable-pip-version-check
+PYTEST := $(BIN)/pytest
+ARGS ?=
+
+# pyenv puts a python3.13 on the PATH that fails unless that version is selected, so each candidate is tried.
+PYTHON_313 ?= $(shell for python in python3.13 "$$(pyenv root 2>/dev/null)"/versions/3.13*/bin/python; do \
+	"$$python" -c '' 2>/dev/null && echo "$$python" && break; done)
+
+.PHONY: demo setup emulator test quick test-account lint bench check-install check-airflow2 check-sqlglot
+
+demo: .venv/demo.stamp
+	@$(BIN)/airflow-dbt-audit demo
+
+setup: .venv/dev.stamp emulator
+
+test: setup
+	$(PYTEST) -n 2 --dist worksteal $(ARGS)
+
+quick: .venv/dev.stamp
+	$(PYTEST) -n 2 --dist worksteal -m "not slow" --warehouses duckdb $(ARGS)
+
+test-account: .venv/dev.stamp
+	$(if $(CONN_ID),,$(error Name an Airflow connection: make test-account CONN_ID=my_warehouse))
+	$(PYTEST) --account "$$CONN_ID" $(ARGS)
+
+lint: .venv/dev.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/dev.stamp
+	$(BIN)/python -m benchmarks $(ARGS)
+
+check-install check-airflow2 check-sqlglot: check-%: .venv/dev.stamp
+	bash .ci/check-$*
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or later: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+
+.venv/%.stamp: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing the extra '$*' into .venv; the first time takes a few minutes."
+	@$(BIN)/python $(INSTALL) --constraint constraints.txt --editable '.[$*]'
+	@touch $@
+
+emulator:
+	@if [ -n "$(PYTHON_313)" ]; then $(MAKE) --silent .venv-bigquery/emulator.stamp; \
+	else echo "Python 3.13 was not found, so the BigQuery tests will be skipped. Install it, or set PYTHON_313."; fi
+
+.venv-bigquery/emulator.stamp: constraints-bigquery.txt
+	@echo "Installing the BigQuery emulator into .venv-bigquery."
+	$(PYTHON_313) -m venv .venv-bigquery
+	.venv-bigquery/bin/python $(INSTALL) --requirement $<
+	touch $@
