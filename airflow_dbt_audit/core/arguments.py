@@ -1,0 +1,93 @@
+"""Read arguments as people type them and as templates render them, or say what is wrong."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
+
+from airflow_dbt_audit.errors import InputError
+
+_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def choice(argument: str, value: Any, allowed: Collection[str]) -> str:
+    """One of a few words, in any letter case."""
+    word = str(value).strip().lower()
+    if word not in allowed:
+        raise InputError(f"{argument} must be one of {', '.join(allowed)}, not {value!r}.")
+    return word
+
+
+def flag(argument: str, value: Any) -> bool:
+    """True or false. The text ``"False"``, which a template renders, is false."""
+    return _FLAGS[choice(argument, value, _FLAGS)]
+
+
+def number(argument: str, value: Any, *, minimum: float = 0, maximum: float = math.inf) -> float:
+    """A finite number within bounds."""
+    try:
+        parsed = float(str(value))
+    except ValueError:
+        parsed = math.nan
+    if not (math.isfinite(parsed) and minimum <= parsed <= maximum):
+        bounds = f"of at least {minimum:,}" if math.isinf(maximum) else f"from {minimum:,} to {maximum:,}"
+        raise InputError(f"{argument} must be a number {bounds}, not {value!r}.")
+    return parsed
+
+
+def whole_number(argument: str, value: Any, *, minimum: int = 0, maximum: float = math.inf) -> int:
+    """An integer within bounds."""
+    parsed = number(argument, value, minimum=minimum, maximum=maximum)
+    if not parsed.is_integer():
+        raise InputError(f"{argument} must be a whole number, not {value!r}.")
+    return int(parsed)
+
+
+def text(argument: str, value: Any) -> str:
+    """Text that is not blank."""
+    if not isinstance(value, str) or not value.strip():
+        raise InputError(f"{argument} must be text that is not empty, not {value!r}.")
+    return value
+
+
+def names(argument: str, value: Any) -> tuple[str, ...]:
+    """A list of names. One name stands for a list of one, and None for an empty list."""
+    if value is None:
+        return ()
+    if isinstance(value, Mapping) or not isinstance(value, Iterable):
+        raise InputError(f"{argument} must be a name or a list of names, not {value!r}.")
+    return tuple(text(f"Each name in {argument}", name) for name in ([value] if isinstance(value, str) else value))
+
+
+def mapping(argument: str, value: Any) -> dict[str, Any]:
+    """A dictionary keyed by names. None stands for an empty one."""
+    if value is None:
+        return {}
+    if not isinstance(value, Mapping):
+        raise InputError(f"{argument} must be a dictionary, not {value!r}.")
+    return {text(f"Each key of {argument}", key): item for key, item in value.items()}
+
+
+def duration(argument: str, value: Any) -> timedelta:
+    """A ``timedelta``, or a number of seconds."""
+    seconds = value.total_seconds() if isinstance(value, timedelta) else value
+    return timedelta(seconds=number(f"{argument} (a timedelta, or seconds)", seconds, maximum=10**10))
+
+
+def instant(argument: str, value: Any) -> datetime:
+    """A point in time, from a date, a datetime or ISO 8601 text. One without a zone is in UTC."""
+    if isinstance(value, date):
+        return as_utc(value)
+    try:
+        return as_utc(datetime.fromisoformat(str(value).strip()))
+    except ValueError:
+        raise InputError(
+            f"{argument} must be a time with the year first, such as 2026-01-31 or 2026-01-31T02:00:00+01:00, "
+            f"not {value!r}."
+        ) from None
+
+
+def as_utc(moment: date) -> datetime:
+    """The same instant in UTC, where a date is midnight and a time without a zone is already UTC."""
+    full = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
+    return full.astimezone(UTC) if full.tzinfo else full.replace(tzinfo=UTC)

@@ -1,0 +1,139 @@
+"""Names as users type them, and how they are matched against names as warehouses store them."""
+
+import difflib
+import re
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from airflow_dbt_audit.errors import InputError
+
+MAX_NAME_LENGTH = 4096
+
+
+class Part(NamedTuple):
+    """One dot-separated part of a name."""
+
+    text: str
+    quoted: bool = False
+    #: Whether ``*`` and ``?`` in the text stand for other characters.
+    wildcard: bool = False
+
+
+class Name(NamedTuple):
+    """A relation or pattern as typed; the parts that were left out are None."""
+
+    text: str
+    database: Part | None
+    schema: Part | None
+    table: Part
+
+    @property
+    def wildcard(self) -> bool:
+        return any(part.wildcard for part in (self.database, self.schema, self.table) if part)
+
+
+@dataclass(frozen=True)
+class NameRules:
+    """How one warehouse quotes names and treats their letter case."""
+
+    quote: str = '"'
+    #: What the warehouse does to an unquoted name before it stores or looks for it.
+    fold: Callable[[str], str] = str
+    #: Whether ``"Orders"`` and ``"orders"`` are two tables.
+    tables_case_sensitive: bool = True
+    columns_case_sensitive: bool = True
+    #: Whether one pair of quotes may hold a whole dotted path.
+    quotes_hold_paths: bool = False
+    #: The longest table name that the warehouse stores uncut.
+    max_bytes: int = 255
+
+    def split(self, text: str) -> list[Part]:
+        """Split a dotted name into its parts."""
+        if len(text) > MAX_NAME_LENGTH:
+            raise InputError(f"The name {text[:40]!r}... is longer than {MAX_NAME_LENGTH} characters.")
+        q = self.quote
+        part = rf"\s*(?:{q}((?:[^{q}]|{q}{q})+){q}\s*|([^{q}.\s][^{q}.]*))"
+        if not re.fullmatch(rf"{part}(?:\.{part})*", text):
+            raise InputError(
+                f"{text!r} is not a name. Write table, schema.table or database.schema.table, "
+                f"and put {q} around a part that holds a dot or a quote."
+            )
+        return [found for match in re.finditer(rf"{part}(?:\.|$)", text) for found in self._parts(*match.groups())]
+
+    def _parts(self, quoted: str | None, bare: str) -> list[Part]:
+        if quoted is None:
+            return [Part(bare.strip(), wildcard=_has_wildcard(bare))]
+        text = quoted.replace(self.quote * 2, self.quote)
+        if self.quotes_hold_paths:
+            return [Part(piece, quoted=True, wildcard=_has_wildcard(piece)) for piece in text.split(".")]
+        return [Part(text, quoted=True)]
+
+    def parse(self, text: str) -> Name:
+        """Read ``table``, ``schema.table`` or ``database.schema.table``."""
+        *outer, table = self.split(text)
+        if len(outer) > 2:
+            raise InputError(f"{text!r} has too many parts. Write table, schema.table or database.schema.table.")
+        database, schema = [None, None, *outer][-2:]
+        return Name(text.strip(), database, schema, table)
+
+    def stored(self, part: Part) -> str:
+        """The name under which the warehouse would create this part."""
+        return part.text if part.quoted else self.fold(part.text)
+
+    def pick(self, part: Part, stored_names: Collection[str]) -> list[str]:
+        """The stored names that a part means: any number for a pattern, otherwise at most one."""
+        if part.wildcard:
+            pattern = re.escape(part.text).replace(r"\*", ".*").replace(r"\?", ".")
+            return [name for name in stored_names if re.fullmatch(pattern, name, re.IGNORECASE | re.DOTALL)]
+        for spelling in (self.stored(part), part.text):
+            if spelling in stored_names:
+                return [spelling]
+        if part.quoted and self.tables_case_sensitive:
+            return []
+        return _ignoring_case(part.text, stored_names)
+
+    def spell(self, *stored_names: str) -> str:
+        """Write stored names as a user would type them, with quotes only where they are needed."""
+        return ".".join(self._spell(name) for name in stored_names)
+
+    def _spell(self, name: str) -> str:
+        if re.fullmatch(r"\w[\w$-]*", name) and self.fold(name) == name:
+            return name
+        return self.quote + name.replace(self.quote, self.quote * 2) + self.quote
+
+
+def find_name(wanted: str, names: Collection[str]) -> str | None:
+    """Match a column name: exactly, else without stray blanks or quotes, else in any case if only one fits."""
+    trimmed = wanted.strip()
+    unquoted = re.sub(r'^(["`])(.+)\1$', r"\2", trimmed, flags=re.DOTALL)
+    for spelling in (wanted, trimmed, unquoted):
+        if spelling in names:
+            return spelling
+    return next(iter(_ignoring_case(unquoted, names)), None)
+
+
+def match_name(wanted: str, names: Collection[str], *, where: str, what: str = "column") -> str:
+    """Like :func:`find_name`, but a miss is an error that lists the nearest names."""
+    found = find_name(wanted, names)
+    if found is None:
+        raise InputError(f"There is no {what} {wanted!r} in {where}.{nearest(wanted, names)}")
+    return found
+
+
+def nearest(wanted: str, names: Iterable[str]) -> str:
+    """A sentence, with a leading blank, that lists the names most like the wanted one."""
+    by_lower = {name.lower(): name for name in names}
+    close = difflib.get_close_matches(wanted.lower(), by_lower, n=3, cutoff=0)
+    return f" Nearest: {', '.join(by_lower[name] for name in close)}." if close else ""
+
+
+def _has_wildcard(text: str) -> bool:
+    return "*" in text or "?" in text
+
+
+def _ignoring_case(wanted: str, names: Iterable[str]) -> list[str]:
+    found = sorted({name for name in names if name.lower() == wanted.lower()})
+    if len(found) > 1:
+        raise InputError(f"{wanted!r} could mean {' or '.join(map(repr, found))}. Write it in its exact letter case.")
+    return found

@@ -1,0 +1,1 @@
+"""How each warehouse's SQL, types, names and catalog differ. One package per warehouse; no I/O."""

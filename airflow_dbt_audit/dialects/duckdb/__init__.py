@@ -1,0 +1,25 @@
+"""The DuckDB dialect."""
+
+from airflow_dbt_audit.core.names import NameRules
+from airflow_dbt_audit.dialects.base import Dialect
+from airflow_dbt_audit.dialects.duckdb.catalog import DuckDBCatalogSql
+from airflow_dbt_audit.dialects.duckdb.comparison import DuckDBComparisonSql
+from airflow_dbt_audit.dialects.duckdb.storage import DuckDBStorageSql
+from airflow_dbt_audit.dialects.duckdb.types import TYPE_NAMES, TYPES
+from airflow_dbt_audit.dialects.duckdb.usage import DuckDBUsageSql
+
+
+class DuckDBDialect(Dialect):
+    """DuckDB's names, types and SQL."""
+
+    name = "duckdb"
+    title = "DuckDB"
+    names = NameRules(tables_case_sensitive=False, columns_case_sensitive=False, max_bytes=1024)
+    parse_type = TYPES
+    type_names = TYPE_NAMES
+
+    def __init__(self) -> None:
+        self.catalog = DuckDBCatalogSql(self)
+        self.comparison = DuckDBComparisonSql(self)
+        self.storage = DuckDBStorageSql(self)
+        self.usage = DuckDBUsageSql(self)

@@ -1,0 +1,32 @@
+"""Postgres's catalog, read from pg_catalog: information_schema omits materialized views and ungranted tables."""
+
+from collections.abc import Sequence
+
+from airflow_dbt_audit.dialects.catalog import CatalogSql
+
+NAMESPACE = "SELECT CAST(current_database() AS TEXT), CAST(current_schemas(false) AS TEXT[])"
+SCHEMAS = "SELECT nspname FROM pg_catalog.pg_namespace WHERE nspname !~ '^pg_' AND nspname <> 'information_schema'"
+
+# A domain is reported as the type under it, which is what decides how its values compare.
+_COLUMNS = """
+SELECT n.nspname, c.relname,
+  CASE c.relkind WHEN 'v' THEN 'view' WHEN 'm' THEN 'materialized view' WHEN 'f' THEN 'external table'
+    ELSE 'table' END,
+  a.attname,
+  format_type(COALESCE(d.typbasetype, a.atttypid), COALESCE(d.typtypmod, a.atttypmod)),
+  NOT a.attnotnull,
+  has_schema_privilege(n.oid, 'USAGE')
+FROM pg_catalog.pg_class AS c
+JOIN pg_catalog.pg_namespace AS n ON n.oid = c.relnamespace
+LEFT JOIN pg_catalog.pg_attribute AS a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+LEFT JOIN pg_catalog.pg_type AS d ON d.oid = a.atttypid AND d.typtype = 'd'
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname IN ({schemas}) AND {named}
+ORDER BY c.oid, a.attnum
+"""
+
+
+class PostgresCatalogSql(CatalogSql):
+    """One query for any number of schemas."""
+
+    def columns(self, database: str, schemas: Sequence[str], tables: Sequence[str] | None) -> list[str]:
+        return [self.builder.sql(_COLUMNS, schemas=schemas, named=self.named("c.relname", tables))]

@@ -1,0 +1,25 @@
+"""The Snowflake dialect."""
+
+from airflow_dbt_audit.core.names import NameRules
+from airflow_dbt_audit.dialects.base import Dialect
+from airflow_dbt_audit.dialects.snowflake.catalog import SnowflakeCatalogSql
+from airflow_dbt_audit.dialects.snowflake.comparison import SnowflakeComparisonSql
+from airflow_dbt_audit.dialects.snowflake.storage import SnowflakeStorageSql
+from airflow_dbt_audit.dialects.snowflake.types import TYPE_NAMES, TYPES
+from airflow_dbt_audit.dialects.snowflake.usage import SnowflakeUsageSql
+
+
+class SnowflakeDialect(Dialect):
+    """Snowflake's names, types and SQL."""
+
+    name = "snowflake"
+    title = "Snowflake"
+    names = NameRules(fold=str.upper)
+    parse_type = TYPES
+    type_names = TYPE_NAMES
+
+    def __init__(self) -> None:
+        self.catalog = SnowflakeCatalogSql(self)
+        self.comparison = SnowflakeComparisonSql(self)
+        self.storage = SnowflakeStorageSql(self)
+        self.usage = SnowflakeUsageSql(self)

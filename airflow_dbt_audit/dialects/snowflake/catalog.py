@@ -1,0 +1,35 @@
+"""Snowflake's catalog, read from each database's INFORMATION_SCHEMA."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from airflow_dbt_audit.dialects.catalog import CatalogRow, CatalogSql
+from airflow_dbt_audit.dialects.snowflake.types import spelling
+
+NAMESPACE = "SELECT CURRENT_DATABASE() AS database_name, CURRENT_SCHEMA() AS schema_name"
+SCHEMAS = "SELECT schema_name FROM {database}.INFORMATION_SCHEMA.SCHEMATA WHERE schema_name <> 'INFORMATION_SCHEMA'"
+
+_COLUMNS = """
+SELECT c.table_schema, c.table_name, COALESCE(t.table_type, 'VIEW') AS table_type, c.column_name, c.data_type,
+  c.is_nullable, c.character_maximum_length, c.numeric_precision, c.numeric_scale
+FROM {database}.INFORMATION_SCHEMA.COLUMNS AS c
+LEFT JOIN {database}.INFORMATION_SCHEMA.TABLES AS t ON t.table_schema = {schema} AND t.table_name = c.table_name
+WHERE c.table_schema = {schema} AND {named}
+ORDER BY c.table_name, c.ordinal_position
+"""
+_KINDS = {"VIEW": "view", "MATERIALIZED VIEW": "materialized view", "EXTERNAL TABLE": "external table"}
+
+
+class SnowflakeCatalogSql(CatalogSql):
+    """One query a schema, since INFORMATION_SCHEMA refuses filters that select too much."""
+
+    hides_tables = True
+
+    def columns(self, database: str, schemas: Sequence[str], tables: Sequence[str] | None) -> list[str]:
+        slots = {"database": self.builder.identifier(database), "named": self.named("c.table_name", tables)}
+        return [self.builder.sql(_COLUMNS, schema=schema, **slots) for schema in schemas]
+
+    def row(self, values: Sequence[Any]) -> CatalogRow:
+        schema, table, kind, column, data_type, nullable, length, precision, scale = values
+        full_type = spelling(data_type, length=length, precision=precision, scale=scale)
+        return CatalogRow(schema, table, _KINDS.get(kind, "table"), column, full_type, nullable == "YES")

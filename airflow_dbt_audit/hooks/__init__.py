@@ -1,0 +1,72 @@
+"""One hook per warehouse, over the official provider's hook. All I/O with warehouses happens here."""
+
+import inspect
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from airflow.providers.common.compat.sdk import AirflowNotFoundException, BaseHook
+
+from airflow_dbt_audit.core.arguments import text
+from airflow_dbt_audit.errors import InputError
+from airflow_dbt_audit.hooks.base import AuditHook
+
+__all__ = ["AuditHook", "get_audit_hook"]
+
+
+class _Adapter(NamedTuple):
+    module: str
+    hook: str
+    extra: str | None
+
+
+_BIGQUERY = _Adapter("bigquery", "BigQueryAuditHook", "google")
+_BY_CONNECTION_TYPE = {
+    "postgres": _Adapter("postgres", "PostgresAuditHook", "postgres"),
+    "snowflake": _Adapter("snowflake", "SnowflakeAuditHook", "snowflake"),
+    "google_cloud_platform": _BIGQUERY,
+    "gcpbigquery": _BIGQUERY,
+    "duckdb": _Adapter("duckdb", "DuckDBAuditHook", None),
+}
+
+
+def get_audit_hook(conn_id: str, **hook_params: Any) -> AuditHook:
+    """The hook for an Airflow connection, chosen by the connection's type.
+
+    :param hook_params: ``warehouse`` and ``role`` on Snowflake; ``location`` and ``maximum_bytes_billed`` on
+        BigQuery; ``lock_timeout`` on DuckDB.
+    """
+    hook_class = _hook_class(_adapter(text("conn_id", conn_id).strip()))
+    accepted = list(inspect.signature(hook_class).parameters)[1:]
+    if unknown := sorted(set(hook_params) - set(accepted)):
+        raise InputError(
+            f"A {hook_class.dialect.title} connection does not take {', '.join(unknown)}. "
+            f"It takes: {', '.join(accepted) or 'nothing further'}."
+        )
+    return hook_class(conn_id.strip(), **hook_params)
+
+
+def _adapter(conn_id: str) -> _Adapter:
+    try:
+        conn_type = BaseHook.get_connection(conn_id).conn_type
+    except AirflowNotFoundException:
+        raise InputError(
+            f"Airflow has no connection {conn_id!r}. Add it with `airflow connections add`, "
+            f"or set AIRFLOW_CONN_{conn_id.upper()}."
+        ) from None
+    if (adapter := _BY_CONNECTION_TYPE.get(str(conn_type).lower())) is None:
+        raise InputError(
+            f"Connection {conn_id!r} has the type {conn_type!r}. Use one of: {', '.join(_BY_CONNECTION_TYPE)}."
+        )
+    return adapter
+
+
+def _hook_class(adapter: _Adapter) -> type[AuditHook]:
+    # Imported only now: a warehouse's client is optional, and too slow to load while DAGs are parsed.
+    try:
+        return getattr(import_module(f"{__name__}.{adapter.module}"), adapter.hook)
+    except ImportError as error:
+        extra = f"[{adapter.extra}]" if adapter.extra else ""
+        raise InputError(
+            f"This connection needs a package that is missing ({error}). "
+            f'Run: pip install "airflow-provider-dbt-audit{extra}"'
+        ) from error

@@ -1,0 +1,225 @@
+"""What all hooks share: sessions, marking, cancelling and the translation of errors."""
+
+from __future__ import annotations
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+from airflow.providers.common.compat.sdk import BaseHook
+
+from airflow_dbt_audit.core.marks import marked
+from airflow_dbt_audit.core.tables import Column, Namespace, Relation, Table
+from airflow_dbt_audit.errors import AuditError, WarehouseError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from airflow_dbt_audit.dialects.base import Dialect
+    from airflow_dbt_audit.warehouse.protocol import Row, ScratchWarehouse
+
+T = TypeVar("T")
+
+BATCH_ROWS = 10_000
+_CANCEL_GRACE_SECONDS = 10
+
+
+class AuditHook(BaseHook, ABC):
+    """A warehouse connection for the jobs. Get one from :func:`get_audit_hook`.
+
+    The methods follow :class:`airflow_dbt_audit.warehouse.protocol.Warehouse`, which documents them.
+    """
+
+    dialect: Dialect
+    #: What the client raises when the warehouse or the way to it fails.
+    client_errors: ClassVar[tuple[type[Exception], ...]]
+
+    def __init__(self, conn_id: str) -> None:
+        super().__init__()
+        self.conn_id = conn_id
+        self._client: Any = None
+        self._cancelled = False
+        self._in_transaction = False
+        self._scratch: ScratchWarehouse | None = None
+
+    @abstractmethod
+    def _connect(self) -> Any:
+        """Open a client through the official hook."""
+
+    @abstractmethod
+    def _send(self, sql: str) -> Any:
+        """Run marked SQL and return a cursor with ``fetchall`` and ``fetchmany``."""
+
+    @abstractmethod
+    def _interrupt(self) -> None:
+        """Ask the warehouse to stop the running statement."""
+
+    @abstractmethod
+    def _translate(self, error: Exception) -> WarehouseError:
+        """Our error for one of ``client_errors``."""
+
+    @abstractmethod
+    def describe(self, query: str) -> list[Column]: ...
+
+    @abstractmethod
+    def namespace(self) -> Namespace: ...
+
+    @abstractmethod
+    def schemas(self, database: str) -> list[str]: ...
+
+    def database(self, name: str) -> str:
+        return name
+
+    @contextmanager
+    def session(self) -> Iterator[None]:
+        if self._client is not None:
+            yield
+            return
+        try:
+            self._client = self._open()
+            yield
+        finally:
+            client, self._client, self._cancelled = self._client, None, False
+            if client is not None:
+                with suppress(*self.client_errors):
+                    client.close()
+
+    def _open(self) -> Any:
+        # Not through _call: the official hooks look the connection up in the calling thread's task context.
+        try:
+            return self._connect()
+        except self.client_errors as error:
+            raise self._translate(error) from error
+
+    @contextmanager
+    def snapshot(self, *, writable: bool = False) -> Iterator[None]:
+        with self.session():
+            yield
+
+    @contextmanager
+    def exclusive(self, relation: Relation) -> Iterator[None]:
+        with self.session():
+            yield
+
+    def fetch(self, sql: str) -> list[Row]:
+        with self.session():
+            return self._call(lambda: self._send(marked(sql)).fetchall())
+
+    def stream(self, sql: str) -> Iterator[Row]:
+        with self.session():
+            for rows in self._batches(sql):
+                yield from rows
+
+    def _batches(self, sql: str) -> Iterator[list[Row]]:
+        cursor = self._call(self._send, marked(sql))
+        while rows := self._call(cursor.fetchmany, BATCH_ROWS):
+            yield rows
+
+    def export(self, sql: str, schema: pa.Schema, consume: Callable[[pa.RecordBatch], None]) -> None:
+        import pyarrow as pa
+
+        with self.session():
+            for rows in self._batches(sql):
+                consume(pa.record_batch(list(zip(*rows, strict=True)), schema=schema))
+
+    def execute(self, sql: str) -> None:
+        with self.session():
+            self._call(self._send, marked(sql))
+
+    def write(self, statements: Iterable[str]) -> None:
+        with self._transaction():
+            for statement in statements:
+                self.execute(statement)
+
+    @contextmanager
+    def _transaction(self, begin: str = "BEGIN") -> Iterator[None]:
+        """Commit the block or roll it back. Inside another transaction, it is part of that one."""
+        if self._in_transaction:
+            yield
+            return
+        with self.session():
+            self.execute(begin)
+            self._in_transaction = True
+            try:
+                yield
+                self.execute("COMMIT")
+            except BaseException:
+                self._clean_up("ROLLBACK")
+                raise
+            finally:
+                self._in_transaction = False
+
+    def _clean_up(self, sql: str) -> None:
+        """Send a statement even after a cancel. If it fails, closing the connection does the same job."""
+        with suppress(*self.client_errors):
+            self._send(marked(sql))
+
+    def tables(self, database: str, schemas: Sequence[str], names: Sequence[str] | None = None) -> list[Table]:
+        catalog, parse_type = self.dialect.catalog, self.dialect.parse_type
+        queries = catalog.columns(database, schemas, names) if schemas else []
+        with self.session():
+            rows = [catalog.row(values) for query in queries for values in self.fetch(query)]
+        return [
+            Table(
+                Relation(database, schema, table),
+                kind,
+                tuple(Column(row.column, parse_type(row.type), row.nullable) for row in own if row.column is not None),
+                readable,
+            )
+            for (schema, table, kind, readable), own in groupby(rows, lambda row: (*row[:3], row.schema_readable))
+        ]
+
+    @contextmanager
+    def scratch(self) -> Iterator[ScratchWarehouse]:
+        from airflow_dbt_audit.hooks.scratch import scratch_warehouse
+
+        with scratch_warehouse() as self._scratch:
+            try:
+                yield self._scratch
+            finally:
+                self._scratch = None
+
+    def cancel(self) -> None:
+        if self._scratch is not None:
+            self._scratch.cancel()
+        if self._client is not None:
+            self._cancelled = True
+            with suppress(*self.client_errors):
+                self._interrupt()
+
+    def _call(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Make a blocking call to the client, and stop its statement if the task is killed or times out.
+
+        The call runs in a thread because Python handles signals only in the main one, and not while a driver
+        written in C is waiting there.
+        """
+        if self._cancelled:
+            raise WarehouseError("The run was cancelled.")
+        outcome: Future[T] = Future()
+        worker = threading.Thread(target=_resolve, args=(outcome, function, arguments), daemon=True)
+        try:
+            worker.start()
+            error = outcome.exception()
+        except BaseException:
+            self.cancel()
+            with suppress(TimeoutError):
+                outcome.exception(_CANCEL_GRACE_SECONDS)
+            raise
+        if isinstance(error, self.client_errors) and not isinstance(error, AuditError):
+            raise self._translate(error) from error
+        return outcome.result()
+
+    def _error(self, kind: type[WarehouseError], message: str) -> WarehouseError:
+        """An error that names the connection."""
+        return kind(f"{self.dialect.title} (connection {self.conn_id!r}): {' '.join(message.split())}")
+
+
+def _resolve(outcome: Future[T], function: Callable[..., T], arguments: tuple[Any, ...]) -> None:
+    try:
+        outcome.set_result(function(*arguments))
+    except BaseException as error:
+        outcome.set_exception(error)

@@ -1,0 +1,104 @@
+"""DuckDB, the embedded warehouse."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+from airflow.providers.duckdb.hooks.duckdb import DuckDBHook
+
+from airflow_dbt_audit.core import arguments
+from airflow_dbt_audit.core.marks import marked
+from airflow_dbt_audit.core.names import match_name
+from airflow_dbt_audit.core.tables import Column, Namespace, Relation
+from airflow_dbt_audit.dialects.duckdb import DuckDBDialect, catalog
+from airflow_dbt_audit.errors import AccessDeniedError, ConnectionLostError, InputError, WarehouseError
+from airflow_dbt_audit.hooks.base import AuditHook
+
+_EXPORT_ROWS = 50_000
+_LOCK_POLL_SECONDS = 0.2
+# The file lock keeps other processes out, so only this process's threads can race.
+_WRITERS = threading.RLock()
+
+
+class DuckDBAuditHook(AuditHook):
+    """DuckDB, over ``DuckDBHook``.
+
+    :param lock_timeout: seconds to wait while another process has the file open.
+    """
+
+    dialect = DuckDBDialect()
+    client_errors = (duckdb.Error,)
+
+    def __init__(self, conn_id: str, *, lock_timeout: float = 300) -> None:
+        super().__init__(conn_id)
+        self.lock_timeout = arguments.duration("lock_timeout", lock_timeout).total_seconds()
+
+    def _connect(self) -> Any:
+        official = DuckDBHook(duckdb_conn_id=self.conn_id)
+        path = official.get_database()
+        # DuckDB would create an empty file, in which every table is missing. Names with a colon are not files.
+        if ":" not in path and not Path(path).expanduser().exists():
+            raise InputError(f"Connection {self.conn_id!r} names the DuckDB file {path!r}, which does not exist.")
+        deadline = time.monotonic() + self.lock_timeout
+        while True:
+            try:
+                return official.get_conn()
+            except duckdb.Error as error:
+                if "lock on file" not in str(error):
+                    raise
+                if time.monotonic() >= deadline:
+                    raise self._error(
+                        ConnectionLostError,
+                        f"another process kept {path} locked for {self.lock_timeout:g} s. DuckDB allows one process "
+                        "at a time: put these tasks in an Airflow pool of one slot, or raise lock_timeout.",
+                    ) from error
+            time.sleep(_LOCK_POLL_SECONDS)
+
+    def _send(self, sql: str) -> Any:
+        return self._client.execute(sql)
+
+    def _interrupt(self) -> None:
+        self._client.interrupt()
+
+    def _translate(self, error: Exception) -> WarehouseError:
+        message = str(error).split("\n\nLINE ")[0]
+        if isinstance(error, duckdb.PermissionException) or "read-only mode" in message:
+            return self._error(AccessDeniedError, message)
+        passing = isinstance(error, duckdb.TransactionException | duckdb.ConnectionException)
+        return self._error(ConnectionLostError if passing else WarehouseError, message)
+
+    @contextmanager
+    def snapshot(self, *, writable: bool = False) -> Iterator[None]:
+        with self._transaction("BEGIN" if writable else "BEGIN TRANSACTION READ ONLY"):
+            yield
+
+    @contextmanager
+    def exclusive(self, relation: Relation) -> Iterator[None]:
+        with self.session(), _WRITERS:
+            yield
+
+    def export(self, sql: str, schema: pa.Schema, consume: Callable[[pa.RecordBatch], None]) -> None:
+        with self.session():
+            batches = iter(self._call(lambda: self._send(marked(sql)).to_arrow_reader(_EXPORT_ROWS)))
+            while (batch := self._call(next, batches, None)) is not None:
+                consume(batch.rename_columns(schema.names).cast(schema))
+
+    def describe(self, query: str) -> list[Column]:
+        rows = self.fetch(f"DESCRIBE {query}")
+        return [Column(name, self.dialect.parse_type(spelling)) for name, spelling, *_ in rows]
+
+    def namespace(self) -> Namespace:
+        ((database, schemas),) = self.fetch(catalog.NAMESPACE)
+        return Namespace(database, tuple(dict.fromkeys(schemas)))
+
+    def database(self, name: str) -> str:
+        attached = [database for (database,) in self.fetch(catalog.DATABASES)]
+        return match_name(name, attached, what="database", where=f"connection {self.conn_id!r}")
+
+    def schemas(self, database: str) -> list[str]:
+        return [name for (name,) in self.fetch(self.dialect.sql(catalog.SCHEMAS, database=database))]

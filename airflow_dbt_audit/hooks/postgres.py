@@ -1,0 +1,158 @@
+"""Postgres, through whichever of psycopg 2 and 3 the official hook picks."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from airflow.providers.postgres.hooks.postgres import USE_PSYCOPG3, PostgresHook
+
+from airflow_dbt_audit.core.marks import TAG, marked
+from airflow_dbt_audit.core.tables import Column, Namespace, Relation
+from airflow_dbt_audit.dialects.postgres import PostgresDialect, catalog
+from airflow_dbt_audit.errors import AccessDeniedError, ConnectionLostError, InputError, WarehouseError
+from airflow_dbt_audit.hooks.base import BATCH_ROWS, AuditHook
+from airflow_dbt_audit.warehouse.protocol import Row
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+if USE_PSYCOPG3:
+    import psycopg as driver
+    from psycopg.rows import tuple_row
+
+    _PLAIN_ROWS: dict[str, Any] = {"row_factory": tuple_row}
+else:
+    import psycopg2 as driver  # type: ignore[no-redef]
+    from psycopg2.extensions import cursor
+
+    _PLAIN_ROWS = {"cursor_factory": cursor}
+
+# Our literals and the text that we read back must mean the same whatever the role's defaults are. The time zone
+# stays as it is, since users' own queries depend on it.
+_SETTINGS = {
+    "application_name": TAG,
+    "client_encoding": "UTF8",
+    "standard_conforming_strings": "on",
+    "extra_float_digits": "3",
+    "bytea_output": "hex",
+    "DateStyle": "ISO",
+    "IntervalStyle": "postgres",
+}
+# From version 14, the server can also notice that a worker was killed outright, and stop its query.
+_CONFIGURE = """
+SELECT set_config(wanted.name, wanted.setting, false) FROM (VALUES ({settings})) AS wanted (name, setting)
+UNION ALL
+SELECT set_config(name, '1s', false) FROM pg_settings WHERE name = 'client_connection_check_interval'
+"""
+_TYPE_NAMES = """
+SELECT format_type(CAST(wanted.type_oid AS OID), wanted.modifier)
+FROM (VALUES ({types})) AS wanted (place, type_oid, modifier) ORDER BY wanted.place
+"""
+# Connection faults, rolled-back transactions, lack of resources, and shutdowns.
+_PASSING_FAULTS = ("08", "40", "53", "57P")
+_NUMERIC, _SIZED_TEXT, _MODIFIER_HEADER = 1700, (1042, 1043), 4
+
+
+class PostgresAuditHook(AuditHook):
+    """Postgres, over ``PostgresHook``."""
+
+    dialect = PostgresDialect()
+    client_errors = (driver.Error,)
+
+    def _connect(self) -> Any:
+        connection: Any = PostgresHook(postgres_conn_id=self.conn_id).get_conn()
+        connection.autocommit = True
+        connection.cursor().execute(marked(self.dialect.sql(_CONFIGURE, settings=self.dialect.rows(_SETTINGS.items()))))
+        return connection
+
+    def _send(self, sql: str) -> Any:
+        # The connection's extras may ask for rows as dictionaries.
+        cursor = self._client.cursor(**_PLAIN_ROWS)
+        cursor.execute(sql)
+        return cursor
+
+    def _interrupt(self) -> None:
+        self._client.cancel()
+
+    def _translate(self, error: Exception) -> WarehouseError:
+        diagnosis = getattr(error, "diag", None)
+        state = getattr(diagnosis, "sqlstate", None)
+        # The primary message leaves out the excerpt of the statement.
+        message = getattr(diagnosis, "message_primary", None) or str(error)
+        if state in ("42501", "25006"):
+            return self._error(AccessDeniedError, message)
+        lost = (
+            state.startswith(_PASSING_FAULTS)
+            if state
+            else isinstance(error, driver.OperationalError | driver.InterfaceError)
+        )
+        return self._error(ConnectionLostError if lost else WarehouseError, message)
+
+    @contextmanager
+    def snapshot(self, *, writable: bool = False) -> Iterator[None]:
+        with self._transaction(f"BEGIN ISOLATION LEVEL REPEATABLE READ READ {'WRITE' if writable else 'ONLY'}"):
+            yield
+
+    @contextmanager
+    def exclusive(self, relation: Relation) -> Iterator[None]:
+        # An advisory lock also covers a table that does not exist yet, and never blocks readers.
+        key = int.from_bytes(hashlib.sha256(repr(tuple(relation)).encode()).digest()[:7])
+        with self.session():
+            self.execute(self.dialect.sql("SELECT pg_advisory_lock({key})", key=key))
+            try:
+                yield
+            finally:
+                self._clean_up(self.dialect.sql("SELECT pg_advisory_unlock({key})", key=key))
+
+    def _batches(self, sql: str) -> Iterator[list[Row]]:
+        # Both drivers would otherwise read the whole result before they return the first row.
+        with self._transaction():
+            self.execute(f"DECLARE audit_rows NO SCROLL CURSOR FOR {sql}")
+            while rows := self.fetch(f"FETCH {BATCH_ROWS} FROM audit_rows"):
+                yield rows
+            self.execute("CLOSE audit_rows")
+
+    def export(self, sql: str, schema: pa.Schema, consume: Callable[[pa.RecordBatch], None]) -> None:
+        from airflow_dbt_audit.hooks.postgres_copy import copy_to_arrow
+
+        with self.session():
+            self._call(copy_to_arrow, self._client, marked(f"COPY ({sql}) TO STDOUT (FORMAT csv)"), schema, consume)
+
+    def describe(self, query: str) -> list[Column]:
+        probe = self.dialect.sql("SELECT * FROM {query} AS q LIMIT 0", query=self.dialect.verbatim(query))
+        with self.session():
+            fields = self._call(self._send, marked(probe)).description
+            if not fields:
+                return []
+            types = self.dialect.rows((place, field.type_code, _modifier(field)) for place, field in enumerate(fields))
+            names = self.fetch(self.dialect.sql(_TYPE_NAMES, types=types))
+        return [Column(field.name, self.dialect.parse_type(name)) for field, (name,) in zip(fields, names, strict=True)]
+
+    def namespace(self) -> Namespace:
+        ((database, schemas),) = self.fetch(catalog.NAMESPACE)
+        return Namespace(database, tuple(schemas))
+
+    def database(self, name: str) -> str:
+        own = self.namespace().database
+        if own is None or name.lower() != own.lower():
+            raise InputError(
+                f"Connection {self.conn_id!r} is to the database {own!r}, and Postgres cannot read {name!r} from "
+                "there. Use a connection to that database."
+            )
+        return own
+
+    def schemas(self, database: str) -> list[str]:
+        return [name for (name,) in self.fetch(catalog.SCHEMAS)]
+
+
+def _modifier(field: Any) -> int:
+    """The type modifier of a result column, rebuilt from what both drivers tell. -1 is none."""
+    if field.type_code == _NUMERIC and field.precision is not None and field.precision <= 1000:
+        return (field.precision << 16 | field.scale & 0x7FF) + _MODIFIER_HEADER
+    length = field.display_size or field.internal_size
+    if field.type_code in _SIZED_TEXT and length and length > 0:
+        return length + _MODIFIER_HEADER
+    return -1

@@ -1,0 +1,55 @@
+"""Turn Postgres's COPY output into Arrow batches, many times faster than fetching Python values."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import csv
+
+_BATCH_BYTES = 16 * 2**20
+
+
+class _CsvBatches:
+    """A file-like sink for COPY, which writes one whole row at a time."""
+
+    def __init__(self, schema: pa.Schema, consume: Callable[[pa.RecordBatch], None]) -> None:
+        self._schema, self._consume = schema, consume
+        self._buffer = bytearray()
+
+    def write(self, row: bytes) -> None:
+        self._buffer += row
+        if len(self._buffer) >= _BATCH_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        if not self._buffer:
+            return
+        data, self._buffer = self._buffer, bytearray()
+        table = csv.read_csv(
+            pa.py_buffer(data),
+            csv.ReadOptions(column_names=self._schema.names, block_size=len(data) + 1),
+            csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+            # COPY writes NULL as nothing and the empty string as a pair of quotes.
+            csv.ConvertOptions(
+                column_types=self._schema,
+                null_values=[""],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+                true_values=["t"],
+                false_values=["f"],
+            ),
+        )
+        for batch in table.to_batches():
+            self._consume(batch)
+
+
+def copy_to_arrow(connection: Any, copy: str, schema: pa.Schema, consume: Callable[[pa.RecordBatch], None]) -> None:
+    """Run a ``COPY ... TO STDOUT (FORMAT csv)`` statement on a connection of either driver."""
+    sink, cursor = _CsvBatches(schema, consume), connection.cursor()
+    if hasattr(cursor, "copy_expert"):
+        cursor.copy_expert(copy, sink)
+    else:
+        with cursor.copy(copy) as rows:
+            for row in rows:
+                sink.write(row)
+    sink.flush()

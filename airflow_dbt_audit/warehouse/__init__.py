@@ -1,0 +1,1 @@
+"""What the jobs share on top of a connection: its protocol, name resolution and our own tables."""

@@ -1,0 +1,74 @@
+"""All that a job may ask of a warehouse. The hooks provide it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, Protocol
+
+from airflow_dbt_audit.core.tables import Column, Namespace, Relation, Table
+from airflow_dbt_audit.dialects.base import Dialect
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Row = tuple[Any, ...]
+
+
+class Warehouse(Protocol):
+    """A connection that marks every statement as ours and raises only our own errors."""
+
+    conn_id: str
+    dialect: Dialect
+
+    def session(self) -> AbstractContextManager[None]:
+        """Keep one connection open for the block. Outside a session, each call opens its own."""
+
+    def snapshot(self, *, writable: bool = False) -> AbstractContextManager[None]:
+        """Show every statement in the block the same data, where the engine offers that."""
+
+    def exclusive(self, relation: Relation) -> AbstractContextManager[None]:
+        """Wait for other writers of one of our tables and keep them out, where the engine has locks."""
+
+    def fetch(self, sql: str) -> list[Row]:
+        """Run a query and return all its rows."""
+
+    def stream(self, sql: str) -> Iterator[Row]:
+        """Run a query and yield its rows without holding them all. Send nothing else until it ends."""
+
+    def export(self, sql: str, schema: pa.Schema, consume: Callable[[pa.RecordBatch], None]) -> None:
+        """Run a query and hand its rows over in Arrow batches of the given schema."""
+
+    def execute(self, sql: str) -> None:
+        """Run a statement that returns nothing."""
+
+    def write(self, statements: Iterable[str]) -> None:
+        """Run INSERT, UPDATE and DELETE statements so that all of them take effect or none."""
+
+    def describe(self, query: str) -> list[Column]:
+        """The columns that a query would return, without running it."""
+
+    def namespace(self) -> Namespace:
+        """The connection's database and default schemas."""
+
+    def database(self, name: str) -> str:
+        """The stored name of a database that this connection can reach."""
+
+    def schemas(self, database: str) -> list[str]:
+        """The schemas of a database."""
+
+    def tables(self, database: str, schemas: Sequence[str], names: Sequence[str] | None = None) -> list[Table]:
+        """The tables and views in existing schemas; with ``names``, only those so named in any letter case."""
+
+    def scratch(self) -> AbstractContextManager[ScratchWarehouse]:
+        """A DuckDB file on the worker that lasts for the block, and is cancelled together with this connection."""
+
+    def cancel(self) -> None:
+        """Stop the running statement and refuse the session's further ones. Safe from any thread."""
+
+
+class ScratchWarehouse(Warehouse, Protocol):
+    """A throw-away warehouse that takes rows from others."""
+
+    def load(self, insert: str, batch: pa.RecordBatch) -> None:
+        """Run a statement that reads the batch as the table ``batch``."""
