@@ -16,6 +16,7 @@ def pytest_addoption(parser):
     parser.addoption("--account", metavar="CONN_ID", help="run the shared behaviour suite on this real connection")
 
 
+@pytest.hookimpl(tryfirst=True)  # Before pytest-socket reads its option.
 def pytest_configure(config):
     config.account = None
     if conn_id := config.getoption("account"):

@@ -4,7 +4,6 @@ import os
 import socket
 import subprocess
 import tempfile
-import time
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +15,7 @@ from google.auth.credentials import AnonymousCredentials
 from google.cloud import bigquery
 from sqlglot import exp
 
-from tests.support import ROOT, free_port
+from tests.support import ROOT, free_port, wait_until
 
 PYTHON = ROOT / ".venv-bigquery/bin/python"
 PROJECT = "audit-project"
@@ -28,7 +27,7 @@ class BigQueryEmulator:
     """While it runs, Google's client talks to it instead of to Google.
 
     What goes through `Client.query`, as all that our hook sends does, is also checked by ZetaSQL, unless ZETASQL=off.
-    `jobs` holds the keyword arguments of those calls.
+    `jobs` holds the jobs of those calls.
     """
 
     connection = {"conn_type": "google_cloud_platform", "extra": {"is_anonymous": True, "project": PROJECT}}  # noqa: RUF012
@@ -40,7 +39,7 @@ class BigQueryEmulator:
             self._process = self._launch(home)
             stack.callback(self._process.wait)
             stack.callback(self._process.kill)
-            self._wait()
+            wait_until(self._is_listening, START_SECONDS)
             os.environ["BIGQUERY_EMULATOR_HOST"] = f"http://127.0.0.1:{self.port}"
             stack.callback(os.environ.pop, "BIGQUERY_EMULATOR_HOST")
             self.jobs = []
@@ -53,9 +52,9 @@ class BigQueryEmulator:
 
     def _checked(self, query):
         def checked_query(client, sql, *args, **kwargs):
-            self.jobs.append(kwargs)
             problem = None if os.environ.get("ZETASQL") == "off" else self._problem(sql)
             job = query(client, sql, *args, **kwargs)
+            self.jobs.append(job)
             if problem and (job.dry_run or not job.exception()):
                 pytest.fail(f"The emulator ran SQL that BigQuery would refuse: {problem}")
             return job
@@ -92,14 +91,10 @@ class BigQueryEmulator:
         with self.log.open("wb") as log:
             return subprocess.Popen(command, cwd=home, env={"HOME": str(home), "TZ": "UTC"}, stdout=log, stderr=log)
 
-    def _wait(self):
-        deadline = time.monotonic() + START_SECONDS
-        while self._process.poll() is None and time.monotonic() < deadline:
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
-                    return
-            time.sleep(0.05)
-        raise RuntimeError(f"The BigQuery emulator did not start:\n{self.log.read_text()}")
+    def _is_listening(self):
+        assert self._process.poll() is None, f"The BigQuery emulator did not start:\n{self.log.read_text()}"
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
 
 def columns_text(fields):

@@ -18,6 +18,20 @@ def connect_offline(*args, config=None, **kwargs):
     return connection
 
 
+def correct_emulator():
+    """Make it answer as BigQuery does, where the tests would see the difference."""
+    from local_bigquery.sql.rules import NODE_RULES, information_schema, strings
+
+    NODE_RULES.remove(strings.string_escapes)  # It decodes escapes that its parser has already decoded.
+    plain_type = information_schema._type
+
+    def parameterised_type(field):
+        sizes = [str(size) for size in (field.maxLength, field.precision, field.scale) if size is not None]
+        return plain_type(field) + (f"({', '.join(sizes)})" if sizes and field.mode != "REPEATED" else "")
+
+    information_schema._type = parameterised_type
+
+
 def main():
     duckdb.connect = connect_offline
     for extension in Path(sys.prefix).glob("lib/*/site-packages/duckdb_extension_*/**/*.duckdb_extension"):
@@ -25,6 +39,7 @@ def main():
 
     from local_bigquery.cli import main as serve
 
+    correct_emulator()
     serve(sys.argv[1:])
 
 

@@ -1,12 +1,18 @@
 """fakesnow behind `snowflake.connector.connect`, taught the few things that it lacks and we need."""
 
+import re
 from contextlib import ExitStack
 from unittest import mock
 
+import duckdb
+from fakesnow.cursor import FakeSnowflakeCursor
 from fakesnow.instance import FakeSnow
 from fakesnow.variables import Variables
+from snowflake.connector.errors import ProgrammingError
 
 DATABASE = "AUDIT_DB"
+CANCEL = re.compile(r"SYSTEM\$CANCEL_ALL_QUERIES\((\d+)\)")
+CANCELLED, INVALID_IDENTIFIER, FAILED = 604, 904, 100_000
 
 
 class FakeSnowflake:
@@ -21,11 +27,13 @@ class FakeSnowflake:
 
     def __enter__(self):
         self.logins = []
+        self._sessions = []
         self._account = FakeSnow(create_schema_on_connect=False, nop_regexes=[r"\s*alter session"])
         self._patches = ExitStack()
         self._patches.enter_context(mock.patch("snowflake.connector.connect", self._connect))
         # fakesnow takes $name for a session variable even inside a string or a quoted name.
         self._patches.enter_context(mock.patch.object(Variables, "inline_variables", lambda _, sql: sql))
+        self._patches.enter_context(mock.patch.object(FakeSnowflakeCursor, "execute", self._taught_execute()))
         return self
 
     def __exit__(self, *_):
@@ -35,6 +43,7 @@ class FakeSnowflake:
     def reset(self):
         """Forget logins, results and every database but ours, such as a test's own SNOWFLAKE."""
         self.logins.clear()
+        self._sessions.clear()
         self._account.results_cache.clear()
         engine = self._account.duck_conn
         for (name,) in engine.execute("SHOW DATABASES").fetchall():
@@ -43,4 +52,27 @@ class FakeSnowflake:
 
     def _connect(self, **login):
         self.logins.append(login)
-        return self._account.connect(**login)
+        session = self._account.connect(**login)
+        session.session_id = len(self._sessions)
+        self._sessions.append(session)
+        return session
+
+    def _taught_execute(self):
+        """Adds cancelling, and the connector's errors where fakesnow would let DuckDB's through."""
+        execute = FakeSnowflakeCursor.execute
+
+        def taught(cursor, sql, *args, **kwargs):
+            if cancel := CANCEL.search(sql):
+                self._sessions[int(cancel[1])]._duck_conn.interrupt()
+                return cursor
+            try:
+                return execute(cursor, sql, *args, **kwargs)
+            except duckdb.Error as error:
+                errno = CANCELLED if isinstance(error, duckdb.InterruptException) else FAILED
+                raise ProgrammingError(str(error).splitlines()[0], errno) from error
+            except ProgrammingError as error:
+                if isinstance(error.__cause__, duckdb.BinderException) and "column" in error.raw_msg:
+                    raise ProgrammingError(error.raw_msg.splitlines()[0], INVALID_IDENTIFIER, "42000") from error
+                raise
+
+        return taught

@@ -6,10 +6,9 @@ import shutil
 import signal
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
-from tests.support import free_port
+from tests.support import free_port, wait_until
 
 SETTINGS = {
     "listen_addresses": "127.0.0.1",
@@ -20,7 +19,6 @@ SETTINGS = {
     "full_page_writes": "off",
     "timezone": "UTC",
 }
-START_SECONDS = 60
 
 
 def find_binaries():
@@ -84,11 +82,8 @@ class PostgresServer:
         with self.log.open("ab") as log:
             command = [self._binaries / "postgres", "-D", self.data, *options]
             self._process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self.directory, **self._as_owner)
-        deadline = time.monotonic() + START_SECONDS
-        while not self._is_ready():
-            if self._process.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"Postgres did not start:\n{self.log.read_text()}")
-            time.sleep(0.05)
+        wait_until(lambda: self._process.poll() is not None or self._is_ready())
+        assert self._process.poll() is None, f"Postgres did not start:\n{self.log.read_text()}"
 
     def stop(self, how=signal.SIGINT):
         """Stop the server, cutting off its sessions."""
