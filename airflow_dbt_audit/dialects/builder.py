@@ -124,8 +124,11 @@ def _is_operand(place: exp.Expr) -> bool:
 
 def _aliased_like(source: exp.Expr, place: exp.Table) -> exp.Expr:
     """Turn a table or query into a FROM item that keeps the alias and joins written in the template."""
-    if not isinstance(source, exp.Table | exp.Subquery):
-        source = exp.Subquery(this=source.this if isinstance(source, exp.Paren) else source)
+    if isinstance(source, exp.Paren):
+        # A user's query is opaque text, which sqlglot's generators accept as a table but not as a subquery.
+        source = exp.Table(this=source)
+    elif not isinstance(source, exp.Table | exp.Subquery):
+        source = exp.Subquery(this=source)
     for key, value in place.args.items():
         if value and key != "this":
             source.set(key, value)
