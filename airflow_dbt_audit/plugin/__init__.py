@@ -1,0 +1,36 @@
+"""The "Audit report" tab on a task's page."""
+
+from functools import cached_property
+from typing import Any
+
+from airflow.providers.common.compat.sdk import AirflowPlugin
+from airflow.providers.common.compat.version_compat import AIRFLOW_V_3_1_PLUS
+
+from airflow_dbt_audit.plugin.link import TAB_ROUTE, TITLE, root_path
+
+__all__ = ["AuditPlugin"]
+
+URL_PREFIX = "/dbt-audit"
+
+
+class AuditPlugin(AirflowPlugin):
+    """Adds the tab on Airflow 3.1 and later, and nothing before."""
+
+    name = "dbt_audit"
+
+    @cached_property
+    def fastapi_apps(self) -> list[dict[str, Any]]:  # type: ignore[override]
+        """Built on demand: every task runner loads the plugin, and only the API server needs FastAPI."""
+        if not AIRFLOW_V_3_1_PLUS:
+            return []
+        from airflow_dbt_audit.plugin.app import app
+
+        return [{"name": TITLE, "app": app, "url_prefix": URL_PREFIX}]
+
+    @cached_property
+    def external_views(self) -> list[dict[str, Any]]:  # type: ignore[override]
+        """The tab. Airflow's UI fills in the braces. A run id may hold a slash, so it cannot be part of the path."""
+        if not AIRFLOW_V_3_1_PLUS:
+            return []
+        href = root_path() + URL_PREFIX + "/report/{DAG_ID}/{TASK_ID}?map_index={MAP_INDEX}&run_id={RUN_ID}"
+        return [{"name": TITLE, "destination": "task_instance", "url_route": TAB_ROUTE, "href": href}]

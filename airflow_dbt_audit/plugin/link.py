@@ -1,0 +1,34 @@
+"""The button on a task's page that leads to its report, and the addresses that it shares with the tab."""
+
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from airflow.providers.common.compat.sdk import BaseOperatorLink, TaskInstanceKey, conf
+from airflow.providers.common.compat.version_compat import AIRFLOW_V_3_1_PLUS
+
+__all__ = ["AuditReportLink"]
+
+TITLE = "Audit report"
+TAB_ROUTE = "dbt-audit-report"
+#: The XCom that operators publish and the tab shows.
+RESULT_KEY = "audit_result"
+
+
+def root_path() -> str:
+    """The path under which Airflow is served. The host is left to the browser, which may know it by another name."""
+    return urlsplit(conf.get("api", "base_url", fallback="")).path.rstrip("/")
+
+
+class AuditReportLink(BaseOperatorLink):
+    """Opens the task's "Audit report" tab."""
+
+    name = TITLE
+
+    def get_link(self, operator: Any, *, ti_key: TaskInstanceKey) -> str:
+        dag, run, task = (quote(part, safe="") for part in (ti_key.dag_id, ti_key.run_id, ti_key.task_id))
+        mapped = "" if ti_key.map_index in (None, -1) else f"/mapped/{ti_key.map_index}"
+        return f"{root_path()}/dags/{dag}/runs/{run}/tasks/{task}{mapped}/plugin/{TAB_ROUTE}"
+
+
+#: For ``operator_extra_links``. Plugins can add tabs only since Airflow 3.1.
+EXTRA_LINKS = (AuditReportLink(),) if AIRFLOW_V_3_1_PLUS else ()
