@@ -1,0 +1,236 @@
+"""Read the manifest.json that dbt writes, and look things up in it."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from airflow_dbt_audit.core.names import find_name, nearest
+from airflow_dbt_audit.dbt.keys import Entry, Key
+from airflow_dbt_audit.dbt.nodes import BUILT_KINDS, KINDS, Node, read_node
+from airflow_dbt_audit.dbt.references import Reference, check_reference
+from airflow_dbt_audit.errors import InputError
+
+__all__ = ["MAX_MANIFEST_BYTES", "Key", "Manifest", "Node", "load_manifest", "node_of", "relation_of"]
+
+MAX_MANIFEST_BYTES = 500_000_000
+#: Written by dbt 1.3, the first to call its SQL ``compiled_code``.
+_OLDEST_VERSION = 7
+_HOW_TO_GET_ONE = "Give the manifest.json that dbt parse, compile or build writes in target/."
+
+
+class Manifest:
+    """A dbt project's enabled nodes and the graph between them. Every list is ordered by unique id."""
+
+    def __init__(self, content: Entry, origin: str) -> None:
+        #: The path, for messages.
+        self.origin = origin
+        self.project: str | None = content["metadata"].get("project_name")
+        self.adapter: str | None = content["metadata"].get("adapter_type")
+        entries = {**content["nodes"], **content["sources"], **(content.get("exposures") or {})}
+        tests = _tests_by_node(content["nodes"].values())
+        self.nodes: Mapping[str, Node] = {
+            unique_id: read_node(entry, tests[unique_id])
+            for unique_id, entry in sorted(entries.items())
+            if entry["resource_type"] in KINDS
+        }
+        self.disabled: Sequence[Node] = [
+            read_node(entry, ())
+            for unique_id, variants in sorted((content.get("disabled") or {}).items())
+            for entry in variants[:1]
+            if entry["resource_type"] in KINDS and unique_id not in self.nodes
+        ]
+        self._macros = {
+            unique_id: (macro["macro_sql"], macro["depends_on"]["macros"])
+            for unique_id, macro in content["macros"].items()
+        }
+        self._parents = _parents_by_id(content, entries)
+        self._children: dict[str, list[str]] = defaultdict(list)
+        for child, parents in self._parents.items():
+            for parent in parents:
+                self._children[parent].append(child)
+        self._by_name: dict[str, list[Node]] = defaultdict(list)
+        for node in self.nodes.values():
+            self._by_name[node.name.lower()].append(node)
+
+    def of_kind(self, *kinds: str) -> list[Node]:
+        """The nodes of these kinds, from all packages."""
+        return [node for node in self.nodes.values() if node.kind in kinds]
+
+    def parents(self, node: Node) -> list[Node]:
+        """What the node reads directly."""
+        return self._nodes(self._next_nodes(node, self._parents))
+
+    def children(self, node: Node) -> list[Node]:
+        """What reads the node directly, ephemeral models and exposures included. Tests are no nodes."""
+        return self._nodes(self._next_nodes(node, self._children))
+
+    def descendants(self, *nodes: Node) -> list[Node]:
+        """All that depends on any of the nodes, at any depth."""
+        return self._nodes(_reach([node.unique_id for node in nodes], lambda found: self._children.get(found, ())))
+
+    def _next_nodes(self, node: Node, edges: Mapping[str, Sequence[str]]) -> set[str]:
+        """An exposure may reach a model by way of a metric, which is stepped over."""
+        return _reach(
+            [node.unique_id], lambda found: edges.get(found, ()) if self.nodes.get(found) in (None, node) else ()
+        )
+
+    def _nodes(self, unique_ids: Iterable[str]) -> list[Node]:
+        return [self.nodes[unique_id] for unique_id in sorted(unique_ids) if unique_id in self.nodes]
+
+    def macro_code(self, node: Node) -> dict[str, str]:
+        """The code of each macro that the node calls, directly or not, by the macro's unique id."""
+        called = {*node.macros, *_reach(node.macros, lambda found: self._macros.get(found, ("", ()))[1])}
+        return {unique_id: self._macros[unique_id][0] for unique_id in sorted(called) if unique_id in self._macros}
+
+    def resolve(self, reference: Reference) -> Node:
+        """The node that dbt would take for a ``ref`` or ``source`` call."""
+        named = _named(reference, self._by_name.get(reference.name.lower(), ()))
+        named = [node for node in named if node.package == self.project] or named
+        found = [node for node in named if node.version == (reference.version or node.latest_version)]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise InputError(f"{reference} could mean {' or '.join(node.reference for node in found)}. Write which.")
+        raise InputError(f"The manifest {self.origin} has no {reference}.{self._why_not(reference, named)}")
+
+    def _why_not(self, reference: Reference, named: Sequence[Node]) -> str:
+        if any(reference.version in (None, node.version) for node in _named(reference, self.disabled)):
+            return " It is disabled."
+        if named:
+            return f" Its versions: {', '.join(node.version or 'none' for node in named)}."
+        if reference.function == "source":
+            return nearest(str(reference), (node.reference for node in self.of_kind("source")))
+        return nearest(reference.name, (node.name for node in self.of_kind(*BUILT_KINDS)))
+
+
+def node_of(text: str, manifest: Manifest | None, *, argument: str = "manifest") -> Node | None:
+    """The node that a ``ref`` or ``source`` call means, which has a relation; None if the text is an ordinary name.
+
+    :param argument: what the job calls its manifest, for the message when there is none.
+    """
+    reference = check_reference(text, has_manifest=manifest is not None, argument=argument)
+    if reference is None or manifest is None:
+        return None
+    node = manifest.resolve(reference)
+    if node.relation is None:
+        what = "an ephemeral model" if node.ephemeral else "read from a file"
+        raise InputError(f"{reference} is {what}, so the warehouse has no table or view for it.")
+    return node
+
+
+def relation_of(text: str, manifest: Manifest | None, *, argument: str = "manifest") -> str:
+    """The relation that a ``ref`` or ``source`` call means. Any other text comes back as it is."""
+    node = node_of(text, manifest, argument=argument)
+    return (node and node.relation) or text
+
+
+def load_manifest(path: Any) -> Manifest:
+    """Read a manifest from a local path, a URL of object storage, or an object with ``open`` or ``read_bytes``."""
+    if isinstance(path, Manifest):
+        return path
+    # A URL may hold a password or a signature, and messages end up in logs.
+    origin = re.sub(r"(?<=://)[^/]*@|\?.*", "", str(path).strip())[:500]
+    try:
+        content = json.loads(_read(path, origin))
+        _check_version(content, origin)
+        return Manifest(content, origin)
+    except InputError:
+        raise
+    except (ValueError, RecursionError):
+        raise InputError(f"{origin} is not a dbt manifest: it is not JSON, or is cut off. {_HOW_TO_GET_ONE}") from None
+    except (LookupError, TypeError, AttributeError) as error:
+        raise InputError(f"{origin} is not a dbt manifest: it lacks parts of one. {_HOW_TO_GET_ONE}") from error
+
+
+def _read(path: Any, origin: str) -> bytes:
+    try:
+        file = _as_file(path, origin)
+        if not hasattr(file, "open"):
+            return _within_limit(file.read_bytes(), origin)
+        if hasattr(file, "stat"):
+            _check_size(file.stat().st_size, origin)
+        with file.open("rb") as stream:
+            return _within_limit(stream.read(MAX_MANIFEST_BYTES + 1), origin)
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"There is no manifest at {origin}. {_HOW_TO_GET_ONE}") from None
+    except IsADirectoryError:
+        raise InputError(f"{origin} is a folder. {_HOW_TO_GET_ONE}") from None
+    except PermissionError:
+        raise InputError(f"The manifest {origin} may not be read. Check its permissions.") from None
+
+
+def _as_file(path: Any, origin: str) -> Any:
+    from upath import UPath
+
+    if hasattr(path, "open") or hasattr(path, "read_bytes"):
+        return path
+    if not str(path).strip() or not (isinstance(path, str) or hasattr(path, "__fspath__")):
+        raise InputError(f"A manifest is given by its path, not as {origin[:60]!r}. {_HOW_TO_GET_ONE}")
+    try:
+        file = UPath(path.strip() if isinstance(path, str) else path)
+        return file if file.protocol and file.fs else file.expanduser()
+    except (ValueError, ImportError) as error:
+        raise InputError(f"Cannot open the manifest {origin}: {error}") from None
+
+
+def _within_limit(content: bytes, origin: str) -> bytes:
+    _check_size(len(content), origin)
+    return content
+
+
+def _check_size(size: int, origin: str) -> None:
+    if size > MAX_MANIFEST_BYTES:
+        raise InputError(f"{origin} is larger than the {MAX_MANIFEST_BYTES:,} bytes that a manifest may have.")
+
+
+def _check_version(content: Entry, origin: str) -> None:
+    artifact = re.search(r"/([\w-]+)/v(\d+)\.json", content["metadata"]["dbt_schema_version"])
+    if not artifact or artifact[1] != "manifest":
+        what = f"dbt's {artifact[1]} file" if artifact else "some other file"
+        raise InputError(f"{origin} is not a dbt manifest but {what}. {_HOW_TO_GET_ONE}")
+    if int(artifact[2]) < _OLDEST_VERSION:
+        raise InputError(f"The manifest {origin} has format v{artifact[2]}. Write it again with dbt 1.3 or later.")
+
+
+def _tests_by_node(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+    tests = defaultdict(list)
+    for entry in entries:
+        if entry.get("test_metadata") and entry["config"].get("enabled", True):
+            # Tests on sources are attached to nothing.
+            tested = [entry["attached_node"]] if entry.get("attached_node") else entry["depends_on"]["nodes"]
+            if len(tested) == 1:
+                tests[tested[0]].append(entry)
+    return tests
+
+
+def _parents_by_id(content: Entry, entries: Mapping[str, Entry]) -> dict[str, Sequence[str]]:
+    between = [content.get(section) or {} for section in ("metrics", "semantic_models", "saved_queries", "functions")]
+    return {
+        unique_id: entry.get("depends_on", {}).get("nodes", ())
+        for section in (entries, *between)
+        for unique_id, entry in section.items()
+    }
+
+
+def _named(reference: Reference, nodes: Iterable[Node]) -> list[Node]:
+    """The nodes that have the call's names, in another letter case if none has them exactly."""
+    kinds = ("source",) if reference.function == "source" else BUILT_KINDS
+    found = [node for node in nodes if node.kind in kinds]
+    if reference.scope:
+        scope = find_name(reference.scope, {node.source_name or node.package for node in found})
+        found = [node for node in found if (node.source_name or node.package) == scope]
+    name = find_name(reference.name, {node.name for node in found})
+    return [node for node in found if node.name == name]
+
+
+def _reach(starts: Iterable[str], following: Callable[[str], Iterable[str]]) -> set[str]:
+    """All that lies one or more steps from the starts."""
+    reached: set[str] = set()
+    waiting = list(starts)
+    while waiting:
+        new = set(following(waiting.pop())) - reached
+        reached |= new
+        waiting.extend(new)
+    return reached
