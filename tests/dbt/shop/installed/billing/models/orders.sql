@@ -1,0 +1,2 @@
+{{ config(alias='billing_orders') }}
+select 1 as id

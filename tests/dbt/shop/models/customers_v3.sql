@@ -1,0 +1,1 @@
+select id, name, region from {{ ref('stg_accounts') }}

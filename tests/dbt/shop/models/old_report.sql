@@ -1,0 +1,1 @@
+select id, tier from {{ source('sfdc', 'account') }} where region is not null

@@ -1,0 +1,1 @@
+select region, day, sum(amount) as amount from {{ ref('orders') }} group by region, day

@@ -1,0 +1,1 @@
+select id, account_id, amount, day from {{ source('sfdc', 'orders') }}

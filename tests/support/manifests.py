@@ -1,0 +1,82 @@
+"""Manifests that real dbt wrote, on DuckDB. Each is cached under a hash of its project, so dbt runs once.
+
+In them the database is `warehouse`, models are in the schema `main`, and the shop's sources in `raw`.
+"""
+
+import hashlib
+import json
+import re
+import shutil
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from airflow_dbt_audit.dbt import PACKAGE_PATH
+from tests.support import ROOT, cached_file
+from tests.support.dbt_runs import run_dbt
+from tests.support.sandboxes.duckdb import DuckDBSandbox
+
+PROJECT_FILE = "name: shop\nprofile: shop\n"
+
+
+def files_in(folder):
+    """A folder as `{path: text}`."""
+    return {str(path.relative_to(folder)): path.read_text() for path in sorted(folder.rglob("*")) if path.is_file()}
+
+
+def write_project(folder, files):
+    """Write a dbt project named `shop` from `{path: text}`, where None is no file. Our macros are installed."""
+    for name, text in {"dbt_project.yml": PROJECT_FILE, **files}.items():
+        if text is not None:
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, name).write_text(text)
+    shutil.copytree(PACKAGE_PATH, Path(folder, "dbt_packages", "airflow_dbt_audit"), dirs_exist_ok=True)
+    return folder
+
+
+def manifest_of(files, *, compiled=True, setup=(), schema="main"):
+    """The path of the manifest that `dbt compile`, or else `dbt parse`, writes after the DuckDB statements `setup`."""
+
+    def make(path):
+        sandbox = DuckDBSandbox(None)
+        with sandbox.cleanup, tempfile.TemporaryDirectory() as folder:
+            sandbox.open()
+            sandbox.run(*setup)
+            run_dbt(write_project(folder, files), sandbox, "compile" if compiled else "parse", schema=schema)
+            shutil.copy(Path(folder, "target", "manifest.json"), path)
+
+    macros = files_in(PACKAGE_PATH) if "airflow_dbt_audit" in str(files) else None
+    inputs = json.dumps([files, compiled, setup, schema, macros, version("dbt-core")], sort_keys=True)
+    return cached_file(f"manifest-{hashlib.sha256(inputs.encode()).hexdigest()[:16]}.json", make)
+
+
+def shop_manifest(changes=None, *, compiled=True, schema="main"):
+    """The manifest of tests/dbt/shop, after `changes`: `{path: new text, or None to delete}`."""
+    files = files_in(ROOT / "tests" / "dbt" / "shop")
+    # dbt_packages is ignored by git, so the shop's own package is kept under another name.
+    files = {re.sub("^installed/", "dbt_packages/", name): text for name, text in files.items()}
+    return manifest_of(files | (changes or {}), compiled=compiled, setup=[files["setup.sql"]], schema=schema)
+
+
+def moved_to(sandbox, manifest, path, schemas=None):
+    """Write to `path` a copy of a manifest whose relations are in a sandbox, spelt as dbt's adapter for it would.
+
+    `schemas` maps the manifest's schemas to stored ones; by default all of them go to `sandbox.schema`.
+    """
+    # Only dbt-snowflake leaves names unquoted.
+    quote = str.lower if sandbox.name == "snowflake" else sandbox.quote
+
+    def new_schema(schema):
+        return (schemas or {}).get(schema, sandbox.schema)
+
+    def new_relation(old):
+        return ".".join(map(quote, (sandbox.database, new_schema(old[1]), old[2])))
+
+    content = json.loads(Path(manifest).read_text())
+    content["metadata"]["adapter_type"] = sandbox.name
+    for entry in (*content["nodes"].values(), *content["sources"].values()):
+        entry.update(database=sandbox.database, schema=new_schema(entry["schema"]))
+        for key in {"relation_name", "compiled_code"} & {key for key in entry if entry[key]}:
+            entry[key] = re.sub(r'"warehouse"\."([^"]+)"\."([^"]+)"', new_relation, entry[key])
+    Path(path).write_text(json.dumps(content))
+    return path
