@@ -6,6 +6,7 @@ from airflow_dbt_audit.core.names import NameRules
 from airflow_dbt_audit.dialects.builder import SqlBuilder
 from airflow_dbt_audit.dialects.catalog import CatalogSql
 from airflow_dbt_audit.dialects.comparison import ComparisonSql
+from airflow_dbt_audit.dialects.export import ExportSql
 from airflow_dbt_audit.dialects.storage import StorageSql
 from airflow_dbt_audit.dialects.type_parser import TypeParser
 from airflow_dbt_audit.dialects.usage import UsageSql
@@ -21,5 +22,6 @@ class Dialect(SqlBuilder):
 
     catalog: CatalogSql
     comparison: ComparisonSql
+    export: ExportSql
     storage: StorageSql
     usage: UsageSql

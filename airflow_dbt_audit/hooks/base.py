@@ -174,10 +174,10 @@ class AuditHook(BaseHook, ABC):
         ]
 
     @contextmanager
-    def scratch(self) -> Iterator[ScratchWarehouse]:
+    def scratch(self, columns: int = 0) -> Iterator[ScratchWarehouse]:
         from airflow_dbt_audit.hooks.scratch import scratch_warehouse
 
-        with scratch_warehouse() as self._scratch:
+        with scratch_warehouse(columns) as self._scratch:
             try:
                 yield self._scratch
             finally:

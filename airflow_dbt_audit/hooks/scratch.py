@@ -1,5 +1,8 @@
 """A throw-away DuckDB file on the worker, where rows from two connections meet."""
 
+import os
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,18 +13,47 @@ import duckdb
 import pyarrow as pa
 
 from airflow_dbt_audit.core.marks import TAG
+from airflow_dbt_audit.errors import WarehouseError
 from airflow_dbt_audit.hooks.duckdb import DuckDBAuditHook
+
+# Past this much memory DuckDB spills to the scratch directory. Each thread needs a share, so their number is capped.
+_MEMORY_MEGABYTES = 450
+_MEGABYTES_PER_COLUMN = 8
+_MAX_THREADS = 4
+
+# Its input ends when the worker does, however that happens.
+_JANITOR = """
+import shutil, signal, sys
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+sys.stdin.read()
+shutil.rmtree(sys.argv[1], ignore_errors=True)
+"""
 
 
 class ScratchHook(DuckDBAuditHook):
     """DuckDB on a file of our own, with no Airflow connection behind it."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, columns: int) -> None:
         super().__init__("scratch")
         self._directory = directory
+        self._megabytes = max(_MEMORY_MEGABYTES, columns * _MEGABYTES_PER_COLUMN)
 
     def _connect(self) -> Any:
-        return duckdb.connect(self._directory / "scratch.duckdb", config={"autoinstall_known_extensions": False})
+        settings: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "memory_limit": f"{self._megabytes}MB",
+            "threads": min(os.cpu_count() or 1, _MAX_THREADS),
+            "preserve_insertion_order": False,
+            # The file is read twice and thrown away, which does not repay compressing it.
+            "force_compression": "uncompressed",
+        }
+        connection = duckdb.connect(self._directory / "scratch.duckdb", config=settings)
+        connection.execute("SET TimeZone = 'UTC'")
+        return connection
+
+    def _error(self, kind: type[WarehouseError], message: str) -> WarehouseError:
+        place = f"The scratch file in {self._directory.parent} (TMPDIR names another place)"
+        return kind(f"{place}: {' '.join(message.split())}")
 
     def load(self, insert: str, batch: pa.RecordBatch) -> None:
         self._client.register("batch", batch)
@@ -30,9 +62,21 @@ class ScratchHook(DuckDBAuditHook):
 
 
 @contextmanager
-def scratch_warehouse() -> Iterator[ScratchHook]:
-    """Open a scratch file, and remove it however the block ends."""
-    with TemporaryDirectory(prefix=f"{TAG}-") as directory:
-        hook = ScratchHook(Path(directory))
+def scratch_warehouse(columns: int) -> Iterator[ScratchHook]:
+    """Open a scratch file for tables of this width, and remove it however the block or the process ends."""
+    with TemporaryDirectory(prefix=f"{TAG}-") as directory, _janitor(directory):
+        hook = ScratchHook(Path(directory), columns)
         with hook.session():
             yield hook
+
+
+@contextmanager
+def _janitor(directory: str) -> Iterator[None]:
+    """Have a small process remove the directory if this one is killed outright, when no ``finally`` runs."""
+    command = [sys.executable, "-I", "-S", "-c", _JANITOR, directory]
+    # In a session of its own, it outlives a signal to the worker's whole process group.
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as janitor:
+        try:
+            yield
+        finally:
+            janitor.kill()

@@ -6,6 +6,7 @@ from airflow_dbt_audit.core.names import NameRules
 from airflow_dbt_audit.dialects.base import Dialect
 from airflow_dbt_audit.dialects.bigquery.catalog import BigQueryCatalogSql
 from airflow_dbt_audit.dialects.bigquery.comparison import BigQueryComparisonSql
+from airflow_dbt_audit.dialects.bigquery.export import BigQueryExportSql
 from airflow_dbt_audit.dialects.bigquery.storage import BigQueryStorageSql
 from airflow_dbt_audit.dialects.bigquery.types import TYPE_NAMES, TYPES
 from airflow_dbt_audit.dialects.bigquery.usage import BigQueryUsageSql
@@ -25,6 +26,7 @@ class BigQueryDialect(Dialect):
     def __init__(self) -> None:
         self.catalog = BigQueryCatalogSql(self)
         self.comparison = BigQueryComparisonSql(self)
+        self.export = BigQueryExportSql(self)
         self.storage = BigQueryStorageSql(self)
         self.usage = BigQueryUsageSql(self)
 

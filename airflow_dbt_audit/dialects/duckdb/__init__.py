@@ -4,6 +4,7 @@ from airflow_dbt_audit.core.names import NameRules
 from airflow_dbt_audit.dialects.base import Dialect
 from airflow_dbt_audit.dialects.duckdb.catalog import DuckDBCatalogSql
 from airflow_dbt_audit.dialects.duckdb.comparison import DuckDBComparisonSql
+from airflow_dbt_audit.dialects.duckdb.export import DuckDBExportSql
 from airflow_dbt_audit.dialects.duckdb.storage import DuckDBStorageSql
 from airflow_dbt_audit.dialects.duckdb.types import TYPE_NAMES, TYPES
 from airflow_dbt_audit.dialects.duckdb.usage import DuckDBUsageSql
@@ -21,5 +22,6 @@ class DuckDBDialect(Dialect):
     def __init__(self) -> None:
         self.catalog = DuckDBCatalogSql(self)
         self.comparison = DuckDBComparisonSql(self)
+        self.export = DuckDBExportSql(self)
         self.storage = DuckDBStorageSql(self)
         self.usage = DuckDBUsageSql(self)

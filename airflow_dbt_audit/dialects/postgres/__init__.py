@@ -4,6 +4,7 @@ from airflow_dbt_audit.core.names import NameRules
 from airflow_dbt_audit.dialects.base import Dialect
 from airflow_dbt_audit.dialects.postgres.catalog import PostgresCatalogSql
 from airflow_dbt_audit.dialects.postgres.comparison import PostgresComparisonSql
+from airflow_dbt_audit.dialects.postgres.export import PostgresExportSql
 from airflow_dbt_audit.dialects.postgres.storage import PostgresStorageSql
 from airflow_dbt_audit.dialects.postgres.types import TYPE_NAMES, TYPES
 from airflow_dbt_audit.dialects.postgres.usage import PostgresUsageSql
@@ -21,5 +22,6 @@ class PostgresDialect(Dialect):
     def __init__(self) -> None:
         self.catalog = PostgresCatalogSql(self)
         self.comparison = PostgresComparisonSql(self)
+        self.export = PostgresExportSql(self)
         self.storage = PostgresStorageSql(self)
         self.usage = PostgresUsageSql(self)

@@ -4,6 +4,7 @@ from airflow_dbt_audit.core.names import NameRules
 from airflow_dbt_audit.dialects.base import Dialect
 from airflow_dbt_audit.dialects.snowflake.catalog import SnowflakeCatalogSql
 from airflow_dbt_audit.dialects.snowflake.comparison import SnowflakeComparisonSql
+from airflow_dbt_audit.dialects.snowflake.export import SnowflakeExportSql
 from airflow_dbt_audit.dialects.snowflake.storage import SnowflakeStorageSql
 from airflow_dbt_audit.dialects.snowflake.types import TYPE_NAMES, TYPES
 from airflow_dbt_audit.dialects.snowflake.usage import SnowflakeUsageSql
@@ -21,5 +22,6 @@ class SnowflakeDialect(Dialect):
     def __init__(self) -> None:
         self.catalog = SnowflakeCatalogSql(self)
         self.comparison = SnowflakeComparisonSql(self)
+        self.export = SnowflakeExportSql(self)
         self.storage = SnowflakeStorageSql(self)
         self.usage = SnowflakeUsageSql(self)
