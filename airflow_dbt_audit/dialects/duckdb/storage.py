@@ -5,3 +5,6 @@ from airflow_dbt_audit.dialects.storage import StorageSql
 
 class DuckDBStorageSql(StorageSql):
     """How DuckDB creates and writes our own tables."""
+
+    unpack_rows = """SELECT {cells} FROM (SELECT UNNEST(FROM_JSON({rows}, '[["VARCHAR"]]')) AS cells) AS packed"""
+    unpack_cell = "packed.cells[{place} + 1]"
