@@ -24,6 +24,8 @@ class Node:
     version: str | None
     latest_version: str | None
     materialized: str | None
+    #: A model's ``private``, ``protected`` or ``public``. Other projects may read a public one.
+    access: str | None
     #: The name exactly as dbt writes it into SQL, quotes included, which is what ``Catalog`` resolves.
     #: None for what is no table or view: ephemeral models, exposures, and sources that are files.
     relation: str | None
@@ -76,6 +78,7 @@ def read_node(entry: Entry, tests: Sequence[Entry]) -> Node:
         version=_version(entry.get("version")),
         latest_version=_version(entry.get("latest_version")),
         materialized=config.get("materialized"),
+        access=entry.get("access"),
         relation=_relation(entry, table) if table and config.get("materialized") != "ephemeral" else None,
         database=entry.get("database"),
         schema=entry.get("schema"),

@@ -1,0 +1,95 @@
+{# Pairs of a used name and its column. A column's `current` is the row to read it from, or none if it has gone. #}
+{% macro _columns(table, call, column_defaults) %}
+  {% set known = airflow_dbt_audit._pair_up(table) %}
+  {% for old, new in call.renames.items() %}
+    {% set column = airflow_dbt_audit._column(table, known, old) %}
+    {% if not column.current and not table.missing %}
+      {% set successor = airflow_dbt_audit._column(table, known, airflow_dbt_audit._names('Each value of renames', [new])[0]) %}
+      {% do column.update(current=successor.current, renamed=true) %}
+    {% endif %}
+  {% endfor %}
+  {% for name, value in column_defaults.items() %}
+    {% do airflow_dbt_audit._column(table, known, name).update(default=value) %}
+  {% endfor %}
+
+  {% set lacking = [] %}
+  {% for name in call.required if not airflow_dbt_audit._column(table, known, name).current %}
+    {% do lacking.append('%r' % name) %}
+  {% endfor %}
+  {% if lacking %}
+    {% do airflow_dbt_audit._fail('Required columns are missing from %r: %s.', table.label, lacking | join(', ')) %}
+  {% endif %}
+
+  {% set columns, outputs = [], {} %}
+  {% for typed in call.columns %}
+    {% set column = airflow_dbt_audit._column(table, known, typed) %}
+    {% set spelling = column.current if column.legacy and column.current and not column.renamed else column %}
+    {% set name = airflow_dbt_audit._stored_name(spelling, typed) %}
+    {% set output = name | replace('.', '_') if column.parent else name %}
+    {% if output in outputs %}
+      {% do airflow_dbt_audit._fail('used_columns gives the column %r twice.', output) %}
+    {% endif %}
+    {% do outputs.update({output: true}) %}
+    {% do columns.append((typed, dict(column, output=output))) %}
+  {% endfor %}
+  {{ return(columns) }}
+{% endmacro %}
+
+
+{# Every column of either profile, by name. One that only changed its letter case is still one column. #}
+{% macro _pair_up(table) %}
+  {% set known, unpaired = {}, {} %}
+  {% for row in table.base %}
+    {% do known.update({row.name: dict(row, current=none)}) %}
+  {% endfor %}
+  {% for row in table.current %}
+    {% if row.name in known %}
+      {% do known[row.name].update(current=row) %}
+    {% else %}
+      {% do unpaired.setdefault(row.name | lower, {}).update({row.name: row}) %}
+    {% endif %}
+  {% endfor %}
+  {% for column in known.values() if not column.current and unpaired.get(column.name | lower, {}) | length == 1 %}
+    {% do column.update(current=unpaired.pop(column.name | lower).values() | first) %}
+  {% endfor %}
+  {% for rows in unpaired.values() %}
+    {% for row in rows.values() %}
+      {% do known.update({row.name: dict(row, current=row)}) %}
+    {% endfor %}
+  {% endfor %}
+  {{ return(known) }}
+{% endmacro %}
+
+
+{% macro _column(table, known, typed) %}
+  {% set name = airflow_dbt_audit._find(typed, known) %}
+  {% if name is none %}
+    {% do airflow_dbt_audit._fail(
+        'There is no column %r in any profile of %r. Some that are: %s.', typed, table.label, (known | sort)[:20] | join(', ')
+    ) %}
+  {% endif %}
+  {{ return(known[name]) }}
+{% endmacro %}
+
+
+{# Legacy rows do not keep letter case, so a plain name is taken as unquoted, unless the caller confirms its spelling. #}
+{% macro _stored_name(row, typed) %}
+  {% if not row.legacy %}
+    {{ return(row.name) }}
+  {% endif %}
+  {% set typed = typed | trim if airflow_dbt_audit._unquoted(typed) | lower == row.name | lower else row.name %}
+  {% set is_mixed_case = typed == row.name and typed not in (typed | lower, typed | upper) %}
+  {% set is_exact = is_mixed_case or not airflow_dbt_audit._is_plain(typed) %}
+  {{ return(airflow_dbt_audit._unquoted(typed) if is_exact else airflow_dbt_audit._folded(typed)) }}
+{% endmacro %}
+
+
+{# The quoted name of a column, or the path to a struct's field. #}
+{% macro _path(table, row, typed) %}
+  {% if not row.parent %}
+    {{ return(airflow_dbt_audit._identifier(airflow_dbt_audit._stored_name(row, typed))) }}
+  {% endif %}
+  {% set parent = table.current | selectattr('name', 'eq', row.parent) | first %}
+  {% set field = airflow_dbt_audit._identifier(row.name[row.parent | length + 1:]) %}
+  {{ return(airflow_dbt_audit._path(table, parent, row.parent) ~ '.' ~ field) }}
+{% endmacro %}

@@ -1,0 +1,96 @@
+{# The SQL that stands in for a column, and whether the default fitted its type. If not, it is a typed NULL. #}
+{% macro _default(column, category_defaults) %}
+  {% set type = airflow_dbt_audit._parse_type(column.type) %}
+  {# Legacy rows may hold what information_schema calls a type, which no cast takes. #}
+  {% set is_nameless = column.type | trim | upper in ('', 'USER-DEFINED', 'RECORD', 'STRUCT')
+      or (column.type | trim | upper == 'ARRAY' and target.type != 'snowflake') %}
+  {% if column.legacy and type.kind == 'other' and column.category in ('varchar', 'numeric', 'date', 'boolean') %}
+    {% set type = airflow_dbt_audit._parse_type(airflow_dbt_audit._widest_type(column.category)) %}
+  {% elif is_nameless %}
+    {% set type = {'kind': 'other', 'sql': airflow_dbt_audit._widest_type('varchar')} %}
+  {% endif %}
+
+  {% set category = {
+      'text': 'varchar', 'boolean': 'boolean', 'date': 'date', 'timestamp': 'date', 'timestamptz': 'date',
+      'integer': 'numeric', 'unsigned': 'numeric', 'decimal': 'numeric', 'float': 'numeric',
+  }.get(type.kind, 'other') %}
+  {% set value = column.get('default', category_defaults.get('default_' ~ category)) %}
+  {% if value is iterable and value is not string %}
+    {% do airflow_dbt_audit._fail('A default must be text, a number, a date, true, false or none, not %r.', value) %}
+  {% endif %}
+  {% set text = value | string | lower if value is boolean else value | string %}
+  {% set literal = none if value is none else airflow_dbt_audit._typed_literal(text, type, category) %}
+  {% set spelling = airflow_dbt_audit._widest_type('varchar') if literal and category == 'varchar' else type.sql %}
+  {{ return({'sql': airflow_dbt_audit._cast(literal or 'NULL', spelling), 'fits': value is none or literal is not none}) }}
+{% endmacro %}
+
+
+{% macro _typed_literal(text, type, category) %}
+  {% set formats = {'time': '([01]\\d|2[0-3]):[0-5]\\d:[0-5]\\d(\\.\\d{1,6})?', 'uuid': '[\\da-f]{8}(-[\\da-f]{4}){3}-[\\da-f]{12}'} %}
+  {% if category == 'varchar' %}
+    {{ return(airflow_dbt_audit._literal(text)) }}
+  {% elif category == 'numeric' %}
+    {{ return(airflow_dbt_audit._number(text | trim, type)) }}
+  {% elif category == 'date' %}
+    {{ return(airflow_dbt_audit._moment(text | trim, type)) }}
+  {% elif category == 'boolean' %}
+    {% set flags = {'true': 'TRUE', 'yes': 'TRUE', '1': 'TRUE', 'false': 'FALSE', 'no': 'FALSE', '0': 'FALSE'} %}
+    {{ return(flags.get(text | trim | lower)) }}
+  {% elif type.kind in formats and modules.re.fullmatch('(?ai)' ~ formats[type.kind], text | trim) %}
+    {{ return(airflow_dbt_audit._literal(text | trim)) }}
+  {% endif %}
+  {{ return(none) }}
+{% endmacro %}
+
+
+{# Works on digits, since Jinja has no exact decimals. #}
+{% macro _number(text, type) %}
+  {% set found = modules.re.fullmatch('(?ai)([+-]?)(?=\\.?\\d)(\\d*)\\.?(\\d*)(?:e([+-]?\\d{1,3}))?', text) %}
+  {% if not found %}
+    {{ return(none) }}
+  {% endif %}
+  {% set sign, before, after, exponent = found.groups('0') %}
+  {% set padding = '0' * exponent | int | abs %}
+  {% set digits, point = padding ~ before ~ after ~ padding, padding | length + before | length + exponent | int %}
+  {% set whole, fraction = digits[:point].lstrip('0'), digits[point:].rstrip('0') %}
+  {% if not whole and not fraction %}
+    {{ return('0') }}
+  {% endif %}
+  {% set number = sign | replace('+', '') ~ (whole or '0') ~ ('.' ~ fraction if fraction else '') %}
+  {% if type.kind == 'decimal' %}
+    {% set fits = not type.limits
+        or (fraction | length <= type.limits[1] and whole | length <= type.limits[0] - type.limits[1]) %}
+  {% elif type.kind == 'float' %}
+    {% set fits = [whole | length, fraction | length] | max <= (38 if type.limits[0] == 32 else 308) %}
+  {% else %}
+    {% set size = 2 ** type.limits[0] if type.limits else none %}
+    {% set lowest = -size // 2 if size and type.kind == 'integer' else 0 %}
+    {% set fits = not fraction and (not size or lowest <= number | int < lowest + size) %}
+  {% endif %}
+  {{ return(number if fits else none) }}
+{% endmacro %}
+
+
+{% macro _moment(text, type) %}
+  {% set found = modules.re.fullmatch(
+      '(?a)(?!0000)(\\d{4})-(0[1-9]|1[0-2])-(\\d\\d)(?:[T ]((?:[01]\\d|2[0-3]):[0-5]\\d)(:[0-5]\\d(?:\\.\\d{1,6})?)?'
+      ~ ' ?(?:Z|([+-](?:0\\d|1[0-4]):[0-5]\\d))?)?', text
+  ) %}
+  {% if not found %}
+    {{ return(none) }}
+  {% endif %}
+  {% set year, month, day = found.groups()[:3] | map('int') %}
+  {% set date, zone = text[:10], found.group(6) or '+00:00' %}
+  {% set time = (found.group(4) or '00:00') ~ (found.group(5) or ':00') %}
+  {% set is_leap = year % 4 == 0 and (year % 100 != 0 or year % 400 == 0) %}
+  {% set days = (31, 29 if is_leap else 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)[month - 1] %}
+  {# A count of nanoseconds in 64 bits reaches only so far. #}
+  {% if not 1 <= day <= days or (type.sql.lower().endswith('_ns') and not 1678 <= year <= 2261) %}
+    {{ return(none) }}
+  {% elif type.kind == 'timestamptz' %}
+    {{ return(airflow_dbt_audit._literal(date ~ ' ' ~ time ~ zone)) }}
+  {% elif zone != '+00:00' or (type.kind == 'date' and time.strip('0:.')) %}
+    {{ return(none) }}
+  {% endif %}
+  {{ return(airflow_dbt_audit._literal(date if type.kind == 'date' else date ~ ' ' ~ time)) }}
+{% endmacro %}

@@ -1,0 +1,130 @@
+"""Which columns a model reads through our dbt macros, which keep it running when they vanish."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import jinja2
+from jinja2 import nodes as syntax
+
+from airflow_dbt_audit.dbt.nodes import Node
+from airflow_dbt_audit.dbt.references import Reference
+
+__all__ = ["SafeRead", "safe_reads", "without_safe_reads"]
+
+# Written by the macro _marked. Manifests keep these comments, so every later release must read them.
+_MARKED = re.compile(r"/\* safe_select (\w{8}) (\{[^*\n]*\}) \*/\n.*?\n/\* end safe_select \1 \*/", re.DOTALL)
+_POSITIONAL = {
+    "safe_select_list_from_profiles": ("table_name", "alias", "used_columns"),
+    "safe_source": (
+        "relation",
+        "used_columns",
+        "profile_src",
+        "base_profile",
+        "current_profile",
+        "allow_missing_table",
+    ),
+}
+_JINJA = jinja2.Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"])
+
+
+@dataclass(frozen=True)
+class SafeRead:
+    """One call of a macro. All names are as the model's author typed them."""
+
+    #: A name of one to three parts. Without compiled SQL it may be a ``source`` or ``ref`` call instead.
+    table_name: str
+    #: None if they, or the required ones, are worked out while dbt compiles and there is no compiled SQL.
+    columns: tuple[str, ...] | None
+    #: The model fails when one of these is missing.
+    required: tuple[str, ...] = ()
+    renames: Mapping[str, str] = field(default_factory=dict)
+    allow_missing_table: bool = False
+
+
+def safe_reads(node: Node) -> tuple[SafeRead, ...]:
+    """The node's calls: from its compiled SQL, which includes its ephemeral parents', or else from its own code."""
+    if node.compiled_sql is None:
+        return tuple(_from_code(node.raw_code))
+    return tuple(_from_marker(marked[2]) for marked in _MARKED.finditer(node.compiled_sql))
+
+
+def without_safe_reads(sql: str) -> str:
+    """Compiled SQL with NULL for each guarded column, so that only the reads that would break are left."""
+    return _MARKED.sub(lambda marked: ", ".join(f"NULL AS {name}" for name in json.loads(marked[2])["outputs"]), sql)
+
+
+def _from_marker(text: str) -> SafeRead:
+    facts = json.loads(text)
+    return SafeRead(
+        facts["table"],
+        tuple(facts["columns"]),
+        tuple(facts["required"]),
+        facts["renames"],
+        facts["allow_missing_table"],
+    )
+
+
+def _from_code(code: str) -> Iterator[SafeRead]:
+    if not any(macro in code for macro in _POSITIONAL):
+        return
+    try:
+        template = _JINJA.parse(code)
+    except (jinja2.TemplateSyntaxError, RecursionError):
+        return
+    constants = _constants(template)
+    for call in template.find_all(syntax.Call):
+        if isinstance(call.node, syntax.Getattr) and call.node.attr in _POSITIONAL:
+            given = dict(zip(_POSITIONAL[call.node.attr], call.args, strict=False))
+            given |= {keyword.key: keyword.value for keyword in call.kwargs}
+            values = {name: _value(argument, constants) for name, argument in given.items()}
+            if isinstance(table_name := values.get("table_name") or values.get("relation"), str):
+                yield _from_arguments(table_name, values, complete=not (call.dyn_args or call.dyn_kwargs))
+
+
+def _from_arguments(table_name: str, values: Mapping[str, Any], *, complete: bool) -> SafeRead:
+    columns, required = _names(values.get("used_columns")), _names(values.get("required_columns"))
+    renames = values.get("renames")
+    return SafeRead(
+        table_name,
+        columns if complete and required is not None else None,
+        required or (),
+        renames if isinstance(renames, dict) else {},
+        str(values.get("allow_missing_table")).lower() in ("true", "yes", "1"),
+    )
+
+
+def _names(value: Any) -> tuple[str, ...] | None:
+    names = [value] if isinstance(value, str) else value or ()
+    return tuple(names) if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names) else None
+
+
+def _constants(template: syntax.Template) -> dict[str, syntax.Expr]:
+    """The variables that are set once and whose methods, which might change them, are never used."""
+    stores = Counter(name.name for name in template.find_all(syntax.Name) if name.ctx != "load")
+    touched = {use.node.name for use in template.find_all(syntax.Getattr) if isinstance(use.node, syntax.Name)}
+    return {
+        name: assignment.node  # type: ignore[misc]
+        for assignment in template.find_all(syntax.Assign)
+        if stores[name := getattr(assignment.target, "name", "")] == 1 and name not in touched
+    }
+
+
+def _value(node: syntax.Node, constants: Mapping[str, syntax.Expr]) -> Any:
+    """What a literal, a constant or a ``source`` call stands for; otherwise ``...``. Nothing is ever evaluated."""
+    match node:
+        case syntax.Const(value=value):
+            return value
+        case syntax.List(items=items) | syntax.Tuple(items=items):
+            return [_value(item, constants) for item in items]
+        case syntax.Dict(items=pairs):
+            return {str(_value(pair.key, constants)): _value(pair.value, constants) for pair in pairs}
+        case syntax.Name(name=name) if name in constants:
+            return _value(constants[name], {other: value for other, value in constants.items() if other != name})
+        case syntax.Call(node=syntax.Name(name="source" | "ref" as function), args=arguments, kwargs=[]):
+            if names := _names([_value(argument, constants) for argument in arguments]):
+                return str(Reference(function, names[0] if len(names) > 1 else None, names[-1]))
+    return ...
