@@ -1,6 +1,7 @@
 """Read arguments as people type them and as templates render them, or say what is wrong."""
 
 import math
+import re
 from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from airflow_dbt_audit.errors import InputError
 
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_YEAR_FIRST = re.compile(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
 
 
 def choice(argument: str, value: Any, allowed: Collection[str]) -> str:
@@ -47,6 +49,14 @@ def text(argument: str, value: Any) -> str:
     """Text that is not blank."""
     if not isinstance(value, str) or not value.strip():
         raise InputError(f"{argument} must be text that is not empty, not {value!r}.")
+    return sendable(value)
+
+
+def sendable(value: str) -> str:
+    """Text that a warehouse can take. Drivers written in C would silently end a statement at a NUL."""
+    if found := re.search(r"[\0\ud800-\udfff]", value):
+        what = "a NUL character" if found[0] == "\0" else "bytes that are not UTF-8"
+        raise InputError(f"{value[:60]!r} holds {what}, which SQL cannot carry. Remove that.")
     return value
 
 
@@ -78,9 +88,10 @@ def instant(argument: str, value: Any) -> datetime:
     """A point in time, from a date, a datetime or ISO 8601 text. One without a zone is in UTC."""
     if isinstance(value, date):
         return as_utc(value)
+    spelling = _YEAR_FIRST.sub(lambda day: f"{day[1]}-{day[2]:0>2}-{day[3]:0>2}", str(value).strip().upper())
     try:
-        return as_utc(datetime.fromisoformat(str(value).strip()))
-    except ValueError:
+        return as_utc(datetime.fromisoformat(spelling.removesuffix("UTC").rstrip()))
+    except (ValueError, OverflowError):
         raise InputError(
             f"{argument} must be a time with the year first, such as 2026-01-31 or 2026-01-31T02:00:00+01:00, "
             f"not {value!r}."

@@ -1,6 +1,7 @@
 """Names as users type them, and how they are matched against names as warehouses store them."""
 
 import difflib
+import fnmatch
 import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
@@ -66,6 +67,8 @@ class NameRules:
             return [Part(bare.strip(), wildcard=_has_wildcard(bare))]
         text = quoted.replace(self.quote * 2, self.quote)
         if self.quotes_hold_paths:
+            if "" in text.split("."):
+                raise InputError(f"{quoted!r} is not a name: one of its parts is empty.")
             return [Part(piece, quoted=True, wildcard=_has_wildcard(piece)) for piece in text.split(".")]
         return [Part(text, quoted=True)]
 
@@ -84,8 +87,8 @@ class NameRules:
     def pick(self, part: Part, stored_names: Collection[str]) -> list[str]:
         """The stored names that a part means: any number for a pattern, otherwise at most one."""
         if part.wildcard:
-            pattern = re.escape(part.text).replace(r"\*", ".*").replace(r"\?", ".")
-            return [name for name in stored_names if re.fullmatch(pattern, name, re.IGNORECASE | re.DOTALL)]
+            pattern = re.compile(fnmatch.translate(part.text.replace("[", "[[]")), re.IGNORECASE)
+            return [name for name in stored_names if pattern.match(name)]
         for spelling in (self.stored(part), part.text):
             if spelling in stored_names:
                 return [spelling]

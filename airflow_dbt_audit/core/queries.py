@@ -3,7 +3,7 @@
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from airflow_dbt_audit.core.arguments import text
 from airflow_dbt_audit.errors import InputError
@@ -11,6 +11,8 @@ from airflow_dbt_audit.errors import InputError
 #: Both sides of a comparison must fit, more than once, in BigQuery's statement of 1 MB.
 MAX_QUERY_LENGTH = 200_000
 
+# Editors on Windows begin a .sql file with it.
+_BYTE_ORDER_MARK = "\ufeff"
 _DIALECTS = ("postgres", "duckdb", "snowflake", "bigquery")
 _QUERY_OPENERS = frozenset({"SELECT", "WITH", "VALUES", "TABLE", "FROM", "PIVOT", "UNPIVOT", "("})
 
@@ -22,6 +24,7 @@ def single_query(argument: str, sql: str, dialect: str | None = None) -> str:
     """
     if dialect is None:
         return _on_any_warehouse(argument, sql)
+    sql = text(argument, sql).removeprefix(_BYTE_ORDER_MARK)
     tokens = _tokens(argument, sql, dialect)
     body = sql[: tokens[-1].end + 1]
     opener = tokens[0].text.upper()

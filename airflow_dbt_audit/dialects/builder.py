@@ -1,5 +1,6 @@
 """Build SQL as sqlglot trees, so that names and values never become code."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
@@ -10,10 +11,9 @@ from typing import Any, ClassVar
 import sqlglot
 from sqlglot import exp
 
-from airflow_dbt_audit.core.arguments import as_utc
+from airflow_dbt_audit.core.arguments import as_utc, sendable
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.core.types import ColumnType, Kind
-from airflow_dbt_audit.errors import InputError
 
 _SLOT = "__slot_"
 
@@ -28,7 +28,7 @@ class SqlBuilder:
 
     def identifier(self, stored_name: str) -> exp.Identifier:
         """A quoted name, which must be exactly as the catalog stores it."""
-        return exp.Identifier(this=_without_nul(stored_name), quoted=True)
+        return exp.Identifier(this=sendable(stored_name), quoted=True)
 
     def column(self, stored_name: str, table: str | None = None) -> exp.Column:
         """A quoted column, under one of our own unquoted aliases."""
@@ -42,11 +42,14 @@ class SqlBuilder:
     def literal(self, value: Any) -> exp.Expr:
         """A Python value as a constant. A datetime becomes an instant, taken as UTC if it has no zone."""
         if isinstance(value, str):
-            return exp.Literal.string(_without_nul(value))
+            return exp.Literal.string(sendable(value))
         if isinstance(value, datetime):
             return self.cast(self.literal(as_utc(value).isoformat(sep=" ")), Kind.TIMESTAMPTZ)
         if isinstance(value, date):
             return self.cast(self.literal(value.isoformat()), Kind.DATE)
+        if isinstance(value, float | Decimal) and not Decimal(value).is_finite():
+            word = "NaN" if math.isnan(value) else "inf" if value > 0 else "-inf"
+            return self.cast(self.literal(word), Kind.FLOAT)
         if isinstance(value, Decimal):
             return exp.Literal.number(f"{value:f}")
         if value is None or isinstance(value, int | float):
@@ -133,10 +136,3 @@ def _aliased_like(source: exp.Expr, place: exp.Table) -> exp.Expr:
         if value and key != "this":
             source.set(key, value)
     return source
-
-
-def _without_nul(text: str) -> str:
-    # Drivers written in C end the statement at a NUL, which would silently change its meaning.
-    if "\0" in text:
-        raise InputError(f"{text[:60]!r} holds a NUL character, which SQL cannot carry. Remove it.")
-    return text

@@ -39,11 +39,13 @@ class TypeParser:
         if not wrapped:
             return None
         kind, members = Kind(wrapped[1].lower()), _split(wrapped[2])
-        if kind is Kind.ARRAY:
+        if kind is Kind.STRUCT:
+            return ColumnType(kind, "struct", fields=tuple(map(self._field, members)))
+        if kind is Kind.ARRAY and len(members) == 1:
             return ColumnType(kind, "array", element=self(members[0]))
-        if kind is Kind.MAP:
+        if kind is Kind.MAP and len(members) == 2:
             return ColumnType(kind, "map", fields=tuple(zip(("key", "value"), map(self, members), strict=True)))
-        return ColumnType(kind, "struct", fields=tuple(map(self._field, members)))
+        return None
 
     def _field(self, member: str) -> tuple[str, ColumnType]:
         member = re.sub(r"\s+NOT NULL$", "", member, flags=re.IGNORECASE)
