@@ -3,29 +3,31 @@
 from __future__ import annotations
 
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
-from airflow.providers.common.compat.sdk import BaseHook
+from airflow.providers.common.compat.sdk import AirflowException, BaseHook
 
 from airflow_dbt_audit.core.marks import marked
 from airflow_dbt_audit.core.tables import Column, Namespace, Relation, Table
-from airflow_dbt_audit.errors import AuditError, WarehouseError
+from airflow_dbt_audit.errors import AuditError, InputError, WarehouseError
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
     from airflow_dbt_audit.dialects.base import Dialect
+    from airflow_dbt_audit.dialects.catalog import CatalogRow
     from airflow_dbt_audit.warehouse.protocol import Row, ScratchWarehouse
 
 T = TypeVar("T")
 
-BATCH_ROWS = 10_000
 _CANCEL_GRACE_SECONDS = 10
+_CANCEL_POLL_SECONDS = 0.5
 
 
 class AuditHook(BaseHook, ABC):
@@ -37,12 +39,16 @@ class AuditHook(BaseHook, ABC):
     dialect: Dialect
     #: What the client raises when the warehouse or the way to it fails.
     client_errors: ClassVar[tuple[type[Exception], ...]]
+    #: How many rows of a stream are held at once.
+    batch_rows = 10_000
 
     def __init__(self, conn_id: str) -> None:
         super().__init__()
         self.conn_id = conn_id
         self._client: Any = None
+        self._in_session = False
         self._cancelled = False
+        self._pending: Future[Any] | None = None
         self._in_transaction = False
         self._scratch: ScratchWarehouse | None = None
 
@@ -76,14 +82,15 @@ class AuditHook(BaseHook, ABC):
 
     @contextmanager
     def session(self) -> Iterator[None]:
-        if self._client is not None:
+        if self._in_session:
             yield
             return
+        self._in_session, self._cancelled = True, False
         try:
             self._client = self._open()
             yield
         finally:
-            client, self._client, self._cancelled = self._client, None, False
+            client, self._client, self._in_session = self._client, None, False
             if client is not None:
                 with suppress(*self.client_errors):
                     client.close()
@@ -92,8 +99,13 @@ class AuditHook(BaseHook, ABC):
         # Not through _call: the official hooks look the connection up in the calling thread's task context.
         try:
             return self._connect()
+        except AuditError:
+            raise
         except self.client_errors as error:
-            raise self._translate(error) from error
+            raise self._translate(error) from None
+        except (AirflowException, ValueError, TypeError, FileNotFoundError) as error:
+            # This is how the official hooks refuse a connection's fields, such as a key file.
+            raise InputError(f"Connection {self.conn_id!r} is not set up correctly: {error}") from None
 
     @contextmanager
     def snapshot(self, *, writable: bool = False) -> Iterator[None]:
@@ -116,7 +128,7 @@ class AuditHook(BaseHook, ABC):
 
     def _batches(self, sql: str) -> Iterator[list[Row]]:
         cursor = self._call(self._send, marked(sql))
-        while rows := self._call(cursor.fetchmany, BATCH_ROWS):
+        while rows := self._call(cursor.fetchmany, self.batch_rows):
             yield rows
 
     def export(self, sql: str, schema: pa.Schema, consume: Callable[[pa.RecordBatch], None]) -> None:
@@ -155,14 +167,15 @@ class AuditHook(BaseHook, ABC):
 
     def _clean_up(self, sql: str) -> None:
         """Send a statement even after a cancel. If it fails, closing the connection does the same job."""
+        if self._pending is not None and not self._pending.done():
+            return  # It would wait behind a statement that could not be stopped.
         with suppress(*self.client_errors):
             self._send(marked(sql))
 
     def tables(self, database: str, schemas: Sequence[str], names: Sequence[str] | None = None) -> list[Table]:
-        catalog, parse_type = self.dialect.catalog, self.dialect.parse_type
-        queries = catalog.columns(database, schemas, names) if schemas else []
+        parse_type = self.dialect.parse_type
         with self.session():
-            rows = [catalog.row(values) for query in queries for values in self.fetch(query)]
+            rows = self._catalog_rows(database, schemas, names) if schemas and (names is None or names) else []
         return [
             Table(
                 Relation(database, schema, table),
@@ -172,6 +185,10 @@ class AuditHook(BaseHook, ABC):
             )
             for (schema, table, kind, readable), own in groupby(rows, lambda row: (*row[:3], row.schema_readable))
         ]
+
+    def _catalog_rows(self, database: str, schemas: Sequence[str], names: Sequence[str] | None) -> list[CatalogRow]:
+        catalog = self.dialect.catalog
+        return [catalog.row(row) for query in catalog.columns(database, schemas, names) for row in self.fetch(query)]
 
     @contextmanager
     def scratch(self, columns: int = 0) -> Iterator[ScratchWarehouse]:
@@ -186,8 +203,8 @@ class AuditHook(BaseHook, ABC):
     def cancel(self) -> None:
         if self._scratch is not None:
             self._scratch.cancel()
+        self._cancelled = self._in_session
         if self._client is not None:
-            self._cancelled = True
             with suppress(*self.client_errors):
                 self._interrupt()
 
@@ -197,21 +214,34 @@ class AuditHook(BaseHook, ABC):
         The call runs in a thread because Python handles signals only in the main one, and not while a driver
         written in C is waiting there.
         """
-        if self._cancelled:
-            raise WarehouseError("The run was cancelled.")
+        self._refuse_if_cancelled()
         outcome: Future[T] = Future()
-        worker = threading.Thread(target=_resolve, args=(outcome, function, arguments), daemon=True)
+        self._pending = outcome
         try:
-            worker.start()
-            error = outcome.exception()
+            threading.Thread(target=_resolve, args=(outcome, function, arguments), daemon=True).start()
+            while not (self._cancelled or wait([outcome], _CANCEL_POLL_SECONDS).done):
+                pass
         except BaseException:
             self.cancel()
-            with suppress(TimeoutError):
-                outcome.exception(_CANCEL_GRACE_SECONDS)
             raise
-        if isinstance(error, self.client_errors) and not isinstance(error, AuditError):
-            raise self._translate(error) from error
+        finally:
+            self._see_stopped(outcome)
+        if not outcome.done() or outcome.exception():
+            self._refuse_if_cancelled()
+        if isinstance(error := outcome.exception(), self.client_errors):
+            # The client's own error is dropped because it may quote the statement, and with it private values.
+            raise self._translate(error) from None
         return outcome.result()
+
+    def _see_stopped(self, outcome: Future[Any]) -> None:
+        """Keep asking: a request to cancel is lost if it reaches the warehouse before its statement does."""
+        deadline = time.monotonic() + _CANCEL_GRACE_SECONDS
+        while not wait([outcome], _CANCEL_POLL_SECONDS).done and time.monotonic() < deadline:
+            self.cancel()
+
+    def _refuse_if_cancelled(self) -> None:
+        if self._cancelled:
+            raise self._error(WarehouseError, "the run was cancelled.")
 
     def _error(self, kind: type[WarehouseError], message: str) -> WarehouseError:
         """An error that names the connection."""

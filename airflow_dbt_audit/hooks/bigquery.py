@@ -1,12 +1,14 @@
 """BigQuery, through the official hook's client: its DB-API side defaults to legacy SQL and pastes parameters."""
 
+import json
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from itertools import islice
 from typing import Any
 
 from airflow.providers.google.cloud.hooks.bigquery import BigQueryHook
 from google.api_core import exceptions
-from google.auth.exceptions import GoogleAuthError
+from google.auth.exceptions import GoogleAuthError, TransportError
 from google.cloud.bigquery import QueryJobConfig, SchemaField
 from requests import RequestException
 
@@ -18,7 +20,21 @@ from airflow_dbt_audit.errors import AccessDeniedError, ConnectionLostError, War
 from airflow_dbt_audit.hooks.base import AuditHook
 from airflow_dbt_audit.warehouse.protocol import Row
 
-_BUSY = frozenset({"rateLimitExceeded", "jobRateLimitExceeded", "backendError", "internalError"})
+# https://cloud.google.com/bigquery/docs/error-messages
+_BUSY_REASONS = frozenset(
+    {
+        "backendError",
+        "internalError",
+        "jobBackendError",
+        "jobInternalError",
+        "jobRateLimitExceeded",
+        "rateLimitExceeded",
+        "tableUnavailable",
+    }
+)
+# Contention for a table has no reason of its own.
+_BUSY_MESSAGES = ("concurrent update", "Too many DML statements outstanding")
+_CANCEL_SECONDS = 5
 
 
 class _Rows:
@@ -42,7 +58,7 @@ class BigQueryAuditHook(AuditHook):
     """
 
     dialect = BigQueryDialect()
-    client_errors = (exceptions.GoogleAPIError, GoogleAuthError, RequestException)
+    client_errors = (exceptions.GoogleAPIError, GoogleAuthError, RequestException, TimeoutError)
 
     def __init__(self, conn_id: str, *, location: str | None = None, maximum_bytes_billed: int | None = None) -> None:
         super().__init__(conn_id)
@@ -52,39 +68,46 @@ class BigQueryAuditHook(AuditHook):
             if maximum_bytes_billed is None
             else arguments.whole_number("maximum_bytes_billed", maximum_bytes_billed, minimum=1)
         )
-        self._labels: dict[str, str] = {}
+        self._config: Any = None
         self._job: Any = None
 
     def _connect(self) -> Any:
         official = BigQueryHook(gcp_conn_id=self.conn_id, use_legacy_sql=False)
         self.location = self.location or official.location
-        self._labels = {**official.labels, "app": TAG}
+        self._config = QueryJobConfig.from_api_repr({"query": {}, **_object(official.api_resource_configs)})
+        self._config.labels = {**self._config.labels, **_object(official.labels), "app": TAG}
+        self._config.priority, self._config.use_legacy_sql = official.priority, False
+        if self.maximum_bytes_billed is not None:
+            self._config.maximum_bytes_billed = self.maximum_bytes_billed
         return official.get_client(project_id=official.project_id, location=self.location)
 
-    def _start(self, sql: str, **options: Any) -> Any:
-        config = QueryJobConfig(labels=self._labels, use_legacy_sql=False, **options)
-        if self.maximum_bytes_billed is not None:
-            config.maximum_bytes_billed = self.maximum_bytes_billed
+    def _start(self, sql: str, *, dry_run: bool = False) -> Any:
+        config = deepcopy(self._config)
+        config.dry_run = dry_run
         return self._client.query(sql, job_config=config)
 
     def _send(self, sql: str) -> Any:
         self._job = self._start(sql)
-        if self._cancelled:
-            self._interrupt()
         return _Rows(self._job.result())
 
     def _interrupt(self) -> None:
         if self._job is not None:
-            self._job.cancel()
+            # By default the client would keep trying for ten minutes, and a killed task has seconds.
+            self._job.cancel(retry=None, timeout=_CANCEL_SECONDS)
 
     def _translate(self, error: Exception) -> WarehouseError:
-        details = [detail for detail in getattr(error, "errors", ()) if isinstance(detail, dict)]
-        reasons = {detail.get("reason") for detail in details}
-        # The error's own text goes on to quote the whole statement.
-        message = next((detail["message"] for detail in details if "message" in detail), str(error).split("\n\n")[0])
-        if reasons & _BUSY or not isinstance(error, exceptions.ClientError):
-            return self._error(ConnectionLostError, message)
-        return self._error(AccessDeniedError if "accessDenied" in reasons else WarehouseError, message)
+        # The error's own text repeats the message, with the request's address. Its class is no guide either:
+        # the client takes every reason that it does not know for a fault of the server.
+        detail = next((item for item in getattr(error, "errors", ()) if isinstance(item, dict)), {})
+        reason, message = detail.get("reason"), detail.get("message") or str(error) or "the request timed out."
+        login_refused = isinstance(error, GoogleAuthError) and not (
+            isinstance(error, TransportError) or error.retryable
+        )
+        if login_refused or reason == "accessDenied" or isinstance(error, exceptions.Unauthorized):
+            return self._error(AccessDeniedError, message)
+        busy = reason in _BUSY_REASONS if reason else not isinstance(error, exceptions.ClientError)
+        contended = any(words in message for words in _BUSY_MESSAGES)
+        return self._error(ConnectionLostError if busy or contended else WarehouseError, message)
 
     def write(self, statements: Iterable[str]) -> None:
         # Jobs share no session, so a transaction has to be one script. An error in it rolls everything back.
@@ -98,8 +121,10 @@ class BigQueryAuditHook(AuditHook):
 
     def _spelling(self, field: SchemaField) -> str:
         if field.field_type in ("RECORD", "STRUCT"):
-            members = (f"{self.dialect.names.spell(member.name)} {self._spelling(member)}" for member in field.fields)
+            members = (f"`{member.name}` {self._spelling(member)}" for member in field.fields)
             single = f"STRUCT<{', '.join(members)}>"
+        elif field.range_element_type:
+            single = f"RANGE<{field.range_element_type.element_type}>"
         else:
             single = self.dialect.parse_type(field.field_type).name.upper()
         return f"ARRAY<{single}>" if field.mode == "REPEATED" else single
@@ -112,3 +137,8 @@ class BigQueryAuditHook(AuditHook):
         # Unlike INFORMATION_SCHEMA.SCHEMATA, this is free and covers every region.
         with self.session():
             return self._call(lambda: [dataset.dataset_id for dataset in self._client.list_datasets(database)])
+
+
+def _object(field: str | dict[str, Any]) -> dict[str, Any]:
+    """Airflow's connection form stores these fields as JSON text."""
+    return json.loads(field) if isinstance(field, str) else field

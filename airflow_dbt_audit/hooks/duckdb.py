@@ -1,5 +1,6 @@
 """DuckDB, the embedded warehouse."""
 
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -56,7 +57,8 @@ class DuckDBAuditHook(AuditHook):
                         ConnectionLostError,
                         f"another process kept {path} locked for {self.lock_timeout:g} s. DuckDB allows one process "
                         "at a time: put these tasks in an Airflow pool of one slot, or raise lock_timeout.",
-                    ) from error
+                    ) from None
+            self._refuse_if_cancelled()
             time.sleep(_LOCK_POLL_SECONDS)
 
     def _send(self, sql: str) -> Any:
@@ -66,7 +68,7 @@ class DuckDBAuditHook(AuditHook):
         self._client.interrupt()
 
     def _translate(self, error: Exception) -> WarehouseError:
-        message = str(error).split("\n\nLINE ")[0]
+        message = re.sub(r"(?i)(token=)[^&\s\"']+", r"\1***", str(error).split("\n\nLINE ")[0])
         if isinstance(error, duckdb.PermissionException) or "read-only mode" in message:
             return self._error(AccessDeniedError, message)
         passing = isinstance(error, duckdb.TransactionException | duckdb.ConnectionException)

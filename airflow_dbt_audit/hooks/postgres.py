@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ from airflow_dbt_audit.core.marks import TAG, marked
 from airflow_dbt_audit.core.tables import Column, Namespace, Relation
 from airflow_dbt_audit.dialects.postgres import PostgresDialect, catalog
 from airflow_dbt_audit.errors import AccessDeniedError, ConnectionLostError, InputError, WarehouseError
-from airflow_dbt_audit.hooks.base import BATCH_ROWS, AuditHook
+from airflow_dbt_audit.hooks.base import AuditHook
 from airflow_dbt_audit.warehouse.protocol import Row
 
 if TYPE_CHECKING:
@@ -40,6 +41,8 @@ _SETTINGS = {
     "bytea_output": "hex",
     "DateStyle": "ISO",
     "IntervalStyle": "postgres",
+    # We read every row of a cursor, so it is to be planned like any other query.
+    "cursor_tuple_fraction": "1",
 }
 # From version 14, the server can also notice that a worker was killed outright, and stop its query.
 _CONFIGURE = """
@@ -51,8 +54,18 @@ _TYPE_NAMES = """
 SELECT format_type(CAST(wanted.type_oid AS OID), wanted.modifier)
 FROM (VALUES ({types})) AS wanted (place, type_oid, modifier) ORDER BY wanted.place
 """
-# Connection faults, rolled-back transactions, lack of resources, and shutdowns.
-_PASSING_FAULTS = ("08", "40", "53", "57P")
+# A table that was truncated, rewritten or created after a snapshot began looks empty from inside it:
+# https://www.postgresql.org/docs/current/mvcc-caveats.html
+# The functions here see the catalog as it is now, and the join sees it as the snapshot does.
+_REPLACED = """
+SELECT CAST(CAST(l.relation AS regclass) AS TEXT)
+FROM pg_catalog.pg_locks AS l LEFT JOIN pg_catalog.pg_class AS c ON c.oid = l.relation
+WHERE l.pid = pg_backend_pid() AND l.mode = 'AccessShareLock'
+  AND pg_relation_filenode(l.relation) <> COALESCE(c.relfilenode, 0) AND c.relfilenode IS DISTINCT FROM 0
+  AND pg_index_has_property(l.relation, 'clusterable') IS NULL
+"""
+# Connection faults, rolled-back transactions, lack of resources, lock timeouts and shutdowns.
+_PASSING_FAULTS = ("08", "40", "53", "55P03", "57P")
 _NUMERIC, _SIZED_TEXT, _MODIFIER_HEADER = 1700, (1042, 1043), 4
 
 
@@ -65,6 +78,9 @@ class PostgresAuditHook(AuditHook):
     def _connect(self) -> Any:
         connection: Any = PostgresHook(postgres_conn_id=self.conn_id).get_conn()
         connection.autocommit = True
+        if USE_PSYCOPG3:
+            # A prepared statement fails once its table changes shape.
+            connection.prepare_threshold = None
         connection.cursor().execute(marked(self.dialect.sql(_CONFIGURE, settings=self.dialect.rows(_SETTINGS.items()))))
         return connection
 
@@ -82,7 +98,8 @@ class PostgresAuditHook(AuditHook):
         state = getattr(diagnosis, "sqlstate", None)
         # The primary message leaves out the excerpt of the statement.
         message = getattr(diagnosis, "message_primary", None) or str(error)
-        if state in ("42501", "25006"):
+        # Neither driver has a state for a refused login.
+        if state in ("42501", "25006") or (not state and "authentication failed" in message):
             return self._error(AccessDeniedError, message)
         lost = (
             state.startswith(_PASSING_FAULTS)
@@ -95,6 +112,8 @@ class PostgresAuditHook(AuditHook):
     def snapshot(self, *, writable: bool = False) -> Iterator[None]:
         with self._transaction(f"BEGIN ISOLATION LEVEL REPEATABLE READ READ {'WRITE' if writable else 'ONLY'}"):
             yield
+            if replaced := self.fetch(_REPLACED):
+                raise self._error(ConnectionLostError, f"{replaced[0][0]} was rebuilt while it was read. Try again.")
 
     @contextmanager
     def exclusive(self, relation: Relation) -> Iterator[None]:
@@ -109,11 +128,12 @@ class PostgresAuditHook(AuditHook):
 
     def _batches(self, sql: str) -> Iterator[list[Row]]:
         # Both drivers would otherwise read the whole result before they return the first row.
+        cursor = f"audit_{uuid.uuid4().hex}"
         with self._transaction():
-            self.execute(f"DECLARE audit_rows NO SCROLL CURSOR FOR {sql}")
-            while rows := self.fetch(f"FETCH {BATCH_ROWS} FROM audit_rows"):
+            self.execute(f"DECLARE {cursor} NO SCROLL CURSOR FOR {sql}")
+            while rows := self.fetch(f"FETCH {self.batch_rows} FROM {cursor}"):
                 yield rows
-            self.execute("CLOSE audit_rows")
+            self.execute(f"CLOSE {cursor}")
 
     def export(self, sql: str, schema: pa.Schema, consume: Callable[[pa.RecordBatch], None]) -> None:
         from airflow_dbt_audit.hooks.postgres_copy import copy_to_arrow

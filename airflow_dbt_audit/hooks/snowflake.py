@@ -1,23 +1,39 @@
 """Snowflake."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from airflow.providers.snowflake.hooks.snowflake import SnowflakeHook
+from requests import RequestException
 from snowflake.connector import errors
 from snowflake.connector.constants import FIELD_ID_TO_NAME
 
 from airflow_dbt_audit.core.marks import TAG, marked
 from airflow_dbt_audit.core.tables import Column, Namespace
+from airflow_dbt_audit.dialects.catalog import CatalogRow
 from airflow_dbt_audit.dialects.snowflake import SnowflakeDialect, catalog
 from airflow_dbt_audit.dialects.snowflake.types import spelling
 from airflow_dbt_audit.errors import AccessDeniedError, ConnectionLostError, WarehouseError
 from airflow_dbt_audit.hooks.base import AuditHook
 
-# We quote every name as it is stored, and rely on single statements committing themselves.
-_SESSION_PARAMETERS = {"QUERY_TAG": TAG, "QUOTED_IDENTIFIERS_IGNORE_CASE": False, "AUTOCOMMIT": True}
+# These hold whatever the account's, user's or connection's defaults are.
+_SESSION_PARAMETERS = {
+    "QUERY_TAG": TAG,
+    # We quote every name as it is stored.
+    "QUOTED_IDENTIFIERS_IGNORE_CASE": False,
+    "AUTOCOMMIT": True,
+    # A limit here would cut a catalog or a query log short without a word.
+    "ROWS_PER_RESULTSET": 0,
+    # For a worker that is killed outright.
+    "ABORT_DETACHED_QUERY": True,
+}
 _CANCEL = "SELECT SYSTEM$CANCEL_ALL_QUERIES({session})"
 # Snowflake does not say whether an object is absent or only not granted.
 _DENIED = frozenset({2003, 2043, 3001})
+_LOGIN_REFUSED = "28000"
+# An internal error, and too long or too many waits for a lock.
+_BUSY = frozenset({603, 625})
+_TOO_MUCH_DATA = 90030
 
 
 class SnowflakeAuditHook(AuditHook):
@@ -27,8 +43,9 @@ class SnowflakeAuditHook(AuditHook):
     :param role: the role to use instead of the connection's.
     """
 
-    dialect = SnowflakeDialect()
-    client_errors = (errors.Error,)
+    dialect: SnowflakeDialect = SnowflakeDialect()
+    # The official hook fetches OAuth tokens with requests.
+    client_errors = (errors.Error, RequestException)
 
     def __init__(self, conn_id: str, *, warehouse: str | None = None, role: str | None = None) -> None:
         super().__init__(conn_id)
@@ -52,9 +69,7 @@ class SnowflakeAuditHook(AuditHook):
 
     def _translate(self, error: Exception) -> WarehouseError:
         message = getattr(error, "raw_msg", None) or str(error)
-        if not isinstance(error, errors.ProgrammingError | errors.IntegrityError | errors.DataError):
-            return self._error(ConnectionLostError, message)
-        return self._error(AccessDeniedError if error.errno in _DENIED else WarehouseError, message)
+        return self._error(_error_kind(error), message)
 
     def describe(self, query: str) -> list[Column]:
         with self.session():
@@ -69,7 +84,35 @@ class SnowflakeAuditHook(AuditHook):
         query = self.dialect.sql(catalog.SCHEMAS, database=self.dialect.identifier(database))
         return [name for (name,) in self.fetch(query)]
 
+    def _catalog_rows(self, database: str, schemas: Sequence[str], names: Sequence[str] | None) -> list[CatalogRow]:
+        return [row for schema in schemas for row in self._schema_rows(database, schema, names)]
+
+    def _schema_rows(self, database: str, schema: str, names: Sequence[str] | None) -> list[CatalogRow]:
+        try:
+            return super()._catalog_rows(database, [schema], names)
+        except _TooMuchDataError:
+            sql = self.dialect.catalog
+            tables = self.fetch(sql.table_names(database, schema, names))
+            return [sql.row(row) for (table,) in tables for row in self.fetch(sql.columns_of(database, schema, table))]
+
+
+class _TooMuchDataError(WarehouseError):
+    """INFORMATION_SCHEMA wants a narrower filter."""
+
+
+def _error_kind(error: Exception) -> type[WarehouseError]:
+    number, state = getattr(error, "errno", None), getattr(error, "sqlstate", "")
+    if number in _DENIED or state == _LOGIN_REFUSED:
+        return AccessDeniedError
+    if number == _TOO_MUCH_DATA:
+        return _TooMuchDataError
+    refused = isinstance(error, errors.ProgrammingError | errors.IntegrityError | errors.DataError)
+    return WarehouseError if refused and number not in _BUSY and not state.startswith("08") else ConnectionLostError
+
 
 def _spelling(field: Any) -> str:
     name = FIELD_ID_TO_NAME[field.type_code]
+    if name == "FIXED" and field.scale is None:
+        # The connector gives this code to every type that it does not know, such as DECFLOAT.
+        return "UNKNOWN"
     return spelling(name, length=field.internal_size, precision=field.precision, scale=field.scale)

@@ -19,7 +19,10 @@ class Warehouse(Protocol):
     """A connection that marks every statement as ours and raises only our own errors."""
 
     conn_id: str
-    dialect: Dialect
+
+    @property
+    def dialect(self) -> Dialect:
+        """The warehouse's names, types and SQL."""
 
     def session(self) -> AbstractContextManager[None]:
         """Keep one connection open for the block. Outside a session, each call opens its own."""

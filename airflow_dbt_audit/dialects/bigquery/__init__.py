@@ -3,6 +3,7 @@
 from sqlglot import exp
 
 from airflow_dbt_audit.core.names import NameRules
+from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.dialects.base import Dialect
 from airflow_dbt_audit.dialects.bigquery.catalog import BigQueryCatalogSql
 from airflow_dbt_audit.dialects.bigquery.comparison import BigQueryComparisonSql
@@ -10,6 +11,8 @@ from airflow_dbt_audit.dialects.bigquery.export import BigQueryExportSql
 from airflow_dbt_audit.dialects.bigquery.storage import BigQueryStorageSql
 from airflow_dbt_audit.dialects.bigquery.types import TYPE_NAMES, TYPES
 from airflow_dbt_audit.dialects.bigquery.usage import BigQueryUsageSql
+from airflow_dbt_audit.dialects.reading import ReadingRules
+from airflow_dbt_audit.errors import InputError
 
 _ESCAPES = str.maketrans({"\\": r"\\", "`": r"\x60", "\n": r"\n", "\r": r"\r"})
 
@@ -20,6 +23,15 @@ class BigQueryDialect(Dialect):
     name = "bigquery"
     title = "BigQuery"
     names = NameRules(quote="`", columns_case_sensitive=False, quotes_hold_paths=True, max_bytes=1024)
+    reading = ReadingRules(
+        line_comments=("--", "#"),
+        nested_comments=False,
+        string_quotes=("'''", '"""', "'", '"'),
+        backslash_escapes=True,
+        paths_in_from=True,
+        aliases_first=frozenset({"group", "having", "order"}),
+        logs_dynamic_sql=True,
+    )
     parse_type = TYPES
     type_names = TYPE_NAMES
 
@@ -33,3 +45,12 @@ class BigQueryDialect(Dialect):
     def identifier(self, stored_name: str) -> exp.Identifier:
         # Inside backticks BigQuery reads backslash escapes, and no doubled quotes, which is what sqlglot writes.
         return super().identifier(stored_name.translate(_ESCAPES))
+
+    def table(self, relation: Relation) -> exp.Table:
+        # A table that we created there would never be found again.
+        if relation.schema.startswith("_"):
+            raise InputError(
+                f"BigQuery leaves the dataset {relation.schema!r} out of its catalog, since the name starts with an "
+                "underscore. Use another dataset."
+            )
+        return super().table(relation)

@@ -2,6 +2,7 @@
 
 from airflow_dbt_audit.core.names import NameRules
 from airflow_dbt_audit.dialects.base import Dialect
+from airflow_dbt_audit.dialects.reading import ReadingRules
 from airflow_dbt_audit.dialects.snowflake.catalog import SnowflakeCatalogSql
 from airflow_dbt_audit.dialects.snowflake.comparison import SnowflakeComparisonSql
 from airflow_dbt_audit.dialects.snowflake.export import SnowflakeExportSql
@@ -16,8 +17,18 @@ class SnowflakeDialect(Dialect):
     name = "snowflake"
     title = "Snowflake"
     names = NameRules(fold=str.upper)
+    reading = ReadingRules(
+        line_comments=("--", "//"),
+        nested_comments=False,
+        backslash_escapes=True,
+        dollar_positions=True,
+        default_schema="PUBLIC",
+        logs_dynamic_sql=True,
+    )
     parse_type = TYPES
     type_names = TYPE_NAMES
+
+    catalog: SnowflakeCatalogSql
 
     def __init__(self) -> None:
         self.catalog = SnowflakeCatalogSql(self)

@@ -17,6 +17,7 @@ LEFT JOIN {database}.INFORMATION_SCHEMA.TABLES AS t ON t.table_schema = {schema}
 WHERE c.table_schema = {schema} AND {named}
 ORDER BY c.table_name, c.ordinal_position
 """
+_TABLE_NAMES = "SELECT table_name FROM {database}.INFORMATION_SCHEMA.TABLES WHERE table_schema = {schema} AND {named}"
 _KINDS = {"VIEW": "view", "MATERIALIZED VIEW": "materialized view", "EXTERNAL TABLE": "external table"}
 
 
@@ -28,6 +29,16 @@ class SnowflakeCatalogSql(CatalogSql):
     def columns(self, database: str, schemas: Sequence[str], tables: Sequence[str] | None) -> list[str]:
         slots = {"database": self.builder.identifier(database), "named": self.named("c.table_name", tables)}
         return [self.builder.sql(_COLUMNS, schema=schema, **slots) for schema in schemas]
+
+    def table_names(self, database: str, schema: str, tables: Sequence[str] | None) -> str:
+        """The stored names of a schema's tables, for when even one schema is too much."""
+        named = self.named("table_name", tables)
+        return self.builder.sql(_TABLE_NAMES, database=self.builder.identifier(database), schema=schema, named=named)
+
+    def columns_of(self, database: str, schema: str, stored_name: str) -> str:
+        """Like :meth:`columns`, for exactly one table."""
+        named = self.builder.template("c.table_name = {name}", name=stored_name)
+        return self.builder.sql(_COLUMNS, database=self.builder.identifier(database), schema=schema, named=named)
 
     def row(self, values: Sequence[Any]) -> CatalogRow:
         schema, table, kind, column, data_type, nullable, length, precision, scale = values
