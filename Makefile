@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest
 ARGS ?=
 
 # pyenv puts a python3.13 on the PATH that fails unless that version is selected, so each candidate is tried.
-PYTHON_313 ?= $(shell for python in python3.13 "$$(pyenv root 2>/dev/null)"/versions/3.13*/bin/python; do \
+PYTHON_313 ?= $(shell for python in python3.13 "$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.13*/bin/python; do \
 	"$$python" -c '' 2>/dev/null && echo "$$python" && break; done)
 
 .PHONY: demo setup emulator test quick test-account lint bench check-install check-airflow2 check-sqlglot
@@ -22,9 +22,10 @@ test: setup
 quick: .venv/dev.stamp
 	$(PYTEST) -n 2 --dist worksteal -m "not slow" --warehouses duckdb $(ARGS)
 
+# pytest's long tracebacks would print the drivers' arguments, and with them the password.
 test-account: .venv/dev.stamp
 	$(if $(CONN_ID),,$(error Name an Airflow connection: make test-account CONN_ID=my_warehouse))
-	$(PYTEST) --account "$$CONN_ID" $(ARGS)
+	$(PYTEST) --account "$$CONN_ID" --tb=short $(ARGS)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .
