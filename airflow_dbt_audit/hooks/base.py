@@ -69,6 +69,10 @@ class AuditHook(BaseHook, ABC):
         """Our error for one of ``client_errors``."""
 
     @abstractmethod
+    def lineage_namespace(self) -> str:
+        """The OpenLineage namespace under which the official provider and dbt report this warehouse's tables."""
+
+    @abstractmethod
     def describe(self, query: str) -> list[Column]: ...
 
     @abstractmethod

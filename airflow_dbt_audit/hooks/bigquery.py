@@ -114,6 +114,9 @@ class BigQueryAuditHook(AuditHook):
         if body := list(statements):
             self.execute(";\n".join(["BEGIN TRANSACTION", *body, "COMMIT TRANSACTION"]))
 
+    def lineage_namespace(self) -> str:
+        return "bigquery"
+
     def describe(self, query: str) -> list[Column]:
         with self.session():
             fields = self._call(lambda: self._start(marked(query), dry_run=True).schema)

@@ -90,6 +90,10 @@ class DuckDBAuditHook(AuditHook):
             while (batch := self._call(next, batches, None)) is not None:
                 consume(batch.rename_columns(schema.names).cast(schema))
 
+    def lineage_namespace(self) -> str:
+        # MotherDuck's token follows the question mark.
+        return f"duckdb://{DuckDBHook(duckdb_conn_id=self.conn_id).get_database().partition('?')[0]}"
+
     def describe(self, query: str) -> list[Column]:
         rows = self.fetch(f"DESCRIBE {query}")
         return [Column(name, self.dialect.parse_type(spelling)) for name, spelling, *_ in rows]

@@ -141,6 +141,10 @@ class PostgresAuditHook(AuditHook):
         with self.session():
             self._call(copy_to_arrow, self._client, marked(f"COPY ({sql}) TO STDOUT (FORMAT csv)"), schema, consume)
 
+    def lineage_namespace(self) -> str:
+        connection = self.get_connection(self.conn_id)
+        return f"postgres://{connection.host}:{connection.port or 5432}"
+
     def describe(self, query: str) -> list[Column]:
         probe = self.dialect.sql("SELECT * FROM {query} AS q LIMIT 0", query=self.dialect.verbatim(query))
         with self.session():

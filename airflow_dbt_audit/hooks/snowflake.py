@@ -71,6 +71,10 @@ class SnowflakeAuditHook(AuditHook):
         message = getattr(error, "raw_msg", None) or str(error)
         return self._error(_error_kind(error), message)
 
+    def lineage_namespace(self) -> str:
+        official = SnowflakeHook(snowflake_conn_id=self.conn_id)
+        return f"snowflake://{official.get_openlineage_database_info(self.get_connection(self.conn_id)).authority}"
+
     def describe(self, query: str) -> list[Column]:
         with self.session():
             fields = self._call(self._client.cursor().describe, marked(query))
