@@ -28,7 +28,7 @@ def test_a_byte_order_mark_is_dropped(dialect):
         ("DELETE FROM t", "not a query"),
         ("/* SELECT */ drop table t", "not a query"),
         ("prod.orders", "not a query"),
-        ("WITH gone AS (DELETE FROM t RETURNING *) SELECT * FROM gone", "not a query"),
+        ("WITH gone AS (DELETE FROM t) SELECT 1", "not a query"),
         ("WITH n AS (SELECT 1) INSERT INTO t SELECT * FROM n", "not a query"),
         ("SELECT 1; DROP TABLE t", "several statements"),
         ("SELECT 1 -- note\r; DROP TABLE t", "several statements"),
