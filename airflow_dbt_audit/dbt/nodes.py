@@ -9,6 +9,8 @@ from airflow_dbt_audit.dbt.references import Reference
 
 BUILT_KINDS = ("model", "seed", "snapshot")
 KINDS = (*BUILT_KINDS, "source", "exposure")
+#: Where a source points.
+_PLACE = ("unrendered_database", "unrendered_schema", "identifier")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +90,7 @@ def read_node(entry: Entry, tests: Sequence[Entry]) -> Node:
         raw_code=entry.get("raw_code") or "",
         compiled_sql=entry.get("compiled_code") if language == "sql" else None,
         checksum=entry.get("checksum", {}).get("checksum", ""),
-        config=entry.get("unrendered_config") or {},
+        config=(entry.get("unrendered_config") or {}) | {key: entry[key] for key in _PLACE if entry.get(key)},
         macros=tuple(entry.get("depends_on", {}).get("macros", ())),
         details=_details(entry) if entry["resource_type"] == "exposure" else {},
     )

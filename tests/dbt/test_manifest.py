@@ -12,7 +12,7 @@ from airflow_dbt_audit.dbt import manifest as reader
 from airflow_dbt_audit.dbt.manifest import load_manifest, node_of, relation_of
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.warehouse.catalog import Catalog
-from tests.support.manifests import moved_to, shop_manifest
+from tests.support.manifests import SHOP, moved_to, shop_manifest
 
 
 @pytest.fixture(scope="module")
@@ -127,6 +127,7 @@ def test_a_change_in_a_file_a_config_or_a_nested_macro_shows_but_another_target_
     changes = {
         "macros/digits.sql": "{% macro digits() %}1{% endmacro %}",
         "models/old_report.sql": "select 1 as id",
+        "models/sources.yml": (SHOP / "models/sources.yml").read_text().replace("sf_orders", "orders_v2"),
         "dbt_project.yml": "name: shop\nprofile: shop\nmodels: {shop: {stg_orders: {+materialized: table}}}",
     }
     new = load_manifest(shop_manifest(changes, compiled=False, schema="dev"))
@@ -135,7 +136,7 @@ def test_a_change_in_a_file_a_config_or_a_nested_macro_shows_but_another_target_
         return [node.label for key, node in new.nodes.items() if part(new, node) != part(shop, shop.nodes[key])]
 
     assert changed(lambda _, node: node.checksum) == ["old_report"]
-    assert changed(lambda _, node: node.config) == ["stg_orders"]
+    assert changed(lambda _, node: node.config) == ["stg_orders", "sfdc.orders"]
     assert changed(lambda manifest, node: manifest.macro_code(node)) == ["orders"]
     assert node_of("ref('orders')", new).compiled_sql is None
     assert "round(amount, 2)" in node_of("ref('orders')", shop).compiled_sql

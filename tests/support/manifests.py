@@ -16,6 +16,7 @@ from tests.support import ROOT, cached_file
 from tests.support.dbt_runs import run_dbt
 from tests.support.sandboxes.duckdb import DuckDBSandbox
 
+SHOP = ROOT / "tests" / "dbt" / "shop"
 PROJECT_FILE = "name: shop\nprofile: shop\n"
 
 
@@ -52,7 +53,7 @@ def manifest_of(files, *, compiled=True, setup=(), schema="main"):
 
 def shop_manifest(changes=None, *, compiled=True, schema="main"):
     """The manifest of tests/dbt/shop, after `changes`: `{path: new text, or None to delete}`."""
-    files = files_in(ROOT / "tests" / "dbt" / "shop")
+    files = files_in(SHOP)
     # dbt_packages is ignored by git, so the shop's own package is kept under another name.
     files = {re.sub("^installed/", "dbt_packages/", name): text for name, text in files.items()}
     return manifest_of(files | (changes or {}), compiled=compiled, setup=[files["setup.sql"]], schema=schema)

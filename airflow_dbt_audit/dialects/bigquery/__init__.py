@@ -1,9 +1,13 @@
 """The BigQuery dialect."""
 
+import re
+from dataclasses import replace
+
 from sqlglot import exp
 
 from airflow_dbt_audit.core.names import NameRules
 from airflow_dbt_audit.core.tables import Relation
+from airflow_dbt_audit.core.types import ColumnType, Kind
 from airflow_dbt_audit.dialects.base import Dialect
 from airflow_dbt_audit.dialects.bigquery.catalog import BigQueryCatalogSql
 from airflow_dbt_audit.dialects.bigquery.comparison import BigQueryComparisonSql
@@ -15,6 +19,8 @@ from airflow_dbt_audit.dialects.reading import ReadingRules
 from airflow_dbt_audit.errors import InputError
 
 _ESCAPES = str.maketrans({"\\": r"\\", "`": r"\x60", "\n": r"\n", "\r": r"\r"})
+#: A field's quoted name, or else what a column's type may have and a cast's may not.
+_ONLY_IN_COLUMNS = re.compile(r"(`[^`]*`)|\([\d\s,]+\)|\s+NOT NULL|\s+COLLATE\s+'[^']*'")
 
 
 class BigQueryDialect(Dialect):
@@ -45,6 +51,9 @@ class BigQueryDialect(Dialect):
     def identifier(self, stored_name: str) -> exp.Identifier:
         # Inside backticks BigQuery reads backslash escapes, and no doubled quotes, which is what sqlglot writes.
         return super().identifier(stored_name.translate(_ESCAPES))
+
+    def cast(self, value: exp.Expr, to: Kind | ColumnType) -> exp.Expr:
+        return super().cast(value, to if isinstance(to, Kind) else replace(to, sql=_ONLY_IN_COLUMNS.sub(r"\1", to.sql)))
 
     def table(self, relation: Relation) -> exp.Table:
         # A table that we created there would never be found again.

@@ -40,7 +40,7 @@
 {% macro _pair_up(table) %}
   {% set known, unpaired = {}, {} %}
   {% for row in table.base %}
-    {% do known.update({row.name: dict(row, current=none)}) %}
+    {% do known.update({row.name: dict(row, current=none, lowered=row.name | lower)}) %}
   {% endfor %}
   {% for row in table.current %}
     {% if row.name in known %}
@@ -49,8 +49,10 @@
       {% do unpaired.setdefault(row.name | lower, {}).update({row.name: row}) %}
     {% endif %}
   {% endfor %}
-  {% for column in known.values() if not column.current and unpaired.get(column.name | lower, {}) | length == 1 %}
-    {% do column.update(current=unpaired.pop(column.name | lower).values() | first) %}
+  {% for lowered, gone in known.values() | rejectattr('current') | groupby('lowered') %}
+    {% if gone | length == 1 and unpaired.get(lowered, {}) | length == 1 %}
+      {% do gone[0].update(current=unpaired.pop(lowered).values() | first) %}
+    {% endif %}
   {% endfor %}
   {% for rows in unpaired.values() %}
     {% for row in rows.values() %}
@@ -90,6 +92,9 @@
     {{ return(airflow_dbt_audit._identifier(airflow_dbt_audit._stored_name(row, typed))) }}
   {% endif %}
   {% set parent = table.current | selectattr('name', 'eq', row.parent) | first %}
+  {% if modules.re.fullmatch('(?is)array<.*|.*\\]', parent.type) %}
+    {% do airflow_dbt_audit._fail('%r lies inside the array %r. Use the array, and unnest it.', typed, parent.name) %}
+  {% endif %}
   {% set field = airflow_dbt_audit._identifier(row.name[row.parent | length + 1:]) %}
-  {{ return(airflow_dbt_audit._path(table, parent, row.parent) ~ '.' ~ field) }}
+  {{ return('(' ~ airflow_dbt_audit._path(table, parent, typed) ~ ').' ~ field) }}
 {% endmacro %}

@@ -43,7 +43,7 @@
   {% endset %}
   {% set result = run_query(airflow_dbt_audit._with_either_case(query)) %}
   {% set keys, rows = result.column_names | map('lower') | list, [] %}
-  {% for values in result.rows %}
+  {% for values in result.rows if values[keys.index('column_name')] is not none %}
     {% set row = dict(zip(keys, values)) %}
     {% if (row.get('format_version') or 1) > 1 %}
       {% do airflow_dbt_audit._fail('%s was written by a later release. Upgrade this package.', profile_table.render()) %}
@@ -96,7 +96,8 @@
   {% endif %}
   {% if found.relations | length > 1 %}
     {% do airflow_dbt_audit._fail(
-        '%r could mean %s. Write which.', table_name, found.relations | map('reverse') | map('join', '.') | sort | join(' or ')
+        '%r is ambiguous: it could mean %s. Write which.',
+        table_name, found.relations | map('reverse') | map('join', '.') | sort | join(' or ')
     ) %}
   {% endif %}
   {{ return(found.relations[0] if found.relations else none) }}

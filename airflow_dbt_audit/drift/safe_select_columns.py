@@ -1,0 +1,91 @@
+"""Find where each used column is to be read. The macros in columns.sql follow the same rules."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from airflow_dbt_audit.core.names import match_name
+from airflow_dbt_audit.core.types import Kind
+from airflow_dbt_audit.dialects.base import Dialect
+from airflow_dbt_audit.drift.pairing import same_columns
+from airflow_dbt_audit.drift.profiles import ProfiledColumn
+from airflow_dbt_audit.errors import InputError
+
+
+class KnownColumn(NamedTuple):
+    """A column of either profile."""
+
+    #: From the base profile if it is there.
+    profiled: ProfiledColumn
+    #: The column to read it from; None if it has gone.
+    current: ProfiledColumn | None
+    renamed: bool = False
+
+    @property
+    def moved(self) -> bool:
+        """Whether it is read under another name, if only in another letter case."""
+        if self.current is None:
+            return False
+        keeps_case = not (self.profiled.legacy or self.current.legacy)
+        return self.renamed or (keeps_case and self.current.name != self.profiled.name)
+
+
+class KnownColumns:
+    """Every column of a table's two profiles. One that only changed its letter case is still one column."""
+
+    def __init__(
+        self, label: str, base: Sequence[ProfiledColumn], current: Sequence[ProfiledColumn], dialect: Dialect
+    ) -> None:
+        self.label, self.dialect = label, dialect
+        self._current = {column.name: column for column in current}
+        pairs = same_columns(base, current)
+        paired = set(pairs.values())
+        self._by_name = {column.name: KnownColumn(column, pairs.get(column)) for column in base}
+        self._by_name |= {column.name: KnownColumn(column, column) for column in current if column not in paired}
+
+    def __getitem__(self, typed: str) -> KnownColumn:
+        return self._by_name[match_name(typed, self._by_name, where=f"any profile of {self.label}")]
+
+    def rename(self, renames: Mapping[str, str]) -> None:
+        """Read each column that has gone from the one that took its place."""
+        for old, new in renames.items():
+            column = self[old]
+            if column.current is None and self._current:
+                self._by_name[column.profiled.name] = KnownColumn(column.profiled, self[new].current, renamed=True)
+
+    def output_name(self, typed: str) -> str:
+        """The base profile's spelling, so that a model's columns keep their names whatever the source does."""
+        profiled, current, renamed = self[typed]
+        name = self._stored_name(current if current and profiled.legacy and not renamed else profiled, typed)
+        return name.replace(".", "_") if profiled.parent else name
+
+    def path(self, column: ProfiledColumn, typed: str, alias: exp.Identifier | None) -> exp.Expr:
+        """A present column, or the way to a struct's field."""
+        if column.parent is None:
+            return exp.Column(
+                this=self.dialect.identifier(self._stored_name(column, typed)), table=alias and alias.copy()
+            )
+        parent = self._current[column.parent]
+        if self.dialect.parse_type(parent.data_type).kind is Kind.ARRAY:
+            raise InputError(f"{typed!r} lies inside the array {parent.name!r}. Use the array, and unnest it.")
+        field = self.dialect.identifier(column.name[len(parent.name) + 1 :])
+        return exp.Dot(this=exp.Paren(this=self.path(parent, typed, alias)), expression=field)
+
+    def _stored_name(self, column: ProfiledColumn, typed: str) -> str:
+        """Legacy rows do not keep letter case, so a plain name is taken as unquoted, unless its spelling is confirmed."""
+        if not column.legacy:
+            return column.name
+        typed = typed.strip() if unquoted(typed).lower() == column.name.lower() else column.name
+        is_mixed_case = typed == column.name and typed not in (typed.lower(), typed.upper())
+        return unquoted(typed) if is_mixed_case or not is_plain(typed) else self.dialect.names.fold(typed)
+
+
+def is_plain(name: str) -> bool:
+    """Whether every warehouse takes the name without quotes."""
+    return name.isascii() and name.isidentifier()
+
+
+def unquoted(name: str) -> str:
+    return re.sub(r'^(["`])(.+)\1$', r"\2", name.strip(), flags=re.DOTALL)
