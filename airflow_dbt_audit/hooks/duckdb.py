@@ -86,7 +86,7 @@ class DuckDBAuditHook(AuditHook):
 
     def export(self, sql: str, schema: pa.Schema, consume: Callable[[pa.RecordBatch], None]) -> None:
         with self.session():
-            batches = iter(self._call(lambda: self._send(marked(sql)).to_arrow_reader(_EXPORT_ROWS)))
+            batches = iter(self._call(lambda: self._client.sql(marked(sql)).to_arrow_reader(_EXPORT_ROWS)))
             while (batch := self._call(next, batches, None)) is not None:
                 consume(batch.rename_columns(schema.names).cast(schema))
 
