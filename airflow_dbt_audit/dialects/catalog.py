@@ -26,6 +26,8 @@ class CatalogSql(ABC):
 
     #: Whether the catalog leaves out tables that the role has no grant on, so that they look dropped.
     hides_tables: ClassVar[bool] = False
+    #: Where columns refer to struct types by name: a query for each such type's name, field and field type.
+    named_structs: ClassVar[str | None] = None
 
     def __init__(self, builder: SqlBuilder) -> None:
         self.builder = builder

@@ -85,7 +85,7 @@ class StorageSql:
                 cell = self._cell(len(varying))
                 varying.append(values)
             cells.append(exp.alias_(self.builder.cast(cell, kind), f"c{number}"))
-        packed = list(zip(*varying, strict=True)) if varying else [0] * len(rows)
+        packed = list(zip(*varying, strict=True)) if varying else [(0,)] * len(rows)
         text = json.dumps(packed, ensure_ascii=False, separators=(",", ":"), default=str)
         return self.builder.template(self.unpack_rows, cells=cells, rows=text)
 

@@ -82,9 +82,11 @@ class Catalog:
 
     def target(self, text: str) -> Relation:
         """The relation that a name means if it exists, and otherwise the one that creating it would make."""
-        if table := self.find(text):
-            return table.relation
-        name = self.parse(text)
+        table = self.find(text)
+        return table.relation if table else self.unmade(self.parse(text))
+
+    def unmade(self, name: Name) -> Relation:
+        """The relation that creating a table of this name would make."""
         database = self.database_of(name)
         existing = self.schemas_of(name, self.schemas(database))
         schema = existing[0] if existing else self.rules.stored(self._schema_parts(name)[0])

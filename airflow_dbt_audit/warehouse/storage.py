@@ -40,7 +40,7 @@ class StoredTable:
     def open(cls, catalog: Catalog, name: str, shape: Shape) -> StoredTable:
         """The table that a user named. Nothing is written."""
         found = catalog.find(name)
-        relation = found.relation if found else catalog.target(name)
+        relation = found.relation if found else catalog.unmade(catalog.parse(name))
         if max(len(relation.schema.encode()), len(relation.name.encode())) > catalog.rules.max_bytes:
             raise InputError(
                 f"The name of the {shape.purpose}, {name!r}, has a part of more than {catalog.rules.max_bytes} bytes. "
@@ -64,6 +64,10 @@ class StoredTable:
     @property
     def exists(self) -> bool:
         return self.found is not None
+
+    @property
+    def is_complete(self) -> bool:
+        return not self._lacking()
 
     @property
     def label(self) -> str:
@@ -115,7 +119,7 @@ class StoredTable:
 
     def define(self, statements: list[str]) -> None:
         """Run statements that create the table or complete it."""
-        self._run_unless_beaten(statements, self._is_complete)
+        self._run_unless_beaten(statements, self._is_complete_now)
         self.refresh()
 
     def refresh(self) -> None:
@@ -131,9 +135,9 @@ class StoredTable:
                 f"{known}. Upgrade airflow-provider-dbt-audit."
             )
 
-    def _is_complete(self) -> bool:
+    def _is_complete_now(self) -> bool:
         self.refresh()
-        return not self._lacking()
+        return self.is_complete
 
     def _lacking(self) -> dict[str, Kind | ColumnType]:
         return {self.stored_name(name): kind for name, kind in self.shape.columns.items() if not self.has(name)}

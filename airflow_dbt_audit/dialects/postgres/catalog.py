@@ -23,10 +23,18 @@ LEFT JOIN pg_catalog.pg_type AS d ON d.oid = a.atttypid AND d.typtype = 'd'
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname IN ({schemas}) AND {named}
 ORDER BY c.oid, a.attnum
 """
+_COMPOSITE_TYPES = """
+SELECT format_type(c.reltype, NULL), a.attname, format_type(a.atttypid, a.atttypmod)
+FROM pg_catalog.pg_class AS c
+JOIN pg_catalog.pg_attribute AS a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+WHERE c.relkind = 'c' ORDER BY c.oid, a.attnum
+"""
 
 
 class PostgresCatalogSql(CatalogSql):
     """One query for any number of schemas."""
+
+    named_structs = _COMPOSITE_TYPES
 
     def columns(self, database: str, schemas: Sequence[str], tables: Sequence[str] | None) -> list[str]:
         return [self.builder.sql(_COLUMNS, schemas=schemas, named=self.named("c.relname", tables))]

@@ -1,0 +1,150 @@
+"""Decide whether drift is news, and remember what was announced."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from airflow_dbt_audit.core import arguments
+from airflow_dbt_audit.core.types import Kind
+from airflow_dbt_audit.drift.changes import Change, fingerprint_of
+from airflow_dbt_audit.drift.options import read_options
+from airflow_dbt_audit.drift.results import DriftResult, bullets, change_lines, overview
+from airflow_dbt_audit.reports.document import plural
+from airflow_dbt_audit.warehouse.catalog import Catalog
+from airflow_dbt_audit.warehouse.profile_history import FORMAT_VERSION, PROFILES
+from airflow_dbt_audit.warehouse.protocol import Warehouse
+from airflow_dbt_audit.warehouse.storage import Shape, StoredTable
+from airflow_dbt_audit.warehouse.writes import Insert, write
+
+_ALERTS = Shape(
+    "alert table",
+    {
+        "alert_key": Kind.TEXT,
+        "revision": Kind.INTEGER,
+        "announced_at": Kind.TIMESTAMPTZ,
+        "status": Kind.TEXT,
+        "fingerprint": Kind.TEXT,
+        "changes": Kind.TEXT,
+        "format_version": Kind.INTEGER,
+    },
+)
+_LAST = """
+SELECT {revision}, {announced_at}, {status}, {fingerprint}, {changes}, {format_version} FROM {table}
+WHERE {alert_key} = {key} ORDER BY {revision} DESC, {announced_at} DESC LIMIT 1
+"""
+#: How many changes are stored by name, to word the next alert. The fingerprint covers all.
+_REMEMBERED = 200
+_REMEMBERED_LENGTH = 300
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alert:
+    """A message that is due."""
+
+    #: ``new``, ``changed``, ``reminder`` or ``recovered``.
+    status: str
+    #: The message, whose first line can stand as its subject.
+    summary: str
+    profile_table: str
+    alert_key: str
+    revision: int
+    #: Of the changes that are severe enough to announce.
+    fingerprint: str
+    #: Their sentences, by each one's own fingerprint.
+    changes: dict[str, str]
+
+
+class _Announced(NamedTuple):
+    revision: int
+    at: datetime
+    status: str
+    fingerprint: str
+    changes: dict[str, str]
+
+
+def pending_alert(
+    hook: Warehouse,
+    result: DriftResult,
+    *,
+    profile_table: str,
+    alert_key: str,
+    notify_on: str = "warning",
+    remind_after: timedelta | float | None = None,
+) -> Alert | None:
+    """What there is to say about a drift result, given what was last said under the key. Nothing is written."""
+    options = read_options(
+        profile_table=profile_table, alert_key=alert_key, notify_on=notify_on, remind_after=remind_after
+    )
+    if options.notify_on == "never":
+        return None
+    changes = [change for change in result.changes if change.reaches(options.notify_on)]
+    with hook.session():
+        last = _last(_table(hook, options.profile_table), options.alert_key)
+    if (status := _status(changes, last, options.remind_after)) is None:
+        return None
+    return Alert(
+        status=status,
+        summary="\n".join(_message(status, result, last)),
+        profile_table=options.profile_table,
+        alert_key=options.alert_key,
+        revision=last.revision + 1,
+        fingerprint=fingerprint_of(changes),
+        changes={fingerprint_of([change]): change.detail[:_REMEMBERED_LENGTH] for change in changes[:_REMEMBERED]},
+    )
+
+
+def record_alert(hook: Warehouse, alert: Alert) -> None:
+    """Store an alert once it has been delivered. Until then, it stays pending."""
+    said = (alert.status, alert.fingerprint, json.dumps(alert.changes, ensure_ascii=False))
+    with hook.session():
+        table = _table(hook, alert.profile_table)
+        table.create()
+        write(table, [Insert(table, [(alert.alert_key, alert.revision, datetime.now(UTC), *said, FORMAT_VERSION)])])
+
+
+def _table(hook: Warehouse, profile_table: str) -> StoredTable:
+    return StoredTable.open(Catalog(hook), profile_table, PROFILES).companion("alerts", _ALERTS)
+
+
+def _last(table: StoredTable, alert_key: str) -> _Announced:
+    for revision, at, status, fingerprint, changes, version in table.fetch(_LAST, key=alert_key):
+        table.check_version(version, FORMAT_VERSION)
+        return _Announced(revision, arguments.as_utc(at), status, fingerprint, json.loads(changes))
+    return _Announced(0, datetime.now(UTC), "recovered", "", {})
+
+
+def _status(changes: Sequence[Change], last: _Announced, remind_after: timedelta | None) -> str | None:
+    if last.status == "recovered":
+        return "new" if changes else None
+    if not changes:
+        return "recovered"
+    if fingerprint_of(changes) != last.fingerprint:
+        return "changed"
+    return "reminder" if remind_after is not None and datetime.now(UTC) - last.at >= remind_after else None
+
+
+def _message(status: str, result: DriftResult, last: _Announced) -> list[str]:
+    standing = {fingerprint_of([change]) for change in result.changes}
+    over = bullets([detail for key, detail in last.changes.items() if key not in standing])
+    if status == "recovered":
+        minor = f" {plural(len(result.changes), 'minor change')} left." if result.changes else ""
+        return [f"Schema drift recovered: what was reported is gone or accepted.{minor}", *_section("Over:", over)]
+    footer = f"If this is intended, accept it with the fingerprint {result.fingerprint}."
+    if status != "changed":
+        opening = "Schema drift" if status == "new" else "Reminder, schema drift is still there"
+        return [f"{opening}: {overview(result.changes)}", *change_lines(result.changes), footer]
+    known = [change for change in result.changes if fingerprint_of([change]) in last.changes]
+    news = [change for change in result.changes if fingerprint_of([change]) not in last.changes]
+    return [
+        f"Schema drift changed: {overview(result.changes)}",
+        *_section("Not reported before:", change_lines(news, result.changes[0])),
+        *_section("Still there:", change_lines(known, result.changes[0])),
+        *_section("Over:", over),
+        footer,
+    ]
+
+
+def _section(title: str, lines: list[str]) -> list[str]:
+    return [title, *lines] if lines else []

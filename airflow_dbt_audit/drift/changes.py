@@ -1,0 +1,200 @@
+"""The changes between two profiles of a table, graded by harm."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple
+
+from airflow_dbt_audit.core.tables import Relation
+from airflow_dbt_audit.core.types import Kind
+from airflow_dbt_audit.dialects.base import Dialect
+from airflow_dbt_audit.drift.pairing import likely_renames, same_columns
+from airflow_dbt_audit.drift.profiles import ProfiledColumn, TableProfile, category
+from airflow_dbt_audit.drift.type_changes import CHANGED, type_change
+
+if TYPE_CHECKING:
+    from airflow_dbt_audit.drift.impact import Impact
+
+#: The worst first.
+SEVERITIES = ("breaking", "warning", "info")
+#: Each kind of change: its severity, and the words that follow the table's or column's name.
+CHANGES = {
+    "table_missing": ("breaking", "is missing"),
+    "column_missing": ("breaking", "is missing (was {before})"),
+    "type_changed": ("breaking", "changed type from {before} to {after}"),
+    "type_narrowed": ("warning", "was narrowed from {before} to {after}"),
+    "became_nullable": ("warning", "can now be NULL"),
+    "column_emptied": ("warning", "had values and is now all NULL"),
+    "table_added": ("info", "is new"),
+    "column_added": ("info", "is new ({after})"),
+    "type_widened": ("info", "was widened from {before} to {after}"),
+    "became_not_null": ("info", "can no longer be NULL"),
+    "kind_changed": ("info", "changed from {before} to {after}"),
+    "case_changed": ("info", "changed its letter case to {after}"),
+}
+_NULLABILITY = {True: "nullable", False: "not null"}
+
+
+@dataclass(frozen=True)
+class Place:
+    """A table's three names, exactly as stored. A dbt_schema_drift table tells only the last."""
+
+    database: str | None
+    schema: str | None
+    name: str
+
+    @classmethod
+    def of(cls, relation: Relation) -> Place:
+        return cls(relation.database or None, relation.schema or None, relation.name)
+
+    def as_relation(self) -> Relation:
+        return Relation(self.database or "", self.schema or "", self.name)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """One difference between two profiles."""
+
+    table: str
+    column: str | None
+    change: str
+    severity: str
+    before: str | None
+    after: str | None
+    renamed_to: str | None
+    #: The change as a sentence without a full stop.
+    detail: str
+    relation: Place
+    #: The snapshot that first showed it, where the history tells.
+    since: datetime | None = None
+    impact: Impact | None = None
+
+    @property
+    def identity(self) -> str:
+        """What changed, whatever its severity, time or impact."""
+        return json.dumps([*self.relation.as_relation(), self.column, self.change, self.before, self.after])
+
+    def reaches(self, severity: str) -> bool:
+        """Whether it is at least that severe. Nothing reaches ``never``."""
+        return severity in SEVERITIES and SEVERITIES.index(self.severity) <= SEVERITIES.index(severity)
+
+
+def fingerprint_of(changes: Iterable[Change]) -> str:
+    """The same for the same changes, in any order and at any time."""
+    return hashlib.sha256("\n".join(sorted(change.identity for change in changes)).encode()).hexdigest()[:16]
+
+
+class _Difference(NamedTuple):
+    change: str
+    column: str | None = None
+    before: str | None = None
+    after: str | None = None
+    renamed_to: str | None = None
+
+
+class Grader:
+    """Compares profiles by one warehouse's rules, with the user's own severities."""
+
+    def __init__(self, dialect: Dialect, severities: Mapping[str, str] | None = None) -> None:
+        self.parse_type = dialect.parse_type
+        self.severities = {change: severity for change, (severity, _) in CHANGES.items()}
+        self.wording = {change: words for change, (_, words) in CHANGES.items()}
+        if dialect.names.columns_case_sensitive:
+            self.severities["case_changed"] = "breaking"
+        if dialect.catalog.hides_tables:
+            self.wording["table_missing"] = "is missing: dropped or no longer visible"
+        self.severities |= severities or {}
+
+    def changes(self, label: str, before: TableProfile | None, after: TableProfile) -> list[Change]:
+        """What happened to one table. ``before`` is None if the older profile lacks it."""
+        return [self._graded(label, after.relation, difference) for difference in self._table(before, after)]
+
+    def _graded(self, label: str, relation: Relation, found: _Difference) -> Change:
+        subject = label if found.column is None else f"{label}.{found.column}"
+        hint = f", perhaps renamed to {found.renamed_to}" if found.renamed_to else ""
+        return Change(
+            table=label,
+            severity=self.severities[found.change],
+            detail=f"{subject} {self.wording[found.change].format(**found._asdict())}{hint}",
+            relation=Place.of(relation),
+            **found._asdict(),
+        )
+
+    def _table(self, before: TableProfile | None, after: TableProfile) -> Iterator[_Difference]:
+        if before is None or before.missing:
+            if not after.missing:
+                yield _Difference("table_added", after=after.kind)
+        elif after.missing:
+            yield _Difference("table_missing", before=before.kind)
+        else:
+            other_kind = bool(before.kind and after.kind and before.kind != after.kind)
+            if other_kind:
+                yield _Difference("kind_changed", None, before.kind, after.kind)
+            for found in self._columns(*_comparable(before, after)):
+                # A view cannot declare NOT NULL, so its columns say nothing about the data.
+                if not (other_kind and found.change.startswith("became_")):
+                    yield found
+
+    def _columns(self, before: list[ProfiledColumn], after: list[ProfiledColumn]) -> Iterator[_Difference]:
+        kept = same_columns(before, after)
+        renames = likely_renames(before, after, kept, self.parse_type)
+        old_parents, new_parents = ({column.parent for column in side} for side in (before, after))
+        present = {old: new for old, new in kept.items() if not old.retired}
+        # The fields of a struct that came, went or became something else are not changes of their own.
+        structs = {old.name: new.name for old, new in present.items() if old.name in old_parents}
+        structs = {old: new for old, new in structs.items() if new in new_parents}
+        for old in before:
+            if old in present:
+                yield from self._column(old, present[old], is_struct=old.name in structs)
+            elif not old.retired and (old.parent is None or old.parent in structs):
+                hint = renames[old].name if old in renames else None
+                yield _Difference("column_missing", old.name, old.data_type, renamed_to=hint)
+        known = set(present.values())
+        for new in after:
+            if new not in known and (new.parent is None or new.parent in structs.values()):
+                yield _Difference("column_added", new.name, after=new.data_type)
+
+    def _column(self, old: ProfiledColumn, new: ProfiledColumn, *, is_struct: bool) -> Iterator[_Difference]:
+        if _own_name(old) != _own_name(new) and not (old.legacy or new.legacy):
+            yield _Difference("case_changed", old.name, old.name, new.name)
+        if change := self._struct_change(old, new) if is_struct else self._type_change(old, new):
+            yield _Difference(change, old.name, old.data_type, new.data_type)
+        if old.nullable is not None and new.nullable is not None and old.nullable != new.nullable:
+            change = "became_nullable" if new.nullable else "became_not_null"
+            yield _Difference(change, old.name, _NULLABILITY[old.nullable], _NULLABILITY[new.nullable])
+        if new.is_empty and (old.has_values or new.values_seen_at not in (None, old.values_seen_at)):
+            yield _Difference("column_emptied", old.name, "has values", "all null")
+
+    def _struct_change(self, old: ProfiledColumn, new: ProfiledColumn) -> str | None:
+        repeated = {self.parse_type(column.data_type).kind is Kind.ARRAY for column in (old, new)}
+        return CHANGED if len(repeated) > 1 else None
+
+    def _type_change(self, old: ProfiledColumn, new: ProfiledColumn) -> str | None:
+        before, after = self.parse_type(old.data_type), self.parse_type(new.data_type)
+        if not any(column.legacy and "(" not in column.data_type for column in (old, new)):
+            return type_change(before, after)
+        # These rows come from information_schema, which leaves out lengths and calls many types USER-DEFINED.
+        if before.name == after.name:
+            return None
+        if Kind.OTHER in (before.kind, after.kind):
+            was = old.category if before.kind is Kind.OTHER else category(before)
+            now = new.category if after.kind is Kind.OTHER else category(after)
+            return CHANGED if was != now and {was, now} & {"numeric", "date"} else None
+        return type_change(self.parse_type(before.name), self.parse_type(after.name))
+
+
+def _comparable(before: TableProfile, after: TableProfile) -> list[list[ProfiledColumn]]:
+    """Both sides' columns, without fields if one side comes from dbt_schema_drift, which lists none."""
+    fields = not any(all(column.legacy for column in table.columns) for table in (before, after))
+    return [
+        [column for column in before.columns if fields or not column.parent],
+        [column for column in after.columns if (fields or not column.parent) and not column.retired],
+    ]
+
+
+def _own_name(column: ProfiledColumn) -> str:
+    return column.name[len(column.parent or "") :]

@@ -1,0 +1,110 @@
+"""The history beside a profile table: a row for each snapshot, and one for each shape that a table has had."""
+
+import hashlib
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlglot import exp
+
+from airflow_dbt_audit.core.arguments import as_utc
+from airflow_dbt_audit.core.tables import Relation
+from airflow_dbt_audit.drift.profiles import ProfiledColumn, TableProfile
+from airflow_dbt_audit.drift.store import ProfileStore, about
+from airflow_dbt_audit.warehouse.profile_history import FORMAT_VERSION, HISTORY
+from airflow_dbt_audit.warehouse.writes import Insert
+
+#: The leading fields of a column that make its shape; the others are counts, which change every night.
+_SHAPE_FIELDS = ProfiledColumn._fields.index("row_count")
+_LATEST = """
+SELECT profile_name, database_name, schema_name, table_name, revision, digest FROM (
+  SELECT {profile_name} AS profile_name, {database_name} AS database_name, {schema_name} AS schema_name,
+    {exact_table_name} AS table_name, {revision} AS revision, {digest} AS digest,
+    ROW_NUMBER() OVER (
+      PARTITION BY {profile_name}, {database_name}, {schema_name}, {exact_table_name} ORDER BY {revision} DESC
+    ) AS recency
+  FROM {table} WHERE {revision} IS NOT NULL
+) AS ranked WHERE recency = 1
+"""
+_VERSIONS = """
+SELECT {profile_name}, {event}, {recorded_at}, {database_name}, {schema_name}, {exact_table_name}, {table_kind},
+  {column_list}, {format_version}
+FROM {table} WHERE {revision} IS NOT NULL AND {profile_name} IN ({profiles}) AND {wanted}
+ORDER BY {revision}
+"""
+_SNAPSHOTS = """
+SELECT {recorded_at}, {profile_name}, {table_count} FROM {table}
+WHERE {event} = 'snapshot' AND {profile_name} IN ({profiles}) ORDER BY {recorded_at}
+"""
+
+
+class Version(NamedTuple):
+    """A table as a profile had it from some time on."""
+
+    profile: str
+    #: ``profiled``, ``baselined``, ``accepted`` or ``adopted``.
+    event: str
+    at: datetime
+    table: TableProfile
+
+
+class History:
+    """Only ever appended to."""
+
+    def __init__(self, store: ProfileStore) -> None:
+        self.table = store.table.companion("history", HISTORY)
+
+    def latest(self) -> dict[tuple[str, Relation], tuple[int, str]]:
+        """The revision and digest of each profile's tables."""
+        rows = self.table.fetch(_LATEST)
+        return {(profile, Relation(*names)): (revision, digest) for profile, *names, revision, digest in rows}
+
+    def versions(self, profiles: Sequence[str], relations: Collection[Relation] | None = None) -> list[Version]:
+        """The oldest of each table first."""
+        wanted = exp.true() if relations is None else about(self.table, relations)
+        versions = []
+        for profile, event, at, *names, kind, listed, version in self.table.fetch(
+            _VERSIONS, profiles=profiles, wanted=wanted
+        ):
+            self.table.check_version(version, FORMAT_VERSION)
+            columns = tuple(ProfiledColumn(*fields) for fields in json.loads(listed or "[]"))
+            table = TableProfile(Relation(*names), kind, columns, as_utc(at))
+            versions.append(Version(profile, event, as_utc(at), table))
+        return versions
+
+    def snapshots(self, profiles: Sequence[str]) -> list[tuple[datetime, str, int]]:
+        """The time, profile and number of tables of each."""
+        return [(as_utc(at), name, count) for at, name, count in self.table.fetch(_SNAPSHOTS, profiles=profiles)]
+
+    def append(self, versions: Iterable[Version], homes: Mapping[Relation, Relation]) -> Insert:
+        """Record the versions that differ from the last of their table, within ``rewrite``.
+
+        :param homes: the tables that the same write renames.
+        """
+        latest = {(profile, homes.get(old, old)): last for (profile, old), last in self.latest().items()}
+        rows = []
+        for profile, event, at, table in versions:
+            listed = None if table.missing else _json([column[:_SHAPE_FIELDS] for column in table.columns])
+            digest = hashlib.sha256(f"{table.kind} {listed}".encode()).hexdigest()[:32]
+            revision, last_digest = latest.get((profile, table.relation), (0, None))
+            # What was there before our first write is history only if nothing else is.
+            if digest != last_digest and not (event == "adopted" and revision):
+                latest[profile, table.relation] = revision + 1, digest
+                shape = (revision + 1, table.kind, listed, digest)
+                rows.append((at, profile, event, *table.relation, *shape, None, FORMAT_VERSION))
+        return Insert(self.table, rows)
+
+    def note_snapshot(self, profile: str, at: datetime, tables: int) -> Insert:
+        """Record that a snapshot was taken."""
+        row = {"recorded_at": at, "profile_name": profile, "event": "snapshot", "table_count": tables}
+        return Insert(self.table, [[{**row, "format_version": FORMAT_VERSION}.get(name) for name in HISTORY.columns]])
+
+
+def inherited(profile: str, table: TableProfile, now: datetime) -> Version:
+    """Rows that dbt_schema_drift wrote, as the start of a table's history. Their time may be local, or absent."""
+    return Version(profile, "adopted", min(table.taken_at or now, now), table)
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
