@@ -7,6 +7,7 @@ from airflow_dbt_audit.dialects.builder import SqlBuilder
 from airflow_dbt_audit.dialects.catalog import CatalogSql
 from airflow_dbt_audit.dialects.comparison import ComparisonSql
 from airflow_dbt_audit.dialects.export import ExportSql
+from airflow_dbt_audit.dialects.reading import ReadingRules
 from airflow_dbt_audit.dialects.storage import StorageSql
 from airflow_dbt_audit.dialects.type_parser import TypeParser
 from airflow_dbt_audit.dialects.usage import UsageSql
@@ -18,6 +19,7 @@ class Dialect(SqlBuilder):
     #: The warehouse's name as people write it.
     title: ClassVar[str]
     names: ClassVar[NameRules]
+    reading: ClassVar[ReadingRules] = ReadingRules()
     parse_type: ClassVar[TypeParser]
 
     catalog: CatalogSql

@@ -8,6 +8,7 @@ from airflow_dbt_audit.dialects.duckdb.export import DuckDBExportSql
 from airflow_dbt_audit.dialects.duckdb.storage import DuckDBStorageSql
 from airflow_dbt_audit.dialects.duckdb.types import TYPE_NAMES, TYPES
 from airflow_dbt_audit.dialects.duckdb.usage import DuckDBUsageSql
+from airflow_dbt_audit.dialects.reading import ReadingRules
 
 
 class DuckDBDialect(Dialect):
@@ -16,6 +17,13 @@ class DuckDBDialect(Dialect):
     name = "duckdb"
     title = "DuckDB"
     names = NameRules(tables_case_sensitive=False, columns_case_sensitive=False, max_bytes=1024)
+    reading = ReadingRules(
+        default_schema="main",
+        database_as_schema=True,
+        implicit_lateral=True,
+        using_keeps_place=True,
+        aliases_first=frozenset({"having"}),
+    )
     parse_type = TYPES
     type_names = TYPE_NAMES
 

@@ -1,0 +1,35 @@
+"""What one statement was found to read, before any view is followed."""
+
+from dataclasses import dataclass, field
+
+from airflow_dbt_audit.core.tables import Relation
+from airflow_dbt_audit.reads.known import Match
+from airflow_dbt_audit.reads.rows import UNKNOWN_ROWS, Origin, Rows, doubted
+
+
+@dataclass(eq=False)
+class Findings:
+    """Filled in while a statement is walked."""
+
+    #: Each table, and whether it is surely read.
+    tables: set[tuple[Relation, bool]] = field(default_factory=set)
+    named: set[Origin] = field(default_factory=set)
+    star: set[Origin] = field(default_factory=set)
+    #: Columns that are named only to be left out of a ``*``.
+    excluded: set[Origin] = field(default_factory=set)
+    output: Rows = UNKNOWN_ROWS
+    builds: set[Relation] = field(default_factory=set)
+    #: False once the statement is seen to write or export.
+    is_select: bool = True
+    understood: bool = True
+    #: The literals whose values made a difference. The empty string stands for all of them.
+    literals: set[str] = field(default_factory=set)
+
+    def add_tables(self, match: Match) -> None:
+        """Note tables that are, or might be, read."""
+        self.tables.update((relation, match.sure) for relation in match.relations)
+
+    def add_whole(self, rows: Rows) -> None:
+        """Note rows that are packed into one value, from which any field might be taken by name later."""
+        self.star |= rows.origins
+        self.named |= doubted(rows.origins)

@@ -1,0 +1,60 @@
+"""Parse a statement within limits, and without its text reaching a log or an error."""
+
+import logging
+import re
+from contextvars import ContextVar
+
+from sqlglot import Dialect, exp
+from sqlglot.tokens import Token, TokenType
+
+MAX_NESTING = 40
+#: sqlglot backtracks, on some nested input without end. An ordinary statement needs under two nodes a token.
+_NODES_PER_TOKEN = 10
+#: sqlglot takes the TABLE in ``TABLE orders``, which stands for ``SELECT * FROM orders``, for a name.
+_TABLE_QUERY = re.compile(
+    r"""((?:^|\(|\b(?:union|intersect|except|all|as)\s)\s*+)table\s++(?=[\w"`])""", flags=re.IGNORECASE
+)
+_OPENERS = frozenset({TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE})
+_CLOSERS = frozenset({TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE})
+
+_parsing = ContextVar("parsing", default=False)
+# sqlglot's warnings quote the text. Only those that we cause are dropped: other code in the process keeps its own.
+logging.getLogger("sqlglot").addFilter(lambda _: not _parsing.get())
+
+
+class NotUnderstoodError(Exception):
+    """A statement is beyond us. It never carries the text."""
+
+
+def parse(sql: str, dialect: str) -> exp.Expr:
+    """The tree of one statement."""
+    previous = _parsing.set(True)
+    try:
+        tree = _parse(_TABLE_QUERY.sub(r"\1SELECT * FROM ", sql), Dialect.get_or_raise(dialect))
+    except Exception:  # On odd input sqlglot raises more than its own errors.
+        tree = None
+    finally:
+        _parsing.reset(previous)
+    if tree is None:
+        raise NotUnderstoodError
+    return tree
+
+
+def _parse(sql: str, grammar: Dialect) -> exp.Expr | None:
+    tokens = grammar.tokenize(sql)
+    if _too_deep(tokens):
+        return None
+    [tree] = grammar.parser(max_nodes=1000 + _NODES_PER_TOKEN * len(tokens)).parse(tokens, sql)
+    return tree
+
+
+def _too_deep(tokens: list[Token]) -> bool:
+    depth = 0
+    for token in tokens:
+        if token.token_type in _OPENERS:
+            depth += 1
+            if depth > MAX_NESTING:
+                return True
+        elif token.token_type in _CLOSERS:
+            depth -= 1
+    return False

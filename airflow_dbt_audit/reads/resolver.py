@@ -1,0 +1,119 @@
+"""Say what a text reads, and parse each shape of text only once."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from airflow_dbt_audit.core.tables import Namespace, Relation
+from airflow_dbt_audit.dialects.base import Dialect
+from airflow_dbt_audit.reads.findings import Findings
+from airflow_dbt_audit.reads.known import KnownTable
+from airflow_dbt_audit.reads.rows import Origin
+from airflow_dbt_audit.reads.statements import MAX_QUERY_LENGTH, StatementReader
+from airflow_dbt_audit.reads.views import Reached, Views
+
+#: The shapes are forgotten once the texts that they came from add up to this many characters.
+_MAX_REMEMBERED = 30_000_000
+
+TableColumn = tuple[Relation, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Reads:
+    """What one text reads of the known tables. One resolver gives equal answers as one object."""
+
+    #: Tables that SELECT statements name, and those that they reach only through views.
+    direct: frozenset[Relation]
+    indirect: frozenset[Relation]
+    #: Columns that SELECT statements refer to, and those that only a ``*`` brings in. Views are followed.
+    named: frozenset[TableColumn]
+    star: frozenset[TableColumn]
+    #: Tables that other statements read, such as INSERT ... SELECT or an export. Views are followed.
+    other: frozenset[Relation]
+    #: What might be read besides: tables that are not sure to be, and columns that are not sure to be named.
+    maybe_tables: frozenset[Relation]
+    maybe_columns: frozenset[TableColumn]
+    #: Tables that are created or written, under their own name or dbt's temporary one.
+    builds: frozenset[Relation]
+    understood: bool
+
+
+class Resolver:
+    """Resolves query texts against known tables and views."""
+
+    def __init__(self, dialect: Dialect, tables: Iterable[KnownTable]) -> None:
+        self._reader = StatementReader(dialect, tables)
+        self._views = Views(self._reader)
+        self._shape = self._reader.lexer.shape
+        #: By shape, then by the positions of the literals that made a difference, then by their values.
+        self._shapes: dict[Hashable, dict[tuple[int, ...], dict[tuple[str, ...], Reads]]] = {}
+        self._answers: dict[tuple[Any, ...], Reads] = {}
+        self._remembered = 0
+        #: How many texts had to be parsed.
+        self.parsed = 0
+
+    def resolve(self, text: str, namespace: Namespace, *, cut_off: bool = False) -> Reads:
+        """What a text reads in a session. No schemas in ``namespace`` means that they are not known."""
+        if len(text) >= MAX_QUERY_LENGTH:
+            return self._reads(self._reader.read(text, namespace))
+        shape, literals = self._shape(text)
+        key = (shape, namespace, cut_off)
+        for positions, by_values in self._shapes.get(key, {}).items():
+            if reads := by_values.get(tuple([literals[position] for position in positions])):
+                return reads
+        self.parsed += 1
+        self._remembered += len(text)
+        if self._remembered > _MAX_REMEMBERED:
+            self._shapes.clear()
+            self._remembered = 0
+        statements = self._reader.read(text, namespace, cut_off=cut_off)
+        positions = _positions({value for each in statements for value in each.literals}, literals)
+        reads = self._reads(statements)
+        values = tuple(literals[position] for position in positions)
+        self._shapes.setdefault(key, {}).setdefault(positions, {})[values] = reads
+        return reads
+
+    def under(self, view: Relation) -> frozenset[Relation]:
+        """The known tables that a view surely reads, to any depth."""
+        return _tables(self._views.tables([(view, True)]), sure=True) - {view}
+
+    def _reads(self, statements: Sequence[Findings]) -> Reads:
+        selects = [each for each in statements if each.is_select]
+        first = {table for each in selects for table in each.tables}
+        selected = self._views.tables(first)
+        other = self._views.tables(table for each in statements if not each.is_select for table in each.tables)
+        needed, needed_star = self._views.needs(selected)
+        named = self._views.columns(needed.union(*(each.named for each in selects)))
+        star = self._views.columns(needed_star.union(*(each.star | each.output.origins for each in selects)))
+        direct, surely_named = _tables(first, sure=True), _columns(named, sure=True)
+        answer = (
+            direct,
+            _tables(selected, sure=True) - direct,
+            surely_named,
+            _columns(star, sure=True) - surely_named,
+            _tables(other, sure=True),
+            _tables(selected | other, sure=False) - _tables(selected, sure=True),
+            _columns(named | star, sure=False) - surely_named,
+            frozenset(table for each in statements for table in each.builds),
+            all(each.understood for each in statements),
+        )
+        return self._answers.setdefault(answer, Reads(*answer))
+
+
+def _tables(reached: Iterable[Reached], *, sure: bool) -> frozenset[Relation]:
+    return frozenset(relation for relation, certainty in reached if certainty == sure)
+
+
+def _columns(origins: Iterable[Origin], *, sure: bool) -> frozenset[TableColumn]:
+    return frozenset(origin[:2] for origin in origins if origin.sure == sure)
+
+
+def _positions(values: set[str], literals: Sequence[str]) -> tuple[int, ...]:
+    """Which of a text's literals may be the ones with these values. One with an escape could be any."""
+    if not values:
+        return ()
+    return tuple(
+        position
+        for position, literal in enumerate(literals)
+        if "\\" in literal or "''" in literal or any(value in literal for value in values)
+    )

@@ -1,0 +1,148 @@
+"""Tell what kind each statement of a text is, and what it reads before views are followed."""
+
+import re
+from collections.abc import Iterable
+
+from sqlglot import exp
+
+from airflow_dbt_audit.core.tables import Namespace
+from airflow_dbt_audit.dialects.base import Dialect
+from airflow_dbt_audit.reads.expressions import RUNS_TEXT, others
+from airflow_dbt_audit.reads.findings import Findings
+from airflow_dbt_audit.reads.guesses import mentioned
+from airflow_dbt_audit.reads.known import KnownTable, KnownTables
+from airflow_dbt_audit.reads.lexer import Statement, lexer_for
+from airflow_dbt_audit.reads.parsing import NotUnderstoodError, parse
+from airflow_dbt_audit.reads.queries import QueryReader
+from airflow_dbt_audit.reads.rows import Scope
+from airflow_dbt_audit.reads.sessions import moved
+
+#: Parsing takes about a second for this many characters. Snowflake's log also cuts a text here.
+MAX_QUERY_LENGTH = 100_000
+#: A view or model is parsed once, and all its readers depend on it.
+MAX_DEFINITION_LENGTH = 1_000_000
+
+
+def _pattern(source: str) -> re.Pattern[str]:
+    return re.compile(source, re.IGNORECASE | re.DOTALL)
+
+
+_READS_NOTHING = _pattern(
+    r"(?:show|desc|describe|grant|revoke|drop|undrop|truncate|comment|vacuum|analy[sz]e|reindex|cluster|lock|commit|end"
+    r"|rollback|abort|savepoint|release|start|use|reset|unset|discard|deallocate|fetch|move|close|listen|unlisten|notify"
+    r"|checkpoint|pragma|install|attach|detach|put|get|list|ls|remove|rm|explain(?!.{0,60}?\banaly[sz]e\b)"
+    r"|begin(?=\s*+(?:$|transaction|work|isolation|read|name))|(?:set|declare)(?!.*\b(?:select|from|table)\b)"
+    r"|alter(?!.*\bselect\b|\s++(?:table|view|materialized)\b.*\brename\s++to\b)"
+    r"|create\s++(?:or\s++replace\s++)?(?:unique\s++)?(?:index|schema|database|role|user|sequence|extension|type))\b"
+)
+#: Words before a statement that change nothing in what it reads.
+_WRAPPER = _pattern(
+    r"(?:begin\s++|prepare\s++\S+?\s*+(?:\([^;]*?\)\s*+)?\bas\b|declare\s[^;]{1,200}?\bcursor\b[\w\s]{0,20}?\bfor\b"
+    r"|(?P<explain>explain\s*+(?:\([^)]*+\)|(?:(?:analy[sz]e|verbose)\s++)++)))\s*+"
+)
+_REFRESH = _pattern(r"refresh\s++materialized\s++view\b")
+#: Where a string may hold a table's name or a whole query.
+_HOLDS_SQL = _pattern(
+    rf"\b(?:identifier|table|{RUNS_TEXT})\s*+\(|\b(?:execute|call|do|function|procedure)\b|\b(?:from|join)\s*+''"
+)
+_COMPUTED_TABLE = _pattern(r"\b(?:identifier|table)\s*+\(\s*+[$:?]")
+_COMPUTED_SQL = _pattern(r"\bexecute\s++(?:immediate\s++)?+(?!(?:'[^']*+'|\$\$[^$]*+\$\$)\s*+(?:$|;|using\b|into\b))")
+_RUNS_BLOCK = _pattern(r"do\b|execute\s++immediate\b")
+_REACHES_FROM = _pattern(r"^(?!\W*+(?:select|with)\b)|\bfrom\b")
+_VIEW_HEAD = _pattern(r"""create\b(?:'(?:[^'\\]|\\.)*+'|"[^"]*+"|[^'"])*?\bas\b(?=[\s(]*+(?:select|with|from)\b)""")
+
+
+class StatementReader:
+    """Reads texts against one set of known tables."""
+
+    def __init__(self, dialect: Dialect, tables: Iterable[KnownTable]) -> None:
+        self.known = KnownTables(dialect, tables)
+        self.lexer = lexer_for(dialect)
+        self._dialect = dialect.name
+
+    def read(
+        self, text: str, namespace: Namespace, *, cut_off: bool = False, limit: int = MAX_QUERY_LENGTH
+    ) -> list[Findings]:
+        """What each statement of a text reads."""
+        statements = list(self.lexer.statements(text))
+        if len(text) >= limit:
+            whole = Statement(*("; ".join(parts) for parts in zip(*statements or [("", "")], strict=True)))
+            return [self._guess(whole, namespace, cut_off=True)]
+        found = []
+        for statement in statements:
+            if cut_off and statement is statements[-1] and not _READS_NOTHING.match(statement.code):
+                found.append(self._guess(statement, namespace, cut_off=True))
+            elif (after := moved(statement, namespace, self.known)) is None:
+                found.append(self._read(statement, namespace))
+            else:
+                if statement.code[:3].lower() not in ("use", "set"):
+                    found.append(self._read(statement, namespace))
+                found.append(Findings(literals={""} if statement is not statements[-1] else set()))
+                namespace = after
+        return found
+
+    def view(self, view: KnownTable) -> Findings:
+        """What a view's definition reads. Its ``named`` columns are those that any query on the view needs."""
+        namespace = view.namespace or Namespace(view.relation.database, (view.relation.schema,))
+        statement = next(self.lexer.statements(view.definition or ""), Statement("", ""))
+        # sqlglot does not know all the options that may stand before AS.
+        head = _VIEW_HEAD.match(statement.sql)
+        for sql in (statement.sql, statement.sql[head.end() :]) if head else (statement.sql,):
+            if len(sql) < MAX_DEFINITION_LENGTH and (findings := self._walk(sql, namespace, is_view=True)):
+                return findings
+        return self._guess(statement, namespace)
+
+    def _read(self, statement: Statement, namespace: Namespace) -> Findings:
+        if _READS_NOTHING.match(statement.code) or _REFRESH.match(statement.code):
+            return Findings(is_select=False)
+        wrapper = _WRAPPER.match(statement.sql)
+        findings = self._walk(statement.sql[wrapper.end() if wrapper else 0 :], namespace)
+        if findings is None:
+            return self._guess(statement, namespace)
+        findings.is_select &= not (wrapper and wrapper["explain"])
+        return findings
+
+    def _walk(self, sql: str, namespace: Namespace, *, is_view: bool = False) -> Findings | None:
+        reader = QueryReader(self.known, namespace, is_view=is_view)
+        try:
+            _walk_statement(parse(sql, self._dialect), reader)
+        except (NotUnderstoodError, RecursionError, AttributeError, LookupError, TypeError, ValueError):
+            # The last four come of a tree that is not shaped as we expect. One odd query must not end the run.
+            return None
+        # DuckDB takes a string where a name belongs.
+        reader.findings.literals.update(name for name in reader.quoted if f"'{name}'" in sql)
+        return reader.findings
+
+    def _guess(self, statement: Statement, namespace: Namespace, *, cut_off: bool = False) -> Findings:
+        reader = QueryReader(self.known, namespace)
+        text = statement.code
+        if _HOLDS_SQL.search(text):
+            text = statement.sql
+            reader.findings.literals.add("")
+        unlogged = not self.known.rules.logs_dynamic_sql and _RUNS_BLOCK.match(text) and _COMPUTED_SQL.search(text)
+        anything = unlogged or _COMPUTED_TABLE.search(text) or (cut_off and not _REACHES_FROM.search(text))
+        reader.might_read(self.known.everything() if anything else mentioned(text, self.known, namespace))
+        return reader.findings
+
+
+def _walk_statement(tree: exp.Expr, reader: QueryReader) -> None:
+    scope = Scope()
+    if isinstance(tree, exp.Create) and reader.is_view:
+        names = tree.this.expressions if isinstance(tree.this, exp.Schema) else ()
+        keys = [reader.key(name.this if isinstance(name, exp.ColumnDef) else name) for name in names]
+        reader.findings.output = reader.query(tree.expression, scope).renamed(keys)
+    elif isinstance(tree, exp.Create) and tree.kind in ("TABLE", "VIEW"):
+        reader.write(tree.this, others(tree, "this", "properties", "indexes"), scope)
+    elif isinstance(tree, exp.Alter) and (rename := tree.find(exp.AlterRename)):
+        reader.write(tree.this, (), scope)
+        # The new name lies in the old one's schema.
+        for part in ("db", "catalog"):
+            rename.this.set(part, rename.this.args.get(part) or tree.this.args.get(part))
+        reader.write(rename.this, (), scope)
+    elif isinstance(tree, exp.Copy):
+        loads = tree.args.get("kind")
+        reader.write(tree.this if loads else None, tree.args.get("files") or () if loads else [tree.this], scope)
+    elif isinstance(tree, exp.Export | exp.Set | exp.Declare):
+        reader.write(None, others(tree), scope)
+    else:
+        reader.findings.output = reader.query(tree, scope)
