@@ -87,7 +87,7 @@ class DuckDBAuditHook(AuditHook):
     def export(self, sql: str, schema: pa.Schema, consume: Callable[[pa.RecordBatch], None]) -> None:
         with self.session():
             batches = iter(self._call(lambda: self._client.sql(marked(sql)).to_arrow_reader(_EXPORT_ROWS)))
-            while (batch := self._call(next, batches, None)) is not None:
+            while (batch := self._call(_next_batch, batches)) is not None:
                 consume(batch.rename_columns(schema.names).cast(schema))
 
     def lineage_namespace(self) -> str:
@@ -108,3 +108,11 @@ class DuckDBAuditHook(AuditHook):
 
     def schemas(self, database: str) -> list[str]:
         return [name for (name,) in self.fetch(self.dialect.sql(catalog.SCHEMAS, database=database))]
+
+
+def _next_batch(batches: Iterator[pa.RecordBatch]) -> pa.RecordBatch | None:
+    try:
+        return next(batches, None)
+    except (OSError, pa.ArrowException) as error:
+        # Once rows flow, a failure of the query arrives as one of Arrow's errors.
+        raise duckdb.Error(str(error)) from error
