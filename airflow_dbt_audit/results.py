@@ -49,7 +49,7 @@ class Result(ABC):
 
     def to_dict(self) -> dict[str, Any]:
         """The whole result as plain JSON values."""
-        return {"kind": self.kind, "version": self.version, "summary": self.summary, **_plain(self)}
+        return {"kind": self.kind, "version": self.version, "summary": self.summary, **as_plain(self)}
 
     def to_text(self) -> str:
         """The result for a log or a terminal."""
@@ -80,17 +80,18 @@ def abridged(result: Result, max_bytes: int = MAX_XCOM_BYTES) -> dict[str, Any]:
     return plain
 
 
-def _plain(value: Any) -> Any:
+def as_plain(value: Any) -> Any:
+    """A result, or any part of one, as JSON values."""
     if isinstance(value, Enum):
         return value.value
     if value is None or isinstance(value, str | int | float):
         return value
     if is_dataclass(value):
-        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+        return {field.name: as_plain(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): as_plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [as_plain(item) for item in value]
     if isinstance(value, date):
         return value.isoformat()
     raise TypeError(f"A result cannot hold a {type(value).__name__}.")

@@ -1,10 +1,95 @@
-"""The SQL with which a warehouse reads the query log."""
+"""What a warehouse knows about the use of its tables: where its query log is, and its views, ages and sizes."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from typing import ClassVar
+
+from sqlglot import exp
+
+from airflow_dbt_audit.core.tables import Column
 from airflow_dbt_audit.dialects.builder import SqlBuilder
+from airflow_dbt_audit.dialects.usage_log import Columns, LogSql, Referenced
+
+#: Gives a table's columns, or none if the connection cannot read it. Optional evidence is used only where this shows it.
+Look = Callable[[exp.Table], Columns]
 
 
-class UsageSql:
-    """How one warehouse reads the query log."""
+class CountersSql(ABC):
+    """Reads a log that keeps only a running count for each statement."""
+
+    #: For messages.
+    name: ClassVar[str]
+    #: Says how to make the counters exist.
+    set_up: ClassVar[str]
+    #: Says how to let a role see the statements of others.
+    grant: ClassVar[str]
+    #: A query for the schema that holds the counters, with no row if they are not installed.
+    location: ClassVar[str]
 
     def __init__(self, builder: SqlBuilder) -> None:
         self.builder = builder
+
+    @abstractmethod
+    def state(self, schema: str) -> str:
+        """One row: the time, the last reset, evictions so far, whether counting is on, and whether it merges schemas."""
+
+    @abstractmethod
+    def counts(self, schema: str) -> str:
+        """A row for each statement and role: role, database, statement id (NULL if hidden), text, calls."""
+
+    @abstractmethod
+    def uncounted_users(self) -> str:
+        """The roles whose own settings turn counting off."""
+
+
+class UsageSql(ABC):
+    """One warehouse's part in a usage check."""
+
+    #: How far back the warehouse's own log goes, and how late its rows may appear.
+    retention: ClassVar[timedelta | None] = None
+    delay: ClassVar[timedelta] = timedelta(0)
+    #: What a role needs to read that log, in words that follow "needs".
+    grant: ClassVar[str] = ""
+    #: Whether that log is split by project and region.
+    has_projects: ClassVar[bool] = False
+    #: Whether the engine runs in our process, where grouping saves no transfer and its memory is ours.
+    embedded: ClassVar[bool] = False
+    #: Whether the catalog leaves out of a view's definition the schemas on the connection's search path.
+    views_follow_search_path: ClassVar[bool] = False
+    counters: CountersSql | None = None
+
+    def __init__(self, builder: SqlBuilder) -> None:
+        self.builder = builder
+
+    @abstractmethod
+    def micros(self, column: exp.Expr, described: Column) -> exp.Expr:
+        """A date or time as microseconds since 1970, whatever the session's zone. One without a zone is in UTC."""
+
+    @abstractmethod
+    def matches(self, text: exp.Expr, pattern: str) -> exp.Expr:
+        """Whether a POSIX regular expression of ours, which has no backslash, matches anywhere in the text."""
+
+    @abstractmethod
+    def views(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
+        """Queries for database, schema, name and definition of views. Of two definitions, the later one holds."""
+
+    def ages(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
+        """Queries for schema, name and a time, in microseconds, at which a table of that name existed."""
+        return []
+
+    def sizes(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
+        """Queries for schema, name and bytes."""
+        return []
+
+    def own_logs(self, projects: Sequence[str], region: str | None) -> dict[str, exp.Table]:
+        """The views that hold the warehouse's own log, by the names that people know them under."""
+        return {}
+
+    def log(self, table: exp.Table, columns: Columns, look: Look | None = None) -> LogSql:
+        """How to read a table that has these columns. ``look`` is given for the warehouse's own log."""
+        return LogSql(self, table, columns)
+
+    def referenced(self, recorded: str) -> list[Referenced]:
+        """Read an entry's ``referenced`` field."""
+        return []

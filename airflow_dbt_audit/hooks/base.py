@@ -84,6 +84,13 @@ class AuditHook(BaseHook, ABC):
     def database(self, name: str) -> str:
         return name
 
+    def region(self, database: str, schema: str) -> str | None:
+        return None
+
+    @contextmanager
+    def in_region(self, region: str | None) -> Iterator[None]:
+        yield
+
     @contextmanager
     def session(self) -> Iterator[None]:
         if self._in_session:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from itertools import islice
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from airflow.providers.google.cloud.hooks.bigquery import BigQueryHook
 from google.api_core import exceptions
 from google.auth.exceptions import GoogleAuthError, TransportError
-from google.cloud.bigquery import QueryJobConfig, SchemaField
+from google.cloud.bigquery import DatasetReference, QueryJobConfig, SchemaField
 from requests import RequestException
 
 from airflow_dbt_audit.core import arguments
@@ -70,6 +71,7 @@ class BigQueryAuditHook(AuditHook):
         )
         self._config: Any = None
         self._job: Any = None
+        self._region: str | None = None
 
     def _connect(self) -> Any:
         official = BigQueryHook(gcp_conn_id=self.conn_id, use_legacy_sql=False)
@@ -84,7 +86,7 @@ class BigQueryAuditHook(AuditHook):
     def _start(self, sql: str, *, dry_run: bool = False) -> Any:
         config = deepcopy(self._config)
         config.dry_run = dry_run
-        return self._client.query(sql, job_config=config)
+        return self._client.query(sql, job_config=config, location=self._region)
 
     def _send(self, sql: str) -> Any:
         self._job = self._start(sql)
@@ -135,6 +137,19 @@ class BigQueryAuditHook(AuditHook):
     def namespace(self) -> Namespace:
         with self.session():
             return Namespace(self._client.project)
+
+    def region(self, database: str, schema: str) -> str:
+        with self.session():
+            return self._call(lambda: self._client.get_dataset(DatasetReference(database, schema))).location.lower()
+
+    @contextmanager
+    def in_region(self, region: str | None) -> Iterator[None]:
+        # Only the multi-regions are spelt in capitals.
+        before, self._region = self._region, region.upper() if region in ("us", "eu") else region
+        try:
+            yield
+        finally:
+            self._region = before
 
     def schemas(self, database: str) -> list[str]:
         # Unlike INFORMATION_SCHEMA.SCHEMATA, this is free and covers every region.

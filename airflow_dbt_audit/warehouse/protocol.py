@@ -57,6 +57,12 @@ class Warehouse(Protocol):
     def database(self, name: str) -> str:
         """The stored name of a database that this connection can reach."""
 
+    def region(self, database: str, schema: str) -> str | None:
+        """Where a schema's data lies, in lower case, if the warehouse has regions."""
+
+    def in_region(self, region: str | None) -> AbstractContextManager[None]:
+        """Run the block's statements in one of those regions."""
+
     def schemas(self, database: str) -> list[str]:
         """The schemas of a database."""
 

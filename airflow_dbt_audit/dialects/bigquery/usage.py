@@ -1,7 +1,155 @@
-"""How BigQuery reads the query log."""
+"""BigQuery's INFORMATION_SCHEMA.JOBS, of which each project has one in each region."""
 
-from airflow_dbt_audit.dialects.usage import UsageSql
+import json
+from collections.abc import Sequence
+from datetime import timedelta
+
+from sqlglot import exp
+
+from airflow_dbt_audit.core.marks import TAG
+from airflow_dbt_audit.core.tables import Column
+from airflow_dbt_audit.core.types import ColumnType, Kind
+from airflow_dbt_audit.dialects.bigquery.catalog import information_schema
+from airflow_dbt_audit.dialects.usage import Look, UsageSql
+from airflow_dbt_audit.dialects.usage_log import Columns, LogSql, Period, Referenced
+
+# A script is counted through its statements, each of which is a job, but may alone carry dbt's comment and labels.
+_SCRIPTS = """
+SELECT l.job_id AS script_id, MAX({text}) AS script_text, MAX({labels}) AS script_labels
+FROM {table} AS l WHERE {within} AND {kind} = 'SCRIPT' GROUP BY script_id
+"""
+_LONGEST_SCRIPT = timedelta(days=1)
+_READS_TABLES = "COALESCE({kind}, '') <> 'SCRIPT' AND COALESCE({job_type}, '') <> 'LOAD'"
+_LABELS = "ARRAY_TO_STRING(ARRAY(SELECT CONCAT(t.key, ':', COALESCE(t.value, '')) FROM UNNEST({column}) AS t), ',')"
+_FAILED = "COALESCE({state}, 'DONE') <> 'DONE' OR {reason} IS NOT NULL"
+
+_VIEWS = "SELECT table_catalog, table_schema, table_name, view_definition FROM {views}"
+_MATERIALIZED_VIEWS = (
+    "SELECT table_catalog, table_schema, table_name, ddl FROM {tables} WHERE table_type = 'MATERIALIZED VIEW'"
+)
+_AGES = "SELECT table_schema, table_name, UNIX_MICROS(creation_time) AS created_at FROM {tables}"
+_SIZES = """
+SELECT table_schema, table_name, SUM(total_logical_bytes) AS size_bytes FROM {partitions}
+GROUP BY table_schema, table_name
+"""
+
+
+class JobsSql(LogSql):
+    """A JOBS view, or a copy of one."""
+
+    text_column = "query"
+    time_column = "creation_time"
+
+    def rows(self, period: Period) -> exp.Select:
+        kind = self.text("statement_type")
+        rows = self.builder.template(
+            "SELECT 1 FROM {table} AS l WHERE {within} AND {reads_tables}",
+            table=self.table,
+            within=self.within(period),
+            reads_tables=self.builder.template(_READS_TABLES, kind=kind, job_type=self.text("job_type")),
+        )
+        if not self._has_scripts:
+            return rows
+        within = self.within(Period(period.start and period.start - _LONGEST_SCRIPT, period.end))
+        slots = {"text": self.text("query"), "labels": self._labels(), "within": within, "kind": kind}
+        scripts = self.builder.template(_SCRIPTS, table=self.table, **slots).subquery("s")
+        return rows.join(scripts, on=exp.column("script_id", "s").eq(self.column("parent_job_id")), join_type="left")
+
+    def fields(self) -> dict[str, exp.Expr]:
+        labels = self.builder.template(
+            "NULLIF(ARRAY_TO_STRING([NULLIF({own}, ''), NULLIF({script}, '')], ','), '')",
+            own=self._labels(),
+            script=self._of_script("script_labels"),
+        )
+        reason = self._field("error_result", "reason")
+        return {
+            "entry_id": self.entry_id("job_id"),
+            "query_text": self.text("query"),
+            "script_text": self._of_script("script_text"),
+            "shape_hash": self._field("query_info", "query_hashes", "normalized_literals"),
+            "user_name": self.text("user_email"),
+            "tag_text": labels,
+            "database_name": self.text("project_id"),
+            "statement_kind": self.builder.template(
+                "COALESCE({kind}, NULLIF({job_type}, 'QUERY'))",
+                kind=self.text("statement_type"),
+                job_type=self.text("job_type"),
+            ),
+            "referenced": self._if_there("referenced_tables", "TO_JSON_STRING({column})"),
+            "is_failed": self.builder.template(_FAILED, state=self.text("state"), reason=reason),
+            "is_ours": self.usage.matches(labels, f"(^|,)app:{TAG}(,|$)"),
+            "is_dbt": self.usage.matches(labels, "(^|,)dbt_invocation_id:"),
+        }
+
+    @property
+    def _has_scripts(self) -> bool:
+        return self.columns.keys() >= {"job_id", "parent_job_id"}
+
+    def _of_script(self, name: str) -> exp.Expr:
+        return exp.column(name, "s") if self._has_scripts else self.no_text()
+
+    def _labels(self) -> exp.Expr:
+        return self._if_there("labels", _LABELS)
+
+    def _if_there(self, name: str, template: str) -> exp.Expr:
+        return self.builder.template(template, column=self.column(name)) if name in self.columns else self.no_text()
+
+    def _field(self, name: str, *path: str) -> exp.Expr:
+        """A text field of a struct column, or NULL if the table lacks it."""
+        found: ColumnType | None = self.columns[name].type if name in self.columns else None
+        for field in path:
+            found = found and dict(found.fields).get(field)
+        return exp.Dot.build([self.column(name), *map(exp.to_identifier, path)]) if found else self.no_text()
 
 
 class BigQueryUsageSql(UsageSql):
-    """How BigQuery reads the query log."""
+    """BigQuery's part in a usage check. Catalog queries go by dataset, and so need no right on the project."""
+
+    retention = timedelta(days=180)
+    grant = (
+        "the permissions bigquery.jobs.listAll and bigquery.jobs.create on that project (the roles "
+        "roles/bigquery.resourceViewer and roles/bigquery.jobUser)"
+    )
+    has_projects = True
+
+    def micros(self, column: exp.Expr, described: Column) -> exp.Expr:
+        zoned = described.type.kind is Kind.TIMESTAMPTZ
+        template = "UNIX_MICROS({time})" if zoned else "UNIX_MICROS(TIMESTAMP({time}, 'UTC'))"
+        return self.builder.template(template, time=column)
+
+    def matches(self, text: exp.Expr, pattern: str) -> exp.Expr:
+        return self.builder.template("REGEXP_CONTAINS({text}, {pattern})", text=text, pattern=pattern)
+
+    def views(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
+        queries = []
+        for dataset in schemas:
+            queries.append(self.builder.sql(_VIEWS, views=information_schema(self.builder, database, dataset, "VIEWS")))
+            if "ddl" in look(tables := information_schema(self.builder, database, dataset, "TABLES")):
+                queries.append(self.builder.sql(_MATERIALIZED_VIEWS, tables=tables))
+        return queries
+
+    def ages(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
+        views = (information_schema(self.builder, database, dataset, "TABLES") for dataset in schemas)
+        return [self.builder.sql(_AGES, tables=view) for view in views]
+
+    def sizes(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
+        views = (information_schema(self.builder, database, dataset, "PARTITIONS") for dataset in schemas)
+        return [self.builder.sql(_SIZES, partitions=view) for view in views if "total_logical_bytes" in look(view)]
+
+    def own_logs(self, projects: Sequence[str], region: str | None) -> dict[str, exp.Table]:
+        return {
+            f"{project}.region-{region}.INFORMATION_SCHEMA.JOBS": information_schema(
+                self.builder, project, f"region-{region}", "JOBS"
+            )
+            for project in projects
+        }
+
+    def log(self, table: exp.Table, columns: Columns, look: Look | None = None) -> LogSql:
+        is_jobs = "query_text" not in columns and columns.keys() >= {JobsSql.text_column, JobsSql.time_column}
+        return (JobsSql if is_jobs else LogSql)(self, table, columns)
+
+    def referenced(self, recorded: str) -> list[Referenced]:
+        return [
+            Referenced(f"{table['project_id']}.{table['dataset_id']}.{table['table_id']}")
+            for table in json.loads(recorded) or ()
+        ]

@@ -1,7 +1,25 @@
-"""How DuckDB reads the query log."""
+"""DuckDB keeps no query log, and its catalog has neither ages nor sizes in bytes."""
 
-from airflow_dbt_audit.dialects.usage import UsageSql
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from airflow_dbt_audit.core.tables import Column
+from airflow_dbt_audit.dialects.usage import Look, UsageSql
+
+_VIEWS = "SELECT database_name, schema_name, view_name, sql FROM duckdb_views() WHERE NOT internal AND NOT temporary"
 
 
 class DuckDBUsageSql(UsageSql):
-    """How DuckDB reads the query log."""
+    """Reads a log table, and the views of every attached database."""
+
+    embedded = True
+
+    def micros(self, column: exp.Expr, described: Column) -> exp.Expr:
+        return exp.Anonymous(this="EPOCH_US", expressions=[column])
+
+    def matches(self, text: exp.Expr, pattern: str) -> exp.Expr:
+        return self.builder.template("REGEXP_MATCHES({text}, {pattern})", text=text, pattern=pattern)
+
+    def views(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
+        return [_VIEWS]

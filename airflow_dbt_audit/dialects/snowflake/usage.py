@@ -1,7 +1,138 @@
-"""How Snowflake reads the query log."""
+"""Snowflake's ACCOUNT_USAGE: QUERY_HISTORY always, and the other views where the role and the edition have them."""
 
-from airflow_dbt_audit.dialects.usage import UsageSql
+import json
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from sqlglot import exp
+
+from airflow_dbt_audit.core.tables import Column
+from airflow_dbt_audit.core.types import Kind
+from airflow_dbt_audit.dialects.usage import Look, UsageSql
+from airflow_dbt_audit.dialects.usage_log import Columns, LogSql, Period, Referenced
+
+_NAME = {"table_catalog", "table_schema", "table_name"}
+_ACCESS_COLUMNS = {"query_id", "query_start_time", "direct_objects_accessed", "base_objects_accessed"}
+_ACCESSES = """
+SELECT l.query_id AS accessed_by,
+  MAX('[' || COALESCE(TO_JSON(l.direct_objects_accessed), '[]') || ',' || COALESCE(TO_JSON(l.base_objects_accessed), '[]') || ']')
+    AS accessed
+FROM {table} AS l WHERE {within} GROUP BY l.query_id
+"""
+_CLOCK_MARGIN = timedelta(days=1)
+
+# INFORMATION_SCHEMA shows a definition only to the view's owner. ACCOUNT_USAGE shows all, but up to 90 minutes late.
+_ACCOUNT_VIEWS = "SELECT table_catalog, table_schema, table_name, view_definition FROM {views} WHERE deleted IS NULL"
+_VIEWS = """
+SELECT table_catalog, table_schema, table_name, view_definition FROM {database}.INFORMATION_SCHEMA.VIEWS
+WHERE table_schema <> 'INFORMATION_SCHEMA'
+"""
+# A rebuilt table is a new object, so its age is that of the oldest dropped version.
+_ACCOUNT_AGES = """
+SELECT table_schema, table_name, DATE_PART(EPOCH_MICROSECOND, MIN(created)) AS created_at FROM {tables}
+WHERE table_catalog = {database} AND table_schema IN ({schemas}) GROUP BY table_schema, table_name
+"""
+_AGES = """
+SELECT table_schema, table_name, DATE_PART(EPOCH_MICROSECOND, created) AS created_at
+FROM {database}.INFORMATION_SCHEMA.TABLES WHERE table_schema IN ({schemas})
+"""
+_SIZES = (
+    "SELECT table_schema, table_name, bytes FROM {database}.INFORMATION_SCHEMA.TABLES WHERE table_schema IN ({schemas})"
+)
+
+
+def _account_usage(view: str) -> exp.Table:
+    return exp.table_(view, db="ACCOUNT_USAGE", catalog="SNOWFLAKE")
+
+
+class QueryHistorySql(LogSql):
+    """QUERY_HISTORY or a copy of it, joined to ACCESS_HISTORY if that is given."""
+
+    def __init__(self, usage: UsageSql, table: exp.Table, columns: Columns, access: LogSql | None) -> None:
+        super().__init__(usage, table, columns)
+        self.access = access
+
+    def rows(self, period: Period) -> exp.Select:
+        if self.access is None:
+            return super().rows(period)
+        wider = Period(period.start and period.start - _CLOCK_MARGIN, period.end + _CLOCK_MARGIN)
+        within = self.access.within(wider, "query_start_time")
+        accesses = self.builder.template(_ACCESSES, table=self.access.table, within=within).subquery("a")
+        same_query = exp.column("accessed_by", "a").eq(self.column("query_id"))
+        return super().rows(period).join(accesses, on=same_query, join_type="left")
+
+    def fields(self) -> dict[str, exp.Expr]:
+        return super().fields() | {
+            "shape_hash": self.text("query_parameterized_hash"),
+            "statement_kind": self.text("query_type"),
+            "referenced": exp.column("accessed", "a") if self.access else self.no_text(),
+        }
 
 
 class SnowflakeUsageSql(UsageSql):
-    """How Snowflake reads the query log."""
+    """Snowflake's part in a usage check."""
+
+    retention = timedelta(days=365)
+    delay = timedelta(minutes=45)
+    grant = (
+        "the database role SNOWFLAKE.GOVERNANCE_VIEWER (GRANT DATABASE ROLE SNOWFLAKE.GOVERNANCE_VIEWER TO ROLE ...), "
+        "or IMPORTED PRIVILEGES on the database SNOWFLAKE"
+    )
+
+    def micros(self, column: exp.Expr, described: Column) -> exp.Expr:
+        # The function takes no plain date.
+        time = exp.cast(column, "TIMESTAMP_NTZ", dialect="snowflake") if described.type.kind is Kind.DATE else column
+        return self.builder.template("DATE_PART(EPOCH_MICROSECOND, {time})", time=time)
+
+    def matches(self, text: exp.Expr, pattern: str) -> exp.Expr:
+        # Snowflake anchors a pattern at both ends.
+        return self.builder.template("REGEXP_LIKE({text}, {pattern}, 's')", text=text, pattern=f".*({pattern}).*")
+
+    def views(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
+        live = self.builder.sql(_VIEWS, database=self.builder.identifier(database))
+        views = _account_usage("VIEWS")
+        if look(views).keys() >= _NAME | {"view_definition", "deleted"}:
+            return [self.builder.sql(_ACCOUNT_VIEWS, views=views), live]
+        return [live]
+
+    def ages(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
+        live = self.builder.sql(_AGES, database=self.builder.identifier(database), schemas=schemas)
+        tables = _account_usage("TABLES")
+        if look(tables).keys() >= _NAME | {"created"}:
+            return [self.builder.sql(_ACCOUNT_AGES, tables=tables, database=database, schemas=schemas), live]
+        return [live]
+
+    def sizes(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
+        return [self.builder.sql(_SIZES, database=self.builder.identifier(database), schemas=schemas)]
+
+    def own_logs(self, projects: Sequence[str], region: str | None) -> dict[str, exp.Table]:
+        return {"SNOWFLAKE.ACCOUNT_USAGE.QUERY_HISTORY": _account_usage("QUERY_HISTORY")}
+
+    def log(self, table: exp.Table, columns: Columns, look: Look | None = None) -> LogSql:
+        history = _account_usage("ACCESS_HISTORY")
+        found = look(history) if look and "query_id" in columns else {}
+        access = LogSql(self, history, found) if found.keys() >= _ACCESS_COLUMNS else None
+        return QueryHistorySql(self, table, columns, access)
+
+    def referenced(self, recorded: str) -> list[Referenced]:
+        direct, base = json.loads(recorded)
+        return [*_objects(direct, direct=True), *_objects(base, direct=False)]
+
+
+def _objects(listed: Any, *, direct: bool) -> list[Referenced]:
+    return [
+        Referenced(found["objectName"].replace('"', ""), direct, _column_names(found.get("columns")))
+        for found in _records(listed, "objectName")
+    ]
+
+
+def _column_names(listed: Any) -> tuple[str, ...] | None:
+    names = tuple(column["columnName"].replace('"', "") for column in _records(listed, "columnName"))
+    return names if isinstance(listed, list) and len(names) == len(listed) and "TRUNCATED" not in names else None
+
+
+def _records(listed: Any, key: str) -> list[dict[str, Any]]:
+    """In a record that was too large, any part may have been replaced by TRUNCATED or -1."""
+    items = listed if isinstance(listed, list) else []
+    return [item for item in items if isinstance(item, dict) and isinstance(item.get(key), str)]

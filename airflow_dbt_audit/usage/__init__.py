@@ -1,0 +1,7 @@
+"""Tell from a query log which models and columns nobody reads."""
+
+from airflow_dbt_audit.usage.check import check_usage
+from airflow_dbt_audit.usage.results import SnapshotResult, UsageResult
+from airflow_dbt_audit.usage.snapshot import snapshot_query_log
+
+__all__ = ["SnapshotResult", "UsageResult", "check_usage", "snapshot_query_log"]

@@ -1,0 +1,106 @@
+"""Join what a query's text reads with what the warehouse recorded for it, and with what the log cannot tell."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from airflow_dbt_audit.core.tables import Relation
+from airflow_dbt_audit.dialects.usage import UsageSql
+from airflow_dbt_audit.dialects.usage_log import Referenced
+from airflow_dbt_audit.reads import Reads, Resolver
+from airflow_dbt_audit.usage.evidence import Cause
+from airflow_dbt_audit.usage.surroundings import Surroundings
+
+TableColumn = tuple[Relation, str]
+
+
+class Facts(NamedTuple):
+    """All that decides what some executions read."""
+
+    reads: Reads
+    #: The kind of statement and the tables read, as the warehouse recorded them.
+    kind: str | None
+    referenced: str | None
+    knows_schema: bool
+    #: Why even what they surely read cannot be counted.
+    flaw: Cause | None
+    #: Tables that the log may have merged with ones of the same name in another schema.
+    namesakes: frozenset[Relation]
+    #: Whether the text is there and has no star, so that the columns on record were all named.
+    names_all: bool
+
+
+@dataclass
+class Attribution:
+    """What some executions count for."""
+
+    direct: set[Relation]
+    indirect: set[Relation]
+    other: set[Relation]
+    named: set[TableColumn]
+    star: set[TableColumn]
+    doubted_tables: dict[Relation, Cause] = field(default_factory=dict)
+    doubted_columns: dict[TableColumn, Cause] = field(default_factory=dict)
+    #: Set if they might have read any model at all.
+    doubts_all: Cause | None = None
+
+    def doubt(self, cause: Cause, tables: Iterable[Relation], columns: Iterable[TableColumn]) -> None:
+        self.doubted_tables.update(dict.fromkeys(tables, cause))
+        self.doubted_columns.update(dict.fromkeys(columns, cause))
+
+
+class Attributor:
+    """The warehouse's own record only ever adds to what the text shows."""
+
+    def __init__(self, usage: UsageSql, resolver: Resolver, surroundings: Surroundings) -> None:
+        self._usage, self._resolver = usage, resolver
+        self._opaque_views = surroundings.opaque_views
+        self._columns = {table.relation: table.columns for table in surroundings.tables}
+        self._by_full_name = {".".join(relation).replace('"', ""): relation for relation in self._columns}
+
+    def attribute(self, facts: Facts) -> Attribution:
+        reads = facts.reads
+        found = Attribution({*reads.direct}, {*reads.indirect}, {*reads.other}, {*reads.named}, {*reads.star})
+        cause = Cause.UNSETTLED if facts.knows_schema else Cause.NO_SCHEMA
+        found.doubt(cause if reads.understood else Cause.NOT_UNDERSTOOD, reads.maybe_tables, reads.maybe_columns)
+        recorded = self._usage.referenced(facts.referenced) if facts.referenced else []
+        for reference in recorded:
+            self._add_recorded(found, reference, facts)
+        if not recorded and not self._opaque_views.isdisjoint(reads.direct | reads.indirect | reads.maybe_tables):
+            found.doubts_all = Cause.OPAQUE_VIEW
+        found.doubt(Cause.MERGED, facts.namesakes, self._all_columns(facts.namesakes))
+        if facts.flaw is Cause.HIDDEN:
+            found.doubts_all = Cause.HIDDEN if _may_select(facts) else None
+        elif facts.flaw:
+            found.doubt(facts.flaw, found.direct | found.indirect, found.named | found.star)
+            found.direct, found.indirect, found.named, found.star = set(), set(), set(), set()
+        return found
+
+    def _add_recorded(self, found: Attribution, reference: Referenced, facts: Facts) -> None:
+        relation, reads = self._by_full_name.get(reference.name), facts.reads
+        if relation is None or relation in reads.direct | reads.indirect | reads.other | reads.builds:
+            return
+        under = self._resolver.under(relation)
+        if not _may_select(facts):
+            found.other |= {relation, *under}
+            return
+        if reference.direct or (reference.columns is None and relation in reads.maybe_tables):
+            found.direct.add(relation)
+        found.indirect = {*found.indirect, relation, *under} - found.direct
+        listed = {(relation, column) for column in reference.columns or ()}
+        if reference.columns is not None and facts.names_all:
+            found.named |= listed
+        else:
+            # The record does not tell a column that was named from one that a star brought in.
+            found.star |= listed
+            found.doubt(Cause.UNSETTLED, (), self._all_columns([relation]) if reference.columns is None else listed)
+        found.doubt(Cause.UNSETTLED, (), self._all_columns(under))
+
+    def _all_columns(self, relations: Iterable[Relation]) -> set[TableColumn]:
+        return {(relation, column) for relation in relations for column in self._columns[relation]}
+
+
+def _may_select(facts: Facts) -> bool:
+    if facts.kind:
+        return facts.kind.upper() == "SELECT"
+    return not (facts.reads.other or facts.reads.builds)

@@ -1,0 +1,171 @@
+"""The usage check."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from airflow_dbt_audit.core.tables import Relation
+from airflow_dbt_audit.dbt.manifest import Manifest, load_manifest
+from airflow_dbt_audit.dialects.usage_log import to_micros
+from airflow_dbt_audit.reports.document import plural
+from airflow_dbt_audit.usage.logs import QueryLog, check_log_choice, open_log_table, open_own_log
+from airflow_dbt_audit.usage.options import DEFAULT_MAX_LOG_LAG, Options, read_options
+from airflow_dbt_audit.usage.results import LogSummary, ModelUsage, UsageResult, Verdict, Window
+from airflow_dbt_audit.usage.scan import Scan
+from airflow_dbt_audit.usage.scope import choose_models
+from airflow_dbt_audit.usage.surroundings import Surroundings
+from airflow_dbt_audit.usage.tally import Tally
+from airflow_dbt_audit.usage.verdicts import Judge
+from airflow_dbt_audit.warehouse.catalog import Catalog
+from airflow_dbt_audit.warehouse.profile_history import first_sightings
+from airflow_dbt_audit.warehouse.protocol import Warehouse
+
+log = logging.getLogger(__name__)
+
+
+def check_usage(
+    hook: Warehouse,
+    *,
+    num_units: int,
+    time_unit: str,
+    models: str | Sequence[str] | None = None,
+    threshold: int = 1,
+    columns: Mapping[str, str | Sequence[str]] | str | None = None,
+    as_of: datetime | str | None = None,
+    log_table: str | None = None,
+    manifest: Any = None,
+    profile_table: str | None = None,
+    fail_on: str = "any",
+    fail_on_unknown: bool = False,
+    count_star: bool = False,
+    query_comment_pattern: str | None = None,
+    query_tag_pattern: str | None = None,
+    exclude_users: str | Sequence[str] | None = None,
+    max_log_lag: timedelta | float = DEFAULT_MAX_LOG_LAG,
+    projects: str | Sequence[str] | None = None,
+    regions: str | Sequence[str] | None = None,
+) -> UsageResult:
+    """Tell from the query log which models and columns people have read lately.
+
+    :param num_units: how long the window is.
+    :param time_unit: day, hour, minute or second.
+    :param models: relations, patterns or ref() calls; by default the keys of columns, else the manifest's models.
+    :param threshold: the user queries that it takes to be used.
+    :param columns: the columns to judge, as {model: [names]} or "all".
+    :param as_of: the end of the window; by default now.
+    :param log_table: a table with query_text and start_time, or one of snapshots; by default the warehouse's own log.
+    :param manifest: the path of dbt's manifest.json. It makes ref() work, and adds what is safe to retire.
+    :param profile_table: a profile table, whose history also tells how old a model is.
+    :param fail_on: whose verdicts fail the check: any, models, columns or never.
+    :param fail_on_unknown: whether unknown fails as unused does.
+    :param count_star: whether a column that only a * brings in counts as read.
+    :param query_comment_pattern: a regular expression for the text of dbt's queries, in place of its JSON comment.
+        The empty one counts dbt's queries.
+    :param query_tag_pattern: a regular expression for query tags, or BigQuery labels, that are not users'.
+    :param exclude_users: users whose queries do not count, such as dbt's.
+    :param max_log_lag: how long before as_of the log may end, as a timedelta or in seconds.
+    :param projects: on BigQuery, the projects whose jobs are searched; by default the connection's and the models'.
+    :param regions: on BigQuery, regions to search besides those of the models.
+    """
+    options = read_options(locals())
+    check_log_choice(hook, options)
+    project = None if manifest is None else load_manifest(manifest)
+    with hook.session():
+        return _Check(Catalog(hook), options, project).run()
+
+
+class _Check:
+    def __init__(self, catalog: Catalog, options: Options, manifest: Manifest | None) -> None:
+        self.catalog, self.options, self.manifest = catalog, options, manifest
+        self.warnings: list[str] = []
+        self.models = choose_models(catalog, options, manifest, self.warnings)
+        self.surroundings = Surroundings(catalog, self.models, self.warnings)
+
+    def run(self) -> UsageResult:
+        ages, sizes = self._ages(), self.surroundings.sizes()
+        # A log table that is reloaded meanwhile must not seem to cover the window and yet show no reads.
+        with self.catalog.warehouse.snapshot():
+            source = self._open_log()
+            tally = Tally(self.catalog.warehouse.dialect, self.models, self.surroundings, source, self.options)
+            for relation, at in ages:
+                if relation in tally.ledger.models and at <= self.options.as_of:
+                    tally.ledger.models[relation].seen(to_micros(at))
+            judge = Judge(tally.ledger, self.options, source.shortfall())
+            self._read(source, tally, judge)
+        return self._result([judge.judge(model, sizes.get(model.relation)) for model in self.models], source, tally)
+
+    def _ages(self) -> list[tuple[Relation, datetime]]:
+        table = self.options.profile_table
+        return [*self.surroundings.ages(), *(first_sightings(self.catalog, table).items() if table else ())]
+
+    def _open_log(self) -> QueryLog:
+        if self.options.log_table:
+            return open_log_table(self.catalog, self.options, self.options.log_table, self.manifest)
+        databases = [model.relation.database for model in self.models]
+        return open_own_log(self.catalog, self.options, databases, self.surroundings.regions, self.warnings)
+
+    def _read(self, source: QueryLog, tally: Tally, judge: Judge) -> None:
+        executions = plural(source.executions, "query", "queries")
+        log.info("Checking %s against %s in %s.", plural(len(self.models), "model"), executions, source.source)
+        tally.add(source.entries(Scan.window), in_window=True)
+        if open_models := {model.relation for model in self.models if not judge.is_all_used(model)}:
+            log.info("Looking further back for the age and last read of %s.", plural(len(open_models), "model"))
+            keywords = tally.keywords(open_models)
+            tally.add(source.entries(lambda scan: scan.rest(keywords)), in_window=False)
+        log.info("Parsed %s.", plural(tally.resolver.parsed, "shape of query", "shapes of query"))
+
+    def _result(self, models: Sequence[ModelUsage], source: QueryLog, tally: Tally) -> UsageResult:
+        options, shortfall = self.options, source.shortfall()
+        counts = _counts(model.verdict for model in models)
+        column_counts = _counts(column.verdict for model in models for column in model.columns)
+        deciding = {"any": [counts, column_counts], "models": [counts], "columns": [column_counts], "never": []}
+        failing = [Verdict.UNUSED, Verdict.UNKNOWN] if options.fail_on_unknown else [Verdict.UNUSED]
+        return UsageResult(
+            passed=not any(counted[verdict] for counted in deciding[options.fail_on] for verdict in failing),
+            warnings=tuple(dict.fromkeys([*filter(None, [shortfall]), *self.warnings])),
+            window=Window(options.start, options.as_of),
+            threshold=options.threshold,
+            count_star=options.count_star,
+            fail_on=options.fail_on,
+            fail_on_unknown=options.fail_on_unknown,
+            counts=counts,
+            column_counts=column_counts,
+            models=tuple(models),
+            log=LogSummary(
+                source=source.source,
+                start=source.start,
+                end=source.end,
+                covers_window=shortfall is None,
+                gaps=tuple(source.gaps),
+                queries_read=tally.queries_read,
+                queries_excluded=max(source.executions - tally.queries_read, 0),
+                queries_not_understood=tally.queries_not_understood,
+                projects=source.projects,
+                regions=source.regions,
+            ),
+            retirement=self._retirement(self.manifest, models, tally) if self.manifest else None,
+        )
+
+    def _retirement(self, manifest: Manifest, judged: Sequence[ModelUsage], tally: Tally) -> Any:
+        from airflow_dbt_audit.usage.retirement import Checked, plan_retirement
+
+        views = tally.views_over_models()
+        checked = {
+            usage.unique_id: Checked(
+                relation=usage.relation,
+                verdict=usage.verdict.value,
+                other_reads=usage.other_reads,
+                size_bytes=usage.size_bytes,
+                views=tuple(map(self.catalog.label, views[model.relation])),
+            )
+            for model, usage in zip(self.models, judged, strict=True)
+            if usage.unique_id
+        }
+        return plan_retirement(manifest, checked)
+
+
+def _counts(verdicts: Iterable[Verdict]) -> dict[str, int]:
+    counted = Counter(verdicts)
+    return {verdict.value: counted[verdict] for verdict in Verdict}

@@ -1,0 +1,80 @@
+"""What the log shows about each model and column, added up."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from enum import Enum
+
+
+class Cause(Enum):
+    """Why some queries may or may not have read something. The words follow "3 queries might read it: "."""
+
+    NOT_UNDERSTOOD = "the text could not be understood or was cut off"
+    HIDDEN = "the log hides the text"
+    NO_SCHEMA = "the name has no schema, and the log does not tell the session's"
+    UNSETTLED = "the text does not settle which tables or columns are meant"
+    OPAQUE_VIEW = "a view is read whose definition this connection may not see"
+    NO_TIME = "the log gives no start_time"
+    MIXED = (
+        "the entry has a tool's comment, but only the first text is kept, so a person may have run it too "
+        "(if the role is the tool's own, add it to exclude_users)"
+    )
+    MERGED = "this Postgres version counts tables of the same name in different schemas as one"
+
+
+@dataclass(slots=True)
+class Batch:
+    """Executions that read the same things."""
+
+    #: One of their texts.
+    text: str
+    by_day: Counter[int] = field(default_factory=Counter)
+    users: set[str | None] = field(default_factory=set)
+    #: In microseconds.
+    first: int = 2**63
+    last: int = -(2**63)
+
+    @property
+    def calls(self) -> int:
+        return self.by_day.total()
+
+
+@dataclass(slots=True)
+class Doubt:
+    """Queries that might have read something."""
+
+    calls: int = 0
+    #: The latest of them, so that a person can look it up in the log.
+    latest: Batch | None = None
+
+    def add(self, batch: Batch, calls: int) -> None:
+        self.calls += calls
+        if self.latest is None or batch.last > self.latest.last:
+            self.latest = batch
+
+
+Doubts = dict[Cause, Doubt]
+
+
+@dataclass(slots=True)
+class ColumnEvidence:
+    named: int = 0
+    star: int = 0
+    last: int | None = None
+    doubts: Doubts = field(default_factory=lambda: defaultdict(Doubt))
+
+
+@dataclass(slots=True)
+class ModelEvidence:
+    #: Only the columns that are judged.
+    columns: dict[str, ColumnEvidence]
+    by_day: Counter[int] = field(default_factory=Counter)
+    indirect: int = 0
+    other: int = 0
+    users: set[str | None] = field(default_factory=set)
+    last: int | None = None
+    first_seen: int | None = None
+    doubts: Doubts = field(default_factory=lambda: defaultdict(Doubt))
+
+    def seen(self, at: int) -> None:
+        """Note that a table of this name existed at a time."""
+        self.first_seen = at if self.first_seen is None else min(at, self.first_seen)

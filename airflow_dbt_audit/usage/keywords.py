@@ -1,0 +1,33 @@
+"""A quick test of whether a text can be about a table at all. It spares parsing, and never counts as a read."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from airflow_dbt_audit.core.tables import Relation
+
+# Only ASCII, on which Python and every warehouse agree about letter case, and which needs no escaping in a pattern.
+_WORD = re.compile(r"[a-z0-9_]+")
+_DBT_SUFFIX = re.compile(r"__dbt_\w*")
+
+
+class Keywords:
+    """Tables by the longest word in each one's name."""
+
+    def __init__(self, relations: Iterable[Relation]) -> None:
+        self._by_word: dict[str, list[Relation]] = defaultdict(list)
+        for relation in relations:
+            self._by_word[max(_words(relation.name), key=len, default="")].append(relation)
+
+    @property
+    def pattern(self) -> str | None:
+        """A regular expression that a text in lower case matches if it may name one of the tables; None for any."""
+        return None if "" in self._by_word else "|".join(sorted(self._by_word))
+
+    def mentioned_in(self, text: str) -> list[Relation]:
+        """The tables that the text may name."""
+        return [relation for word in self._by_word.keys() & {"", *_words(text)} for relation in self._by_word[word]]
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(_DBT_SUFFIX.sub("", text.lower()))

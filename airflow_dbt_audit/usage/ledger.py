@@ -1,0 +1,63 @@
+"""Credit executions to the models and columns that are being judged."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from airflow_dbt_audit.core.tables import Relation
+from airflow_dbt_audit.usage.attribution import Attribution
+from airflow_dbt_audit.usage.evidence import Batch, ColumnEvidence, Doubt, Doubts, ModelEvidence
+from airflow_dbt_audit.usage.scope import Model
+
+
+class Ledger:
+    """The evidence so far."""
+
+    def __init__(self, models: Sequence[Model], count_star: bool) -> None:
+        self.models = {
+            model.relation: ModelEvidence({column: ColumnEvidence() for column in model.columns}) for model in models
+        }
+        #: Queries that might have read any model.
+        self.doubts: Doubts = defaultdict(Doubt)
+        self._count_star = count_star
+
+    def note_last_reads(self, found: Attribution, batch: Batch) -> None:
+        """For executions of any time."""
+        read: list[ModelEvidence | ColumnEvidence] = [*self._models(found.direct | found.indirect)]
+        read += self._columns(found.named | found.star if self._count_star else found.named)
+        for evidence in read:
+            evidence.last = max(batch.last, evidence.last or batch.last)
+
+    def count(self, found: Attribution, batch: Batch) -> None:
+        """What executions in the window surely read."""
+        calls = batch.calls
+        for model in self._models(found.direct | found.indirect):
+            model.by_day.update(batch.by_day)
+            model.users |= batch.users
+            model.seen(batch.first)
+        for model in self._models(found.indirect):
+            model.indirect += calls
+        for model in self._models(found.other):
+            model.other += calls
+        for column in self._columns(found.named):
+            column.named += calls
+        for column in self._columns(found.star - found.named):
+            column.star += calls
+
+    def doubt(self, found: Attribution, batch: Batch) -> None:
+        """What they might have read besides."""
+        calls = batch.calls
+        if found.doubts_all:
+            self.doubts[found.doubts_all].add(batch, calls)
+        for relation, cause in found.doubted_tables.items():
+            for model in self._models({relation} - found.direct - found.indirect):
+                model.doubts[cause].add(batch, calls)
+        for name, cause in found.doubted_columns.items():
+            for column in self._columns({name} - found.named):
+                column.doubts[cause].add(batch, calls)
+
+    def _models(self, relations: Iterable[Relation]) -> list[ModelEvidence]:
+        return [self.models[relation] for relation in relations if relation in self.models]
+
+    def _columns(self, columns: Iterable[tuple[Relation, str]]) -> list[ColumnEvidence]:
+        judged = ((self.models[relation].columns, name) for relation, name in columns if relation in self.models)
+        return [by_name[name] for by_name, name in judged if name in by_name]

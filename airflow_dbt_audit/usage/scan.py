@@ -1,0 +1,140 @@
+"""The queries that exclude, narrow and group a log's entries in the warehouse."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from airflow_dbt_audit.core.marks import TAG
+from airflow_dbt_audit.core.types import Kind
+from airflow_dbt_audit.dialects.base import Dialect
+from airflow_dbt_audit.dialects.usage_log import LogSql, Period, to_micros
+from airflow_dbt_audit.usage.options import Options
+
+MICROS_A_DAY = 86_400_000_000
+#: Who sent a statement: a user; dbt, this package or an excluded user; or either, where a log keeps one text for both.
+USER, TOOL, MIXED = "user", "tool", "mixed"
+
+
+class Entry(NamedTuple):
+    """Executions, within one day if in the window, that read the same things for the same user."""
+
+    sender: str
+    user: str | None
+    tag: str | None
+    script: str | None
+    database: str | None
+    schema: str | None
+    kind: str | None
+    referenced: str | None
+    text: str | None
+    calls: int
+    first: int | None
+    last: int | None
+
+
+# With these, two texts that differ only in a literal may read different things.
+_LITERALS_MATTER = "identifier|immediate|_table_suffix|(table|columns)[[:space:]]*[(]"
+_SENT = """
+SELECT {sender} AS sender, {user} AS user_name, {tag} AS tag_text, {script} AS script_text, e.database_name,
+  e.schema_name, e.statement_kind, e.referenced, e.query_text, e.calls, e.at_micros, e.entry_id,
+  {shape} AS shape_key, {day} AS day_number
+FROM {entries} AS e WHERE NOT COALESCE(e.is_failed, FALSE) AND {narrowed}
+"""
+_KEYS = "sender, user_name, tag_text, script_text, database_name, schema_name, statement_kind, referenced"
+_GROUPED = f"""
+SELECT {_KEYS}, MIN(query_text) AS sample_text,
+  COUNT(DISTINCT entry_id) + SUM(CASE WHEN entry_id IS NULL THEN calls ELSE 0 END) AS executions,
+  MIN(at_micros) AS first_at, MAX(at_micros) AS last_at
+FROM {{sent}} AS s WHERE {{wanted}} GROUP BY {_KEYS}, shape_key, day_number
+"""
+_ONE_BY_ONE = f"SELECT {_KEYS}, query_text, calls, at_micros, at_micros FROM {{sent}} AS s WHERE {{wanted}}"
+_IS_REPEATED = """
+COALESCE(entry_id IN (SELECT r.entry_id FROM {entries} AS r GROUP BY r.entry_id HAVING COUNT(*) > 1), FALSE)
+"""
+
+
+class Scan:
+    """Reads logs that lie in one region, as rows that fit :class:`Entry`."""
+
+    def __init__(self, dialect: Dialect, logs: Sequence[LogSql], options: Options) -> None:
+        self._dialect, self._logs, self._options = dialect, logs, options
+        self._sql = dialect.template
+        # Users' patterns are applied in Python, since no two warehouses read a regular expression alike.
+        self._has_comment_pattern = bool(options.query_comment_pattern and options.query_comment_pattern.pattern)
+
+    def window(self) -> str:
+        """What users ran in the window."""
+        entries = self._entries(self._options.window)
+        day = self._sql("FLOOR(e.at_micros / {day})", day=MICROS_A_DAY)
+        sent = self._sent(entries, user=exp.column("user_name", "e"), day=day, narrowed=exp.true())
+        wanted = self._sql("sender <> {tool}", tool=TOOL)
+        if not self._dialect.usage.embedded:
+            return self._dialect.sql(_GROUPED, sent=sent, wanted=wanted)
+        is_repeated = self._sql(_IS_REPEATED, entries=entries)
+        single = self._sql(_ONE_BY_ONE, sent=sent, wanted=exp.and_(wanted, exp.not_(is_repeated)))
+        repeated = self._sql(_GROUPED, sent=sent, wanted=exp.and_(wanted, is_repeated))
+        return self._dialect.render(exp.union(single, repeated, distinct=False))
+
+    def rest(self, keywords: str | None) -> str:
+        """What :meth:`window` leaves out, up to its end, as far as it holds one of the keywords."""
+        narrowed = exp.true() if keywords is None else self._matches("LOWER(e.query_text)", keywords)
+        nothing = self._dialect.cast(exp.null(), Kind.TEXT)
+        entries = self._entries(Period(None, self._options.as_of))
+        sent = self._sent(entries, user=nothing, day=nothing, narrowed=narrowed)
+        wanted = self._sql("at_micros < {start} OR sender = {tool}", start=to_micros(self._options.start), tool=TOOL)
+        return self._dialect.sql(_ONE_BY_ONE if self._dialect.usage.embedded else _GROUPED, sent=sent, wanted=wanted)
+
+    def _entries(self, period: Period) -> exp.Query:
+        first, *others = (log.entries(period) for log in self._logs)
+        return exp.union(first, *others, distinct=False) if others else first
+
+    def _sent(self, entries: exp.Query, **slots: exp.Expr) -> exp.Select:
+        nothing = self._dialect.cast(exp.null(), Kind.TEXT)
+        return self._sql(
+            _SENT,
+            entries=entries,
+            sender=self._sender(),
+            tag=exp.column("tag_text", "e") if self._options.query_tag_pattern else nothing,
+            script=exp.column("script_text", "e") if self._has_comment_pattern else nothing,
+            shape=self._shape(),
+            **slots,
+        )
+
+    def _shape(self) -> exp.Expr:
+        if self._has_comment_pattern:
+            return exp.column("query_text", "e")
+        return self._sql(
+            "CASE WHEN e.shape_hash IS NULL THEN e.query_text WHEN {literals_matter} THEN e.query_text "
+            "ELSE e.shape_hash END",
+            literals_matter=self._matches("LOWER(e.query_text)", _LITERALS_MATTER),
+        )
+
+    def _sender(self) -> exp.Expr:
+        options, text = self._options, self._dialect.literal
+        is_tool = [self._sql("e.is_ours")]
+        if options.exclude_users:
+            users = [exp.Lower(this=text(user)) for user in options.exclude_users]
+            is_tool.append(self._sql("LOWER(TRIM(e.user_name)) IN ({users})", users=users))
+        if options.query_comment_pattern is None or self._has_comment_pattern:
+            is_tool.append(self._sql("e.is_dbt"))
+        is_commented = self._has_comment(TAG if options.query_comment_pattern else f"(dbt|{TAG})")
+        commented = MIXED if self._logs[0].keeps_first_text else TOOL
+        sender = exp.case().when(exp.or_(*is_tool), text(TOOL)).when(is_commented, text(commented))
+        return sender.else_(text(USER))
+
+    def _has_comment(self, app: str) -> exp.Expr:
+        """Anchored at either end of the text, the comment cannot be inside a string literal."""
+        comment = f'/[*][[:space:]]*[{{][^*]*"app"[[:space:]]*:[[:space:]]*"{app}"[^*]*[*]/'
+        pattern = f"^[[:space:]]*{comment}|{comment}[[:space:];]*$"
+        return exp.or_(
+            *(
+                self._sql(
+                    "{text} LIKE '%\"app\"%' AND {matches}", text=self._sql(text), matches=self._matches(text, pattern)
+                )
+                for text in ("e.query_text", "e.script_text")
+            )
+        )
+
+    def _matches(self, text: str, pattern: str) -> exp.Expr:
+        return self._dialect.usage.matches(self._sql(text), pattern)

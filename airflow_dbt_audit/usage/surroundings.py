@@ -1,0 +1,143 @@
+"""What the catalog tells about the models: the views over them, their neighbours, their ages and their sizes."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from functools import cache
+
+from sqlglot import exp
+
+from airflow_dbt_audit.core.tables import Relation, Table
+from airflow_dbt_audit.dialects.usage import Look
+from airflow_dbt_audit.dialects.usage_log import Columns, from_micros
+from airflow_dbt_audit.errors import AccessDeniedError, ConnectionLostError, WarehouseError
+from airflow_dbt_audit.reads import KnownTable
+from airflow_dbt_audit.usage.keywords import Keywords
+from airflow_dbt_audit.usage.scope import Model
+from airflow_dbt_audit.warehouse.catalog import Catalog
+from airflow_dbt_audit.warehouse.protocol import Row, Warehouse
+
+log = logging.getLogger(__name__)
+
+#: Where reading every schema's columns takes more queries than this, only the schemas that matter most are read.
+_MAX_CATALOG_QUERIES = 20
+
+
+def describe(warehouse: Warehouse, table: exp.Table) -> Columns:
+    """The columns of a table or view that the catalog may not list."""
+    columns = warehouse.describe(warehouse.dialect.sql("SELECT * FROM {table} AS l", table=table))
+    return {column.name.strip().lower(): column for column in columns}
+
+
+def looker(warehouse: Warehouse) -> Look:
+    """Describes optional evidence, which has no columns where it is absent or not granted."""
+
+    @cache
+    def look(table: exp.Table) -> Columns:
+        try:
+            return describe(warehouse, table)
+        except ConnectionLostError:
+            raise
+        except WarehouseError:
+            log.info("Going on without %s, which is absent or not granted.", warehouse.dialect.render(table))
+            return {}
+
+    return look
+
+
+class Surroundings:
+    """The tables and views that it takes to tell whether a query reads one of the models."""
+
+    def __init__(self, catalog: Catalog, models: Sequence[Model], warnings: list[str]) -> None:
+        self._catalog, self._warehouse, self._warnings = catalog, catalog.warehouse, warnings
+        self._usage = catalog.warehouse.dialect.usage
+        self._look = looker(catalog.warehouse)
+        self._homes = _schemas_by_database(model.relation for model in models)
+        self._region = cache(catalog.warehouse.region)
+        #: Where the models lie, on a warehouse that has regions.
+        self.regions = sorted({self._region(*model.relation[:2]) or "" for model in models} - {""})
+
+        definitions = self._definitions()
+        views = _views_over([model.relation for model in models], definitions)
+        tables = {table.relation: table for table in (*self._neighbours(views), *(model.table for model in models))}
+        #: Views whose definition the role may not see, so that anything may lie under them.
+        self.opaque_views = frozenset(relation for relation in views if not definitions[relation])
+        namespace = catalog.namespace if self._usage.views_follow_search_path else None
+        self.tables = [
+            KnownTable(relation, _column_names(tables.get(relation)), views.get(relation) or None, namespace)
+            for relation in dict.fromkeys([*tables, *views])
+        ]
+
+    def ages(self) -> list[tuple[Relation, datetime]]:
+        """Times at which the catalog knows a name to have existed."""
+        return [(relation, from_micros(micros)) for relation, micros in self._figures(self._usage.ages)]
+
+    def sizes(self) -> dict[Relation, int]:
+        """Bytes, where the catalog has them."""
+        return dict(self._figures(self._usage.sizes))
+
+    def _figures(self, queries: Callable[[str, Sequence[str], Look], list[str]]) -> Iterator[tuple[Relation, int]]:
+        for database, schemas in self._homes.items():
+            for schema, name, figure in self._rows(queries(database, schemas, self._look)):
+                if figure is not None:
+                    yield Relation(database, schema, name), int(figure)
+
+    def _definitions(self) -> dict[Relation, str | None]:
+        definitions: dict[Relation, str | None] = {}
+        for database in self._homes:
+            for *names, definition in self._rows(self._usage.views(database, self._schemas(database), self._look)):
+                definitions[Relation(*names)] = definition or definitions.get(Relation(*names))
+        return definitions
+
+    def _schemas(self, database: str) -> list[str]:
+        """A query cannot join tables of two regions, so schemas elsewhere do not matter."""
+        schemas = self._catalog.schemas(database)
+        return [schema for schema in schemas if not self.regions or self._region(database, schema) in self.regions]
+
+    def _neighbours(self, views: Collection[Relation]) -> Iterator[Table]:
+        """Their columns settle which table a bare column name in a join belongs to."""
+        near = [Relation(database, schema, "") for database, schemas in self._homes.items() for schema in schemas]
+        for database, schemas in _schemas_by_database([*near, *views]).items():
+            everywhere = self._schemas(database) if database in self._homes else schemas
+            is_cheap = len(self._warehouse.dialect.catalog.columns(database, everywhere, None)) <= _MAX_CATALOG_QUERIES
+            try:
+                yield from self._warehouse.tables(database, everywhere if is_cheap else schemas)
+            except AccessDeniedError:
+                log.info("Not all tables of %s can be listed, so some joins may be settled less exactly.", database)
+
+    def _rows(self, queries: Iterable[str]) -> Iterator[Row]:
+        for query in queries:
+            try:
+                yield from self._warehouse.fetch(query)
+            except AccessDeniedError as error:
+                self._warnings.append(
+                    f"Part of the catalog is not granted, so reads through its views are missed. {error}"
+                )
+
+
+def _views_over(models: Sequence[Relation], views: Mapping[Relation, str | None]) -> dict[Relation, str | None]:
+    """The views that may lead to a model, or are one."""
+    keywords = Keywords({*models, *views})
+    readers = defaultdict(list)
+    for view, definition in views.items():
+        for relation in keywords.mentioned_in(definition or ""):
+            readers[relation].append(view)
+    reached = {*models, *(view for view, definition in views.items() if not definition)}
+    waiting = list(reached)
+    while waiting:
+        new = set(readers[waiting.pop()]) - reached
+        reached |= new
+        waiting += new
+    return {view: definition for view, definition in views.items() if view in reached}
+
+
+def _schemas_by_database(relations: Iterable[Relation]) -> dict[str, list[str]]:
+    schemas: dict[str, set[str]] = defaultdict(set)
+    for relation in relations:
+        schemas[relation.database].add(relation.schema)
+    return {database: sorted(names) for database, names in schemas.items()}
+
+
+def _column_names(table: Table | None) -> tuple[str, ...]:
+    return tuple(column.name for column in table.columns) if table else ()

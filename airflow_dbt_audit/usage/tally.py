@@ -1,0 +1,132 @@
+"""Add up a log's entries in one pass, for any number of models."""
+
+import logging
+import time
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from airflow_dbt_audit.core.tables import Relation
+from airflow_dbt_audit.dialects.base import Dialect
+from airflow_dbt_audit.dialects.usage_log import to_micros
+from airflow_dbt_audit.reads import Reads, Resolver
+from airflow_dbt_audit.usage.attribution import Attributor, Facts
+from airflow_dbt_audit.usage.evidence import Batch, Cause
+from airflow_dbt_audit.usage.keywords import Keywords
+from airflow_dbt_audit.usage.ledger import Ledger
+from airflow_dbt_audit.usage.logs import QueryLog
+from airflow_dbt_audit.usage.options import Options
+from airflow_dbt_audit.usage.scan import MICROS_A_DAY, MIXED, TOOL, Entry
+from airflow_dbt_audit.usage.scope import Model
+from airflow_dbt_audit.usage.senders import sender_by_patterns, sessions
+from airflow_dbt_audit.usage.surroundings import Surroundings
+
+log = logging.getLogger(__name__)
+
+_MAX_BATCHES = 10_000
+_PROGRESS_SECONDS = 10
+_PROGRESS_ENTRIES = 100_000
+_HIDDEN_TEXTS = ("<insufficient privilege>", "<redacted>")
+_NO_TABLES: frozenset[Relation] = frozenset()
+
+
+class Tally:
+    """Entries that read the same things are gathered first, and handed out to models and columns only once."""
+
+    def __init__(
+        self, dialect: Dialect, models: Sequence[Model], surroundings: Surroundings, source: QueryLog, options: Options
+    ) -> None:
+        self.ledger = Ledger(models, options.count_star)
+        self.queries_read = self.queries_not_understood = 0
+        self.resolver = Resolver(dialect, surroundings.tables)
+        self._known = [table.relation for table in surroundings.tables]
+        self._attributor = Attributor(dialect.usage, self.resolver, surroundings)
+        self._sender = sender_by_patterns(options, source.keeps_first_text)
+        self._session = sessions(self._known, self.ledger.models)
+        self._keywords = Keywords(self.ledger.models)
+        self._known_keywords, self._merges_schemas = Keywords(self._known), source.merges_schemas
+        self._start, self._end = to_micros(options.start), to_micros(options.as_of)
+        self._batches: dict[tuple[Facts, bool], Batch] = {}
+
+    def add(self, entries: Iterable[Entry], *, in_window: bool) -> None:
+        """Entries outside the window, and tools' entries, tell only when a model existed and was last read."""
+        for entry in self._with_progress(entries):
+            sender = self._sender(entry)
+            if sender == TOOL or not entry.calls:
+                self._sight(entry)
+            elif in_window or entry.first is not None:
+                self._gather(entry, sender, in_window)
+        self._hand_out()
+
+    def keywords(self, models: Collection[Relation]) -> str | None:
+        """A pattern for the texts that may name one of the models, or a view over one."""
+        views = self.views_over_models()
+        return Keywords(relation for model in models for relation in (model, *views[model])).pattern
+
+    def views_over_models(self) -> dict[Relation, list[Relation]]:
+        """For each model, the views that read it, at any depth."""
+        views: dict[Relation, list[Relation]] = {model: [] for model in self.ledger.models}
+        for view in sorted(self._known):
+            for model in self.resolver.under(view) & views.keys():
+                views[model].append(view)
+        return views
+
+    def _with_progress(self, entries: Iterable[Entry]) -> Iterator[Entry]:
+        due = time.monotonic() + _PROGRESS_SECONDS
+        for count, entry in enumerate(entries, 1):
+            yield entry
+            if count % _PROGRESS_ENTRIES == 0 or time.monotonic() > due:
+                log.info("Read %s log entries so far, and parsed %s.", f"{count:,}", f"{self.resolver.parsed:,}")
+                due = time.monotonic() + _PROGRESS_SECONDS
+
+    def _resolve(self, entry: Entry) -> tuple[Reads, bool]:
+        session = self._session(entry.database, entry.schema, entry.user)
+        return self.resolver.resolve(entry.text or "", session), bool(session.schemas)
+
+    def _sight(self, entry: Entry) -> None:
+        """dbt's statements are many and long, so one is parsed only if it could make a model older."""
+        if entry.first is None or entry.first > self._end:
+            return
+        at, mentioned = entry.first, self._keywords.mentioned_in(entry.text or "")
+        if any((seen := self.ledger.models[relation].first_seen) is None or seen > at for relation in mentioned):
+            self._note_names(self._resolve(entry)[0], mentioned, at)
+
+    def _note_names(self, reads: Reads, mentioned: Iterable[Relation], at: int) -> None:
+        # A read through a view is no evidence of age, since the view may have led elsewhere then.
+        for relation in mentioned:
+            if relation in reads.direct or relation in reads.other or relation in reads.builds:
+                self.ledger.models[relation].seen(at)
+
+    def _gather(self, entry: Entry, sender: str, in_window: bool) -> None:
+        reads, knows_schema = self._resolve(entry)
+        text, first, last = entry.text or "", entry.first, entry.last
+        flaw = Cause.HIDDEN if not text or text in _HIDDEN_TEXTS else Cause.MIXED if sender == MIXED else None
+        if first is None or last is None:
+            flaw, first, last = flaw or Cause.NO_TIME, self._end, self._end
+        names_all = bool(entry.referenced and text and "*" not in text)
+        namesakes = self._namesakes_in(text, reads) if self._merges_schemas else _NO_TABLES
+        key = Facts(reads, entry.kind, entry.referenced, knows_schema, flaw, namesakes, names_all), in_window
+        if (batch := self._batches.get(key)) is None:
+            if len(self._batches) >= _MAX_BATCHES:
+                self._hand_out()
+            batch = self._batches[key] = Batch(text)
+        # The calls of a snapshot that was taken after the window's end may still lie within it.
+        first, last = min(int(first), self._end), min(int(last), self._end)
+        batch.by_day[first // MICROS_A_DAY] += int(entry.calls)
+        batch.users.add(entry.user)
+        batch.first, batch.last = min(batch.first, first), max(batch.last, last)
+
+    def _namesakes_in(self, text: str, reads: Reads) -> frozenset[Relation]:
+        named = [relation for relation in self._known_keywords.mentioned_in(text) if relation not in reads.direct]
+        return frozenset(each for relation in named for each in (relation, *self.resolver.under(relation)))
+
+    def _hand_out(self) -> None:
+        for (facts, in_window), batch in self._batches.items():
+            found = self._attributor.attribute(facts)
+            if facts.flaw is not Cause.NO_TIME:
+                self._note_names(facts.reads, self._keywords.mentioned_in(batch.text), batch.first)
+            self.ledger.note_last_reads(found, batch)
+            if in_window:
+                self.queries_read += batch.calls
+                self.queries_not_understood += batch.calls if facts.flaw or not facts.reads.understood else 0
+                self.ledger.count(found, batch)
+                self.ledger.doubt(found, batch)
+        self._batches.clear()
