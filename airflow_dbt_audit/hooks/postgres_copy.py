@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import csv
 
-_BATCH_BYTES = 16 * 2**20
+_BATCH_BYTES = 8 * 2**20
 
 
 class _CsvBatches:
@@ -27,7 +27,7 @@ class _CsvBatches:
         data, self._buffer = self._buffer, bytearray()
         table = csv.read_csv(
             pa.py_buffer(data),
-            csv.ReadOptions(column_names=self._schema.names, block_size=len(data) + 1),
+            csv.ReadOptions(column_names=self._schema.names, block_size=len(data) + 1, use_threads=False),
             csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
             # COPY writes NULL as nothing and the empty string as a pair of quotes.
             csv.ConvertOptions(

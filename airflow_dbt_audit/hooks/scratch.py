@@ -17,7 +17,7 @@ from airflow_dbt_audit.errors import WarehouseError
 from airflow_dbt_audit.hooks.duckdb import DuckDBAuditHook
 
 # Past this much memory DuckDB spills to the scratch directory. Each thread needs a share, so their number is capped.
-_MEMORY_MEGABYTES = 450
+_MEMORY_MEGABYTES = 300
 _MEGABYTES_PER_COLUMN = 8
 _MAX_THREADS = 4
 
@@ -56,9 +56,8 @@ class ScratchHook(DuckDBAuditHook):
         return kind(f"{place}: {' '.join(message.split())}")
 
     def load(self, insert: str, batch: pa.RecordBatch) -> None:
-        self._client.register("batch", batch)
-        self.execute(insert)
-        self._client.unregister("batch")
+        # DuckDB finds `batch` among its caller's variables. A registered one would stay in memory until the commit.
+        self._call(lambda batch: self._client.execute(insert), batch)
 
 
 @contextmanager
