@@ -17,6 +17,8 @@ class Findings:
     star: set[Origin] = field(default_factory=set)
     #: Columns that are named only to be left out of a ``*``.
     excluded: set[Origin] = field(default_factory=set)
+    #: Columns that a ``*`` lines up with those of another table in a set operation, so that the two must stay alike.
+    stacked: set[Origin] = field(default_factory=set)
     output: Rows = UNKNOWN_ROWS
     builds: set[Relation] = field(default_factory=set)
     #: False once the statement is seen to write or export.

@@ -119,6 +119,7 @@ class QueryReader(SourceReader):
         if top.partial or bottom.partial or len(top.fields) != len(bottom.fields):
             # There is no telling which column lands under which.
             self.findings.star |= bottom.origins
+            self.findings.stacked |= top.origins | bottom.origins
             unsure = doubted(bottom.origins)
             fields = [Field(key, origins | unsure) for key, origins in top.fields]
             return top.having([*fields, Field(None, unsure)] if top.partial else fields)
