@@ -20,6 +20,7 @@ from airflow_dbt_audit.drift.safe_select_options import Request, read_request
 from airflow_dbt_audit.drift.safe_select_tables import ProfiledTable, read_table
 from airflow_dbt_audit.drift.store import ProfileStore
 from airflow_dbt_audit.errors import InputError
+from airflow_dbt_audit.reports.document import one_line
 from airflow_dbt_audit.reports.safe_select import summary
 from airflow_dbt_audit.results import Cut, Result
 from airflow_dbt_audit.warehouse.catalog import Catalog
@@ -128,7 +129,7 @@ def safe_select(
         table = read_table(ProfileStore(catalog, options.profile_table), name, options)
     result = _result(table, name, request, hook.dialect)
     for warning in result.warnings:
-        log.warning("%s", warning)
+        log.warning("%s", one_line(warning))
     return result
 
 

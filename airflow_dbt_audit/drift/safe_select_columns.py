@@ -74,7 +74,7 @@ class KnownColumns:
         return exp.Dot(this=exp.Paren(this=self.path(parent, typed, alias)), expression=field)
 
     def _stored_name(self, column: ProfiledColumn, typed: str) -> str:
-        """Legacy rows do not keep letter case, so a plain name is taken as unquoted, unless its spelling is confirmed."""
+        """Legacy rows do not keep letter case, so a plain name is taken as unquoted, unless the caller confirms it."""
         if not column.legacy:
             return column.name
         typed = typed.strip() if unquoted(typed).lower() == column.name.lower() else column.name

@@ -19,7 +19,8 @@ _WIDEST = {"varchar": Kind.TEXT, "numeric": Kind.DECIMAL, "date": Kind.DATE, "bo
 _NAMELESS = frozenset({"", "user-defined", "record", "struct", "array"})
 _NUMBER = re.compile(r"[+-]?(?=\.?\d)\d*\.?\d*(?:e[+-]?\d{1,3})?", re.ASCII | re.IGNORECASE)
 _MOMENT = re.compile(
-    r"(\d{4}-\d\d-\d\d)(?:[T ]((?:[01]\d|2[0-3]):[0-5]\d)(:[0-5]\d(?:\.\d{1,6})?)? ?(?:Z|([+-](?:0\d|1[0-4]):[0-5]\d))?)?",
+    r"(\d{4}-\d\d-\d\d)(?:[T ]((?:[01]\d|2[0-3]):[0-5]\d)(:[0-5]\d(?:\.\d{1,6})?)?"
+    r" ?(?:Z|([+-](?:0\d|1[0-4]):[0-5]\d))?)?",
     re.ASCII,
 )
 _FORMATS = {
@@ -46,10 +47,17 @@ def castable_type(column: ProfiledColumn, dialect: Dialect) -> ColumnType:
         return dialect.parse_type(dialect.type_names[_WIDEST[column.category]])
     if parsed.kind is Kind.OTHER and parsed.name in _NAMELESS:
         return ColumnType(Kind.OTHER, parsed.name, sql=dialect.type_names[Kind.TEXT])
-    # The spelling goes into SQL as it is, and anyone who may write to the profile table can change it.
-    if not re.fullmatch(r"[\w\s.,()<>\[\]$]*", re.sub(r""""[^"]*"|`[^`]*`|'[^']*'|-(?=\d)""", "", parsed.sql)):
+    if not _stays_in_its_cast(parsed.sql):
         raise InputError(f"The profile holds {parsed.sql!r}, which is not a type. Accept a new profile.")
     return parsed
+
+
+def _stays_in_its_cast(spelling: str) -> bool:
+    """A stored type goes into SQL as it is, so outside quotes it may hold only words and paired brackets."""
+    rest = re.sub(r""""[^"]*"|`[^`]*`|'[^']*'|-(?=\d)|[\w\s.,<>\[\]$]""", "", spelling)
+    while "()" in rest:
+        rest = rest.replace("()", "")
+    return not rest
 
 
 def typed_default(value: Any, column_type: ColumnType, dialect: Dialect) -> Default:

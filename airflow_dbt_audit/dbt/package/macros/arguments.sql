@@ -11,6 +11,14 @@
 {% endmacro %}
 
 
+{% macro _text(argument, value) %}
+  {% if value is not string or not value.strip() %}
+    {% do airflow_dbt_audit._fail('%s must be text that is not empty, not %r.', argument, value) %}
+  {% endif %}
+  {{ return(value) }}
+{% endmacro %}
+
+
 {% macro _names(argument, value) %}
   {% set listed = value is iterable and value is not string and value is not mapping %}
   {% set names = [] if value is none else value | list if listed else [value] %}

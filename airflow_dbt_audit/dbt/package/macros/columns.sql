@@ -4,7 +4,7 @@
   {% for old, new in call.renames.items() %}
     {% set column = airflow_dbt_audit._column(table, known, old) %}
     {% if not column.current and not table.missing %}
-      {% set successor = airflow_dbt_audit._column(table, known, airflow_dbt_audit._names('Each value of renames', [new])[0]) %}
+      {% set successor = airflow_dbt_audit._column(table, known, airflow_dbt_audit._text('Each value of renames', new)) %}
       {% do column.update(current=successor.current, renamed=true) %}
     {% endif %}
   {% endfor %}
@@ -87,14 +87,14 @@
 
 
 {# The quoted name of a column, or the path to a struct's field. #}
-{% macro _path(table, row, typed) %}
+{% macro _path(table, row, typed, prefix) %}
   {% if not row.parent %}
-    {{ return(airflow_dbt_audit._identifier(airflow_dbt_audit._stored_name(row, typed))) }}
+    {{ return(prefix ~ airflow_dbt_audit._identifier(airflow_dbt_audit._stored_name(row, typed))) }}
   {% endif %}
   {% set parent = table.current | selectattr('name', 'eq', row.parent) | first %}
   {% if modules.re.fullmatch('(?is)array<.*|.*\\]', parent.type) %}
     {% do airflow_dbt_audit._fail('%r lies inside the array %r. Use the array, and unnest it.', typed, parent.name) %}
   {% endif %}
   {% set field = airflow_dbt_audit._identifier(row.name[row.parent | length + 1:]) %}
-  {{ return('(' ~ airflow_dbt_audit._path(table, parent, typed) ~ ').' ~ field) }}
+  {{ return('(' ~ airflow_dbt_audit._path(table, parent, typed, prefix) ~ ').' ~ field) }}
 {% endmacro %}

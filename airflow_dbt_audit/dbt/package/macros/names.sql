@@ -41,7 +41,7 @@
 
 {# A plain alias stays as it is, so that it means what it means in the model's own FROM clause. #}
 {% macro _alias(alias) %}
-  {% set alias = airflow_dbt_audit._names('alias', [alias])[0] | trim %}
+  {% set alias = airflow_dbt_audit._text('alias', alias) | trim %}
   {% set quoted = airflow_dbt_audit._identifier(airflow_dbt_audit._unquoted(alias)) %}
   {{ return(alias if airflow_dbt_audit._is_plain(alias) else quoted) }}
 {% endmacro %}

@@ -4,7 +4,7 @@
     required_columns=none, renames=none, defaults=none, column_defaults=none, max_profile_age=none
 ) %}
   {% set call = {
-      'table': table_name if table_name is string else table_name.render(),
+      'table': table_name.render() if table_name.render is defined else airflow_dbt_audit._text('table_name', table_name),
       'columns': airflow_dbt_audit._names('used_columns', used_columns),
       'required': airflow_dbt_audit._names('required_columns', required_columns),
       'renames': airflow_dbt_audit._mapping('renames', renames),
@@ -52,7 +52,7 @@
   {% set items, outputs, missing_defaults = [], [], {} %}
   {% for typed, column in columns %}
     {% if column.current %}
-      {% set sql = prefix ~ airflow_dbt_audit._path(table, column.current, typed) %}
+      {% set sql = airflow_dbt_audit._path(table, column.current, typed, prefix) %}
       {% if column.renamed or not (column.legacy or column.current.legacy or column.current.name == column.name) %}
         {% do airflow_dbt_audit._log('%r: column %r is read from %r.', table.label, typed, column.current.name) %}
       {% endif %}

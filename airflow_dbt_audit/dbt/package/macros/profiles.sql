@@ -1,7 +1,8 @@
 {# Read one table's base and current columns from the profile table, in one query. #}
 {% macro _read_profiles(profile_table, table_name, base_profile, current_profile) %}
   {% set parts = airflow_dbt_audit._parts(table_name) %}
-  {% set base_profile, current_profile = airflow_dbt_audit._names('Each profile', [base_profile, current_profile]) | map('trim') %}
+  {% set base_profile = airflow_dbt_audit._text('base_profile', base_profile) | trim %}
+  {% set current_profile = airflow_dbt_audit._text('current_profile', current_profile) | trim %}
   {% set missing_profile = current_profile ~ ':missing' %}
   {% set rows = airflow_dbt_audit._rows(profile_table, parts[0].text, [base_profile, current_profile, missing_profile]) %}
   {% set relation = airflow_dbt_audit._choose_table(table_name, parts, rows) %}

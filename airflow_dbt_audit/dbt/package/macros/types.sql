@@ -69,8 +69,13 @@
 
 {% macro _cast(value, spelling) %}
   {% set re = modules.re %}
-  {% set quoted = '"[^"]*"|`[^`]*`|\'[^\']*\'' %}
-  {% if not re.fullmatch('[\\w\\s.,()<>\\[\\]$]+', re.sub(quoted ~ '|-(?=\\d)', '', spelling) or '_') %}
+  {# The spelling goes into SQL as it is, so a damaged one must not reach outside its cast. #}
+  {% set bare = re.sub('"[^"]*"|`[^`]*`|\'[^\']*\'|-(?=\\d)', '', spelling) %}
+  {% set brackets = namespace(text=re.sub('[\\w\\s.,<>\\[\\]$]', '', bare)) %}
+  {% for _ in brackets.text %}
+    {% set brackets.text = brackets.text | replace('()', '') %}
+  {% endfor %}
+  {% if brackets.text %}
     {% do airflow_dbt_audit._fail('The profile holds %r, which is not a type. Accept a new profile.', spelling) %}
   {% endif %}
   {# BigQuery takes lengths, collations and NOT NULL in a column's type, but not in a cast. #}
