@@ -1,10 +1,148 @@
 """The SQL with which a warehouse compares values."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import ClassVar
+
+from sqlglot import exp
+
+from airflow_dbt_audit.core.tables import Relation
+from airflow_dbt_audit.core.types import MOMENTS, NUMBERS, ColumnType, Kind
 from airflow_dbt_audit.dialects.builder import SqlBuilder
 
+#: Kinds whose own equality goes by meaning on every warehouse.
+PLAIN_KINDS = NUMBERS | MOMENTS | {Kind.BOOLEAN, Kind.TIME, Kind.BINARY, Kind.UUID}
+#: Matches each JSON string, and outside strings each blank and each zero that ends a fraction. Keep groups 1 and 2.
+JSON_PADDING = r'("(?:[^"\\]|\\.)*")|(\.[0-9]*[1-9])0*|\.0+| '
+#: How an instant's text ends.
+UTC_SUFFIX = "+00:00"
 
-class ComparisonSql:
-    """How one warehouse compares values."""
+
+class ComparisonSql(ABC):
+    """How one warehouse compares values.
+
+    A value's *text* is canonical: two values of one type have the same text exactly if they mean the same,
+    whatever the session's settings. It is NULL only for NULL.
+    """
+
+    #: The widest decimal has this many digits. None is unbounded.
+    decimal_digits: ClassVar[int | None] = 38
+    #: How many columns one statement can compare.
+    batch_columns: ClassVar[int] = 10_000
+    #: Whether a FULL JOIN is as fast as the other joins.
+    has_fast_full_join: ClassVar[bool] = True
+    #: Whether a window's partition has to fit on one of many machines.
+    is_distributed: ClassVar[bool] = False
+    #: Statements that suit the current transaction to a comparison.
+    tuning: ClassVar[Sequence[str]] = ()
+
+    # Templates of one ``{value}``.
+    #: The text of each kind that a cast would not spell canonically.
+    texts: ClassVar[Mapping[Kind, str]]
+    #: The way to the warehouse's JSON type, where that is compared by meaning and is cheaper than text.
+    comparable_forms: ClassVar[Mapping[Kind, str]] = {}
+    #: Text that is compared and sorted byte by byte.
+    bytewise: ClassVar[str]
+    #: An instant as the time in UTC, without a zone.
+    in_utc: ClassVar[str]
+    #: Nanoseconds since a fixed point, for a time of day and for a time without a zone.
+    nanoseconds: ClassVar[Mapping[Kind, str]]
+
+    # Templates of a list of ``{values}``.
+    #: The text of a JSON array.
+    json_array: ClassVar[str]
+    #: A cheap, repeatable hash of 64 bits, the same for values that are equal. Nothing may rest on its being unique.
+    scatter: ClassVar[str] = "HASH({values})"
 
     def __init__(self, builder: SqlBuilder) -> None:
         self.builder = builder
+
+    def fill(self, template: str, value: exp.Expr) -> exp.Expr:
+        """Apply one of the templates to a value."""
+        return self.builder.template(template, value=value)
+
+    def text(self, value: exp.Expr, of: ColumnType) -> exp.Expr:
+        """A value's canonical text."""
+        if of.kind is Kind.TIMESTAMPTZ:
+            return self.concat([self.text(self.zoneless(value, of), _ZONELESS), UTC_SUFFIX])
+        if of.kind in self.texts:
+            return self.fill(self.texts[of.kind], value)
+        return self.builder.cast(value, Kind.TEXT)
+
+    def document(self, value: exp.Expr, of: ColumnType) -> exp.Expr:
+        """A value of one of the ``comparable_forms`` in the warehouse's JSON type."""
+        return self.fill(self.comparable_forms[of.kind], value)
+
+    def zoneless(self, value: exp.Expr, of: ColumnType) -> exp.Expr:
+        """A date as its midnight and an instant as the time in UTC."""
+        if of.kind is Kind.TIMESTAMPTZ:
+            return self.fill(self.in_utc, value)
+        return value if of.kind is Kind.TIMESTAMP else self.builder.cast(value, Kind.TIMESTAMP)
+
+    def holds_all_times(self, *types: ColumnType) -> bool:
+        """Whether one type without a zone holds every value of these dates and times."""
+        return True
+
+    def since_epoch(self, value: exp.Expr, of: ColumnType) -> exp.Expr:
+        """A date or time as a whole number of nanoseconds."""
+        if of.kind is Kind.TIME:
+            return self.fill(self.nanoseconds[Kind.TIME], value)
+        return self.fill(self.nanoseconds[Kind.TIMESTAMP], self.zoneless(value, of))
+
+    def decimal(self, scale: int | None) -> str:
+        """The widest decimal type with so many digits after the point."""
+        return f"DECIMAL({self.decimal_digits}, {scale})"
+
+    def try_cast(self, value: exp.Expr, to: ColumnType) -> exp.Expr:
+        """A cast that gives NULL for a value that does not fit."""
+        return exp.TryCast(**self.builder.cast(value, to).args, requires_string=True)
+
+    def constant(self, text: str, of: ColumnType) -> exp.Expr:
+        """The value that has this text."""
+        return self.builder.cast(self.builder.literal(text), of)
+
+    def as_decimal(self, double: exp.Expr) -> exp.Expr:
+        """A double as a decimal that loses nothing. Needed only where decimals are unbounded."""
+        raise NotImplementedError
+
+    def only_value(self, value: exp.Expr, of: ColumnType) -> exp.Expr:
+        """An aggregate that gives the one value of a group that is not NULL."""
+        return exp.Max(this=value)
+
+    def packed(self, values: Sequence[exp.Expr]) -> exp.Expr:
+        """Texts or integers as the text of a JSON array, so that no limit on a select list applies."""
+        return self.builder.template(self.json_array, values=values)
+
+    @abstractmethod
+    def digest(self, row: Sequence[tuple[exp.Expr, ColumnType]]) -> exp.Expr:
+        """A hash of at least 60 bits of comparable values, in a type in which their sum cannot overflow."""
+
+    def unique_keys(self, relation: Relation) -> str | None:
+        """A query with a row for each key that the engine enforces: a list of its columns."""
+        return None
+
+    def concat(self, parts: Sequence[exp.Expr | str]) -> exp.Expr:
+        """Texts joined end to end; NULL if any is."""
+        nodes = [self.builder.literal(part) if isinstance(part, str) else part for part in parts]
+        return exp.Paren(this=balanced(nodes, lambda left, right: exp.DPipe(this=left, expression=right)))
+
+
+def balanced(nodes: Sequence[exp.Expr], combine: Callable[[exp.Expr, exp.Expr], exp.Expr]) -> exp.Expr:
+    """Combine operands as a shallow tree, which a thousand of them cannot push past Python's recursion limit."""
+    if len(nodes) == 1:
+        return nodes[0]
+    middle = len(nodes) // 2
+    return combine(balanced(nodes[:middle], combine), balanced(nodes[middle:], combine))
+
+
+def any_of(conditions: Sequence[exp.Expr]) -> exp.Expr:
+    """Whether any of the conditions holds."""
+    return balanced(conditions or [exp.false()], lambda left, right: exp.Or(this=left, expression=right))
+
+
+def without_end_zeros(text: str) -> str:
+    """A template for a number's or time's text without the zeros that end its fraction."""
+    return f"CASE WHEN {text} LIKE '%.%' THEN RTRIM(RTRIM({text}, '0'), '.') ELSE {text} END"
+
+
+_ZONELESS = ColumnType(Kind.TIMESTAMP, "timestamp")

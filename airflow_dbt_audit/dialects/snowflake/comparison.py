@@ -1,7 +1,56 @@
 """How Snowflake compares values."""
 
-from airflow_dbt_audit.dialects.comparison import ComparisonSql
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from airflow_dbt_audit.core.types import ColumnType, Kind
+from airflow_dbt_audit.dialects.comparison import ComparisonSql, without_end_zeros
+
+# Snowflake rounds a float when it writes it. What the rounding lost follows after a blank, so the text stays exact.
+_SHORT = "CAST({value} AS VARCHAR)"
+_FLOAT = f"""
+CASE WHEN {{value}} = 0 THEN '0'
+  WHEN TRY_CAST({_SHORT} AS DOUBLE) <> {{value}}
+  THEN {_SHORT} || ' ' || CAST({{value}} - TRY_CAST({_SHORT} AS DOUBLE) AS VARCHAR)
+  ELSE REGEXP_REPLACE({_SHORT}, '[.]0$', '') END
+"""
+_VARIANT = "CAST({value} AS VARIANT)"
+_SEMI_STRUCTURED = (Kind.JSON, Kind.ARRAY, Kind.STRUCT, Kind.MAP)
 
 
 class SnowflakeComparisonSql(ComparisonSql):
-    """How Snowflake compares values."""
+    """How Snowflake compares values. Every format is spelt out, since a session's own may drop digits."""
+
+    is_distributed = True
+
+    texts = {  # noqa: RUF012
+        Kind.FLOAT: _FLOAT,
+        Kind.DECIMAL: without_end_zeros(_SHORT),
+        Kind.BINARY: r"'\\x' || LOWER(HEX_ENCODE({value}))",
+        Kind.DATE: "TO_CHAR({value}, 'YYYY-MM-DD')",
+        Kind.TIME: "RTRIM(RTRIM(TO_CHAR({value}, 'HH24:MI:SS.FF9'), '0'), '.')",
+        Kind.TIMESTAMP: "RTRIM(RTRIM(TO_CHAR({value}, 'YYYY-MM-DD HH24:MI:SS.FF9'), '0'), '.')",
+        Kind.GEOGRAPHY: "HEX_ENCODE(ST_ASEWKB({value}))",
+        **dict.fromkeys(_SEMI_STRUCTURED, f"COALESCE(TO_JSON({_VARIANT}), IFF({{value}} IS NULL, NULL, 'null'))"),
+    }
+    comparable_forms = dict.fromkeys(_SEMI_STRUCTURED, _VARIANT)  # noqa: RUF012
+    bytewise = "COLLATE({value}, '')"
+    in_utc = "CAST(CONVERT_TIMEZONE('UTC', {value}) AS TIMESTAMP_NTZ)"
+    nanoseconds = {  # noqa: RUF012
+        Kind.TIME: "DATEDIFF(NANOSECOND, CAST('00:00:00' AS TIME), {value})",
+        Kind.TIMESTAMP: "DATE_PART(EPOCH_NANOSECOND, {value})",
+    }
+    json_array = "TO_JSON(ARRAY_CONSTRUCT({values}))"
+
+    def try_cast(self, value: exp.Expr, to: ColumnType) -> exp.Expr:
+        # TRY_CAST takes only text.
+        return super().try_cast(self.builder.cast(value, Kind.TEXT), to)
+
+    def packed(self, values: Sequence[exp.Expr]) -> exp.Expr:
+        # A NULL in an array would be written as ``undefined``, which is not JSON.
+        return super().packed([self.fill("COALESCE(TO_VARIANT({value}), PARSE_JSON('null'))", each) for each in values])
+
+    def digest(self, row: Sequence[tuple[exp.Expr, ColumnType]]) -> exp.Expr:
+        # HASH is equal for values that compare equal, and tells NULLs and the boundaries between values apart.
+        return self.builder.template("HASH({values})", values=[value for value, _ in row])

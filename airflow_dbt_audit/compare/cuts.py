@@ -1,0 +1,48 @@
+"""How a comparison's result is made to fit an XCom. Counts of rows and the verdict always stay."""
+
+from collections.abc import Callable
+from typing import Any
+
+from airflow_dbt_audit.results import Cut
+
+_FEW_SAMPLES = 3
+_FEW_COLUMNS = 100
+
+Plain = dict[str, Any]
+
+
+def _keep_samples(most: int) -> Callable[[Plain], None]:
+    def cut(result: Plain) -> None:
+        for samples in (result["samples"] or {}).values():
+            del samples[most:]
+
+    return cut
+
+
+def _drop_buckets(result: Plain) -> None:
+    for column in result["columns"] or ():
+        column["values"] = None
+
+
+def _keep_changed_schema(result: Plain) -> None:
+    result["schema"] = [entry for entry in result["schema"] if not entry["type_match"]]
+
+
+def _keep_differing_columns(result: Plain) -> None:
+    result["columns"] = result["columns"] and [column for column in result["columns"] if column["has_difference"]]
+
+
+def _keep_few_columns(result: Plain) -> None:
+    del result["schema"][_FEW_COLUMNS:]
+    if result["columns"]:
+        result["columns"] = sorted(result["columns"], key=lambda column: -column["conflicting_values"])[:_FEW_COLUMNS]
+
+
+CUTS = (
+    Cut(f"all but {_FEW_SAMPLES} samples of each status", _keep_samples(_FEW_SAMPLES)),
+    Cut("the samples", _keep_samples(0)),
+    Cut("each column's values", _drop_buckets),
+    Cut("the schema of columns whose types match", _keep_changed_schema),
+    Cut("the counts of columns without a difference", _keep_differing_columns),
+    Cut(f"all but {_FEW_COLUMNS} columns", _keep_few_columns),
+)

@@ -1,0 +1,132 @@
+"""Pair the two sides' columns."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from airflow_dbt_audit.compare.result import SchemaEntry
+from airflow_dbt_audit.compare.sides import Side
+from airflow_dbt_audit.core.names import find_name, match_name, nearest
+from airflow_dbt_audit.core.tables import Column
+from airflow_dbt_audit.core.types import ColumnType, Kind
+from airflow_dbt_audit.errors import InputError
+
+
+class Pair(NamedTuple):
+    """A column of A with its counterpart in B. Either may be lacking."""
+
+    name: str
+    a: Column | None
+    b: Column | None
+
+
+class Schema:
+    """All columns of both sides: A's in their order, then those that only B has."""
+
+    def __init__(self, a: Side, b: Side, column_map: Mapping[str, str]) -> None:
+        self.a, self.b = a, b
+        #: The names in A of the columns that ``column_map`` pairs, by their names in B.
+        self.mapped = _mapped(a, b, column_map)
+        partners = {old: new for new, old in self.mapped.items()}
+        partners |= _same_names(a.columns.keys() - partners.keys(), b.columns.keys() - self.mapped.keys())
+        taken = set(partners.values())
+        self.pairs = [Pair(name, column, b.columns.get(partners.get(name, ""))) for name, column in a.columns.items()]
+        self.pairs += [Pair(name, None, column) for name, column in b.columns.items() if name not in taken]
+        self._by_name = [
+            {pair.a.name: pair for pair in self.pairs if pair.a},
+            {pair.b.name: pair for pair in self.pairs if pair.b},
+        ]
+
+    def find_all(self, name: str) -> list[Pair]:
+        """What a name means in A and in B. Only ``column_map`` can make that two columns."""
+        return [pairs[found] for pairs in self._by_name if (found := find_name(name, pairs)) is not None]
+
+    def match_all(self, argument: str, name: str) -> list[Pair]:
+        """Like :meth:`find_all`, but a miss is an error."""
+        if found := self.find_all(name):
+            return found
+        raise InputError(
+            f"{argument} names {name!r}, but there is no such column in {self.a.label} or {self.b.label}."
+            f"{self.nearest(name)}"
+        )
+
+    def shared(self, argument: str, name: str) -> Pair:
+        """The column that a name means, which both sides must have."""
+        pair = self.match_all(argument, name)[0]
+        if not (pair.a and pair.b):
+            lacking = self.b if pair.a else self.a
+            raise InputError(
+                f"{argument} names {name!r}, but there is no such column in {lacking.label}."
+                f"{nearest(name, lacking.columns)} If it has another name there, say so in column_map."
+            )
+        return pair
+
+    def nearest(self, name: str) -> str:
+        return nearest(name, (pair.name for pair in self.pairs))
+
+    def entries(self, excluded: Collection[Pair]) -> tuple[SchemaEntry, ...]:
+        """The result's ``schema``."""
+        a_positions, b_positions = ({name: place for place, name in enumerate(side.columns, 1)} for side in self.sides)
+        entries = []
+        for pair in self.pairs:
+            _, a, b = pair
+            a_position, b_position = a_positions[a.name] if a else None, b_positions[b.name] if b else None
+            entries.append(
+                SchemaEntry(
+                    column_name=pair.name,
+                    b_column_name=b.name if b else None,
+                    in_a=a is not None,
+                    in_b=b is not None,
+                    a_position=a_position,
+                    b_position=b_position,
+                    a_type=a.type.sql if a else None,
+                    b_type=b.type.sql if b else None,
+                    position_match=a_position == b_position,
+                    type_match=bool(a and b and self._same_type(a.type, b.type)),
+                    excluded=pair in excluded,
+                )
+            )
+        return tuple(entries)
+
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        return self.a, self.b
+
+    def _same_type(self, a: ColumnType, b: ColumnType) -> bool:
+        if self.a.warehouse.dialect.name == self.b.warehouse.dialect.name:
+            return a == b
+        return _nameless(a) == _nameless(b)
+
+
+def _mapped(a: Side, b: Side, column_map: Mapping[str, str]) -> dict[str, str]:
+    mapped: dict[str, str] = {}
+    for typed_old, typed_new in column_map.items():
+        old = match_name(typed_old, a.columns, where=f"{a.label}, which the keys of column_map refer to")
+        new = match_name(typed_new, b.columns, where=f"{b.label}, which the values of column_map refer to")
+        if new in mapped or old in mapped.values():
+            raise InputError(f"column_map pairs {new if new in mapped else old!r} with two columns. Keep one.")
+        mapped[new] = old
+    return mapped
+
+
+def _same_names(a_names: set[str], b_names: set[str]) -> dict[str, str]:
+    """Pair equal names, and then those that differ in letter case where that leaves no doubt."""
+    a_rest, b_rest = _by_lower_case(a_names - b_names), _by_lower_case(b_names - a_names)
+    loose = {a[0]: b_rest[lower][0] for lower, a in a_rest.items() if len(a) == len(b_rest[lower]) == 1}
+    return {name: name for name in a_names & b_names} | loose
+
+
+def _by_lower_case(names: Iterable[str]) -> dict[str, list[str]]:
+    grouped = defaultdict(list)
+    for name in names:
+        grouped[name.lower()].append(name)
+    return grouped
+
+
+def _nameless(of: ColumnType) -> ColumnType:
+    """A type without what one warehouse calls it."""
+    fields = tuple((name.lower(), _nameless(member)) for name, member in of.fields)
+    return replace(
+        of, name=of.name if of.kind is Kind.OTHER else "", element=of.element and _nameless(of.element), fields=fields
+    )
