@@ -3,15 +3,22 @@
 from collections.abc import Mapping
 from typing import Any
 
+from airflow_dbt_audit.reports.html import change_audit, compare, drift, usage
 from airflow_dbt_audit.reports.html.rendering import content_policy, render
 from airflow_dbt_audit.reports.layouts import LAYOUTS
 
 __all__ = ["as_html", "content_policy", "notice"]
 
+#: For each kind that has a template of its own, what that template needs besides the result.
+_VIEWS = {"compare": compare.view, "change_audit": change_audit.view, "drift": drift.view, "usage": usage.view}
+
 
 def as_html(result: Mapping[str, Any]) -> str:
-    """The page for a result's ``to_dict()``."""
-    return render("blocks.html", result=result, blocks=LAYOUTS[result["kind"]](result))
+    """The page for a result's ``to_dict()``, whole or abridged."""
+    kind = result["kind"]
+    if kind in _VIEWS:
+        return render(f"{kind}.html", result=result, **_VIEWS[kind](result))
+    return render("blocks.html", result=result, tone="none", blocks=LAYOUTS[kind](result))
 
 
 def notice(title: str, text: str) -> str:

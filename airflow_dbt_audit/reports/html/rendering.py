@@ -37,10 +37,9 @@ def percent(part: float, whole: float) -> str:
     return "<0.1%" if share < 0.1 else ">99.9%" if share > 99.9 else f"{share:.1f}%"
 
 
-def moment(timestamp: str) -> str:
-    """An ISO timestamp, to the minute."""
-    parsed = datetime.fromisoformat(timestamp)
-    return f"{parsed.astimezone(UTC) if parsed.tzinfo else parsed:%Y-%m-%d %H:%M} UTC"
+def in_utc(timestamp: str) -> datetime:
+    """A result's ISO timestamp."""
+    return datetime.fromisoformat(timestamp).astimezone(UTC)
 
 
 @cache
@@ -53,7 +52,14 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=_visible,
     )
-    environment.filters.update(cell=cell_text, listing=listing, moment=moment, percent=percent, plural=plural)
+    environment.filters.update(
+        cell=cell_text,
+        day=lambda timestamp: f"{in_utc(timestamp):%Y-%m-%d}",
+        listing=listing,
+        moment=lambda timestamp: f"{in_utc(timestamp):%Y-%m-%d %H:%M} UTC",
+        percent=percent,
+        plural=plural,
+    )
     environment.globals.update(
         asset=_asset, content_policy=content_policy, numeric_columns=numeric_columns, stacked=stacked
     )

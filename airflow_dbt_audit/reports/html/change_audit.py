@@ -1,0 +1,28 @@
+"""What the page of a change audit draws."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from airflow_dbt_audit.reports.html.charts import shares
+from airflow_dbt_audit.reports.html.compare import ROW_TONES, row_shares
+
+_TONES = {
+    "failed": "bad",
+    "error": "odd",
+    "not_reported": "warn",
+    "passed": "good",
+    "new": "info",
+    "deleted": "none",
+    "skipped": "none",
+}
+
+
+def view(result: Mapping[str, Any]) -> dict[str, Any]:
+    """The values for ``change_audit.html``."""
+    return {
+        "tone": "warn" if any(model["equal"] is False for model in result["models"]) else "good",
+        "statuses": [share for share in shares(result["counts"], _TONES) if share.count],
+        "tones": _TONES,
+        "row_tones": ROW_TONES,
+        "row_shares": row_shares,
+    }
