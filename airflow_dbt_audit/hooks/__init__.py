@@ -45,6 +45,13 @@ def get_audit_hook(conn_id: str, **hook_params: Any) -> AuditHook:
     return hook_class(conn_id.strip(), **hook_params)
 
 
+def get_b_hook(conn_id: str, b_conn_id: str | None, b_hook_params: dict[str, Any]) -> AuditHook | None:
+    """The hook for a comparison's side B, or None where A's serves both sides and no row needs to travel."""
+    if b_conn_id in (None, conn_id) and not b_hook_params:
+        return None
+    return get_audit_hook(b_conn_id or conn_id, **b_hook_params)
+
+
 def _adapter(conn_id: str) -> _Adapter:
     try:
         conn_type = BaseHook.get_connection(conn_id).conn_type

@@ -1,0 +1,88 @@
+"""``airflow-dbt-audit``: the same jobs from a shell."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+from airflow_dbt_audit.cli.flags import PROGRAM, parse
+from airflow_dbt_audit.errors import AuditError
+from airflow_dbt_audit.jobs import Job
+from airflow_dbt_audit.reports.formats import render
+from airflow_dbt_audit.results import Result
+
+__all__ = ["main"]
+
+_PASSED, _FAILED, _ERROR = 0, 1, 2
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. Gives 0 if the check passed, 1 if it failed, and 2 on an error."""
+    try:
+        with _stopping_on_sigterm():
+            return _command(**parse(argv))
+    except AuditError as error:
+        message = str(error)
+    except KeyboardInterrupt:
+        message = "Interrupted."
+    except Exception as error:
+        # Python's own exit status for an exception is 1, which a script would take for a failed check.
+        message = f"{type(error).__name__}: {error}"
+    print(f"{PROGRAM}: error: {message}", file=sys.stderr)
+    return _ERROR
+
+
+def _command(job: Job | None, **arguments: Any) -> int:
+    if job is None:
+        from airflow_dbt_audit.demo import run_demo
+
+        run_demo(**arguments)
+        return _PASSED
+    format_name, quiet = arguments.pop("format"), arguments.pop("quiet")
+    # Airflow logs to standard output, which must hold the result alone.
+    with redirect_stdout(sys.stderr), _progress(quiet):
+        result = _run(job, **arguments)
+    print(render(result.to_dict(), format_name))
+    return _PASSED if result.passed else _FAILED
+
+
+def _run(job: Job, conn_id: str, hook_params: dict[str, Any], **arguments: Any) -> Result:
+    b_conn_id, b_hook_params = arguments.pop("b_conn_id", None), arguments.pop("b_hook_params", {})
+    job.check(arguments, ())
+    # Outside a task, Airflow 3 looks for connections in its database only if the process counts as a server.
+    os.environ.setdefault("_AIRFLOW_PROCESS_CONTEXT", "server")
+    os.environ.setdefault("AIRFLOW__LOGGING__LOGGING_LEVEL", "CRITICAL")
+    from airflow_dbt_audit.hooks import get_audit_hook, get_b_hook
+
+    if b_hook := get_b_hook(conn_id, b_conn_id, b_hook_params):
+        arguments["b_hook"] = b_hook
+    return job.run(get_audit_hook(conn_id, **hook_params), arguments)
+
+
+@contextmanager
+def _progress(quiet: bool) -> Iterator[None]:
+    """Show our own log on standard error."""
+    logger, handler = logging.getLogger("airflow_dbt_audit"), logging.StreamHandler(sys.stderr)
+    level, propagate = logger.level, logger.propagate
+    logger.setLevel(logging.ERROR if quiet else logging.INFO)
+    logger.propagate = False
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        logger.propagate = propagate
+
+
+@contextmanager
+def _stopping_on_sigterm() -> Iterator[None]:
+    """Treat SIGTERM like Ctrl-C, so that the running statement is cancelled and scratch files go."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,101 @@
+"""The demo's own process. It tells the story on standard output, and sends Airflow's log to standard error."""
+
+import logging
+import os
+import sys
+import textwrap
+from importlib import import_module
+from logging.handlers import BufferingHandler
+from pathlib import Path
+from typing import Any, TextIO
+
+from airflow_dbt_audit.demo import shop
+from airflow_dbt_audit.errors import AuditError
+from airflow_dbt_audit.reports import render
+
+_WIDTH = 110
+_STEP_WIDTH = 11
+
+
+class Story:
+    """Runs the example DAGs and tells what they did."""
+
+    def __init__(self, output: TextIO, reports: Path) -> None:
+        self.output, self.reports = output, reports
+        self.alerts = BufferingHandler(capacity=sys.maxsize)
+
+    def tell(self) -> None:
+        self._say("Setting up Airflow, and building production with dbt on DuckDB, all in a scratch folder ...")
+        hook = _set_up()
+        logging.getLogger("shop.alerts").addHandler(self.alerts)
+        _run("deploy")
+        self._night(1, "nothing has changed")
+        shop.lose_region(hook)
+        self._night(2, "the source column raw.accounts.region is gone", with_usage=True)
+        shop.restore_region(hook)
+        self._night(3, "the column is back")
+        self._say(f"\nOpen the HTML reports in {self.reports}, such as night-2-compare-customers.html.")
+
+    def _night(self, number: int, event: str, *, with_usage: bool = False) -> None:
+        self._say(f"\nNight {number}: {event}")
+        self.alerts.flush()
+        results = _run("nightly")
+        (profile,), (drift,), (usage,) = results["profile"], results["drift"], results["usage"]
+        self._step("profile", profile["summary"])
+        for alert in self.alerts.buffer:
+            self._step("ALERT", alert.getMessage())
+        if not self.alerts.buffer:
+            self._step("drift", drift["summary"])
+        self._step("dbt build", "Succeeded.")
+        for comparison in results["compare"]:
+            self._step("compare", f"{comparison['b']['name']}: {comparison['summary']}")
+            self._write(f"night-{number}-compare-{comparison['b']['name']}", comparison)
+        self._write(f"night-{number}-drift", drift)
+        if with_usage:
+            self._step("usage", f"From a sample query log: {usage['summary']}")
+            self._write(f"night-{number}-usage", usage)
+
+    def _step(self, name: str, text: str) -> None:
+        lines = [piece for line in text.splitlines() for piece in textwrap.wrap(line, _WIDTH, subsequent_indent="  ")]
+        for place, line in enumerate(lines):
+            self._say(f"  {name if place == 0 else '':<{_STEP_WIDTH}}{line}")
+
+    def _say(self, line: str) -> None:
+        print(line, file=self.output, flush=True)
+
+    def _write(self, name: str, result: dict[str, Any]) -> None:
+        (self.reports / f"{name}.html").write_text(render(result, "html"), encoding="utf-8")
+
+
+def _set_up() -> Any:
+    """Create Airflow's database and the warehouse, and give the hook to the latter."""
+    import duckdb
+    from airflow.utils.db import upgradedb
+
+    from airflow_dbt_audit.hooks import get_audit_hook
+
+    upgradedb()
+    hook = get_audit_hook("warehouse")
+    duckdb.connect(str(hook.get_connection("warehouse").host)).close()
+    shop.fill(hook)
+    return hook
+
+
+def _run(example: str) -> dict[str, list[dict[str, Any]]]:
+    """Run an example DAG, and give the results that its tasks published, by kind."""
+    from airflow_dbt_audit.plugin.link import RESULT_KEY
+
+    run = import_module(example).dag.test()
+    if run.state != "success":
+        raise AuditError(f"The DAG {run.dag_id} ended in the state {run.state}.")
+    results: dict[str, list[dict[str, Any]]] = {}
+    for task in sorted(run.get_task_instances(), key=lambda task: task.map_index):
+        if result := task.xcom_pull(task_ids=task.task_id, key=RESULT_KEY, map_indexes=task.map_index):
+            results.setdefault(result["kind"], []).append(result)
+    return results
+
+
+if __name__ == "__main__":
+    with open(os.dup(sys.stdout.fileno()), "w", errors="replace") as account:
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+        Story(account, Path(sys.argv[1])).tell()

@@ -1,0 +1,130 @@
+"""What every operator and the sensor share: take a job's arguments, run it, publish, and pass or fail."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, ClassVar
+
+from airflow.providers.common.compat.sdk import BaseOperator, Context
+
+from airflow_dbt_audit.core.arguments import mapping
+from airflow_dbt_audit.hooks import AuditHook, get_audit_hook
+from airflow_dbt_audit.jobs import Job
+from airflow_dbt_audit.operators.notifying import Notifier, listed, notify
+from airflow_dbt_audit.operators.outcome import bad_input_is_final, passed_or_failed, publish
+from airflow_dbt_audit.plugin.link import EXTRA_LINKS
+from airflow_dbt_audit.results import Result
+
+
+class AuditTask(BaseOperator):
+    """A task that runs one job. A subclass that sets ``job`` takes the job's arguments, all templated.
+
+    :param conn_id: the Airflow connection to the warehouse.
+    :param hook_params: further arguments for :func:`airflow_dbt_audit.hooks.get_audit_hook`.
+    :param notifiers: Airflow notifiers, or functions of the context, to call when there are findings.
+    :param report_path: where to write the report, on the worker or in object storage.
+    """
+
+    job: ClassVar[Job]
+    template_fields: Sequence[str] = ("conn_id", "hook_params", "report_path")
+    operator_extra_links = EXTRA_LINKS
+    ui_color = "#dcebe6"
+    _result: Result | None = None
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "job" in vars(cls):
+            cls.template_fields = tuple(dict.fromkeys([*cls.template_fields, *cls.job.parameters]))
+            cls.__init__ = _also_taking(cls.__init__, cls.job.parameters)  # type: ignore[method-assign]
+
+    def __init__(
+        self,
+        *,
+        conn_id: str,
+        hook_params: Mapping[str, Any] | None = None,
+        notifiers: Notifier | Sequence[Notifier] | None = None,
+        report_path: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        given = {name: kwargs.pop(name) for name in self.job.parameters if name in kwargs}
+        self._check_early(given)
+        super().__init__(**kwargs)
+        self.conn_id = conn_id
+        self.hook_params = hook_params
+        self.notifiers = listed(notifiers)
+        self.report_path = report_path
+        for name, parameter in self.job.parameters.items():
+            setattr(self, name, given.get(name, parameter.default))
+
+    @classmethod
+    def partial(cls, **kwargs: Any) -> Any:  # type: ignore[override]
+        """As in Airflow, and a wrong argument is refused while the DAG is parsed."""
+        given = {name: kwargs[name] for name in cls.job.parameters if name in kwargs}
+        cls._check_early(given, to_come=set(cls.job.parameters) - set(given))
+        return super().partial(**kwargs)
+
+    @classmethod
+    def _check_early(cls, given: Mapping[str, Any], to_come: set[str] | None = None) -> None:
+        pending = {name for name, value in given.items() if cls._is_pending(value)} | (to_come or set())
+        cls.job.check({name: value for name, value in given.items() if name not in pending}, pending)
+
+    @classmethod
+    def _is_pending(cls, value: Any) -> bool:
+        """Whether Airflow replaces the value, or a part of it, before the task runs."""
+        if isinstance(value, str):
+            return "{{" in value or "{%" in value or value.endswith(tuple(cls.template_ext))
+        if isinstance(value, Mapping | list | tuple | set):
+            return any(map(cls._is_pending, value.values() if isinstance(value, Mapping) else value))
+        return callable(value) or hasattr(value, "resolve")
+
+    @cached_property
+    def hook(self) -> AuditHook:
+        """The hook for ``conn_id``."""
+        return get_audit_hook(self.conn_id, **mapping("hook_params", self.hook_params))
+
+    def on_kill(self) -> None:
+        for hook in [value for value in vars(self).values() if isinstance(value, AuditHook)]:
+            hook.cancel()
+
+    def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
+        """What the task read and asserted, for the OpenLineage provider, which also calls this after a failure."""
+        from airflow_dbt_audit.operators.lineage import lineage
+
+        return lineage(self._result, self.hook, vars(self).get("b_hook"))
+
+    def _arguments(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.job.parameters}
+
+    def _publish(self, result: Result, context: Context) -> dict[str, Any]:
+        self._result = result
+        return publish(self, result, context)
+
+
+class AuditOperator(AuditTask):
+    """Runs the job once."""
+
+    def execute(self, context: Context) -> dict[str, Any]:
+        with bad_input_is_final():
+            result = self._run()
+            plain = self._publish(result, context)
+            self._announce(result, plain, context)
+        return passed_or_failed(plain)
+
+    def _run(self) -> Result:
+        return self.job.run(self.hook, self._arguments())
+
+    def _announce(self, result: Any, plain: dict[str, Any], context: Context) -> None:
+        if result.has_findings:
+            notify(self.notifiers, context, plain)
+
+
+def _also_taking(init: Callable[..., None], parameters: Mapping[str, inspect.Parameter]) -> Callable[..., None]:
+    """Name a job's arguments in the signature, from which Airflow learns what ``default_args`` and ``expand`` fill."""
+
+    def __init__(self: AuditTask, **kwargs: Any) -> None:
+        init(self, **kwargs)
+
+    *named, rest = inspect.signature(init).parameters.values()
+    merged = {parameter.name: parameter for parameter in (*named, *parameters.values(), rest)}
+    __init__.__signature__ = inspect.Signature(list(merged.values()))  # type: ignore[attr-defined]
+    return __init__

@@ -1,0 +1,44 @@
+"""How a task ends: what it publishes, and whether it passes, fails or is retried."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from airflow.providers.common.compat.sdk import AirflowFailException, Context
+
+from airflow_dbt_audit.errors import InputError
+from airflow_dbt_audit.hooks.files import write_report
+from airflow_dbt_audit.plugin.link import RESULT_KEY
+from airflow_dbt_audit.results import Result, abridged
+
+
+def publish(task: Any, result: Result, context: Context) -> dict[str, Any]:
+    """Put a result in the log, the report file, XComs and asset events, and give it as it fits an XCom."""
+    task.log.info("Result:\n\n%s\n", result.to_text())
+    if task.report_path:
+        write_report(result.to_dict(), task.report_path)
+        task.log.info("The report is at %s", task.report_path)
+    plain = abridged(result)
+    if task.do_xcom_push:
+        # Airflow itself stores what a task returns only if the task succeeds.
+        for key in (RESULT_KEY, "return_value"):
+            context["ti"].xcom_push(key=key, value=plain)
+    for asset in [outlet for outlet in task.outlets if hasattr(outlet, "uri")]:
+        context["outlet_events"][asset].extra.update({key: plain[key] for key in ("kind", "passed", "summary")})
+    return plain
+
+
+def passed_or_failed(plain: dict[str, Any]) -> dict[str, Any]:
+    """Give a result that passed. One that did not fails the task without retries: the data would be the same."""
+    if not plain["passed"]:
+        raise AirflowFailException(plain["summary"])
+    return plain
+
+
+@contextmanager
+def bad_input_is_final() -> Iterator[None]:
+    """Fail without retries where another try would meet the same arguments. Every other error is retried."""
+    try:
+        yield
+    except InputError as error:
+        raise AirflowFailException(str(error)) from None

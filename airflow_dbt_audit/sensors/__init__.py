@@ -1,0 +1,5 @@
+"""The Airflow sensor."""
+
+from airflow_dbt_audit.sensors.drift import SchemaDriftSensor
+
+__all__ = ["SchemaDriftSensor"]

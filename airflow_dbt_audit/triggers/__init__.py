@@ -1,0 +1,5 @@
+"""The trigger behind the deferred sensor."""
+
+from airflow_dbt_audit.triggers.drift import SchemaDriftTrigger
+
+__all__ = ["SchemaDriftTrigger"]

@@ -1,0 +1,7 @@
+select
+    id as order_id,
+    account_id as customer_id,
+    ordered_on,
+    amount
+from {{ source('raw', 'orders') }}
+where status <> 'cancelled'

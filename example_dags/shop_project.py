@@ -1,0 +1,56 @@
+"""What the example DAGs share: the dbt project `shop`, on the DuckDB or Postgres connection `warehouse`."""
+
+import logging
+import os
+import sys
+from pathlib import Path
+
+from airflow.providers.common.compat.sdk import BaseNotifier, Context
+from airflow.providers.standard.operators.bash import BashOperator
+
+from airflow_dbt_audit.dbt import PACKAGE_PATH
+
+PROJECT = Path(__file__).parent / "shop"
+CONN_ID = "warehouse"
+PROFILE_TABLE = "audit.profiles"
+#: The schema that people read.
+PRODUCTION = "analytics"
+
+
+def manifest(schema: str) -> str:
+    """The manifest of the last build into a schema."""
+    return str(PROJECT / "target" / schema / "manifest.json")
+
+
+def dbt_build(task_id: str, *, schema: str) -> BashOperator:
+    """A task that builds the project into a schema."""
+    fields = {"TYPE": "conn_type", "HOST": "host", "PORT": "port or 5432", "USER": "login", "DATABASE": "schema"}
+    connection = {f"SHOP_{name}": f"{{{{ conn.{CONN_ID}.{field} }}}}" for name, field in fields.items()}
+    return BashOperator(
+        task_id=task_id,
+        bash_command='{ test -e dbt_packages/airflow_dbt_audit || dbt deps; } && dbt build --target-path "$SHOP_TARGET"',
+        cwd=str(PROJECT),
+        append_env=True,
+        env=connection
+        | {
+            "DBT_ENV_SECRET_PASSWORD": f"{{{{ conn.{CONN_ID}.password or '' }}}}",
+            "DBT_AUDIT_PACKAGE": str(PACKAGE_PATH),
+            "SHOP_SCHEMA": schema,
+            "SHOP_TARGET": f"target/{schema}",
+            # The dbt that is installed beside Airflow, also where its virtual environment is not activated.
+            "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]),
+        },
+    )
+
+
+class LogNotifier(BaseNotifier):
+    """Stands in for SlackWebhookNotifier, SmtpNotifier or any other, so that the examples need no account."""
+
+    template_fields = ("text",)
+
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self.text = text
+
+    def notify(self, context: Context) -> None:
+        logging.getLogger("shop.alerts").warning("%s", self.text)

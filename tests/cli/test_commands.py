@@ -1,0 +1,123 @@
+"""The command line."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from airflow_dbt_audit.cli import main
+from airflow_dbt_audit.cli.flags import COMMANDS, parse
+
+SIDES = ["--a-relation", "old", "--b-relation", "new"]
+PROFILES = ["--profile-table", "audit.profiles"]
+
+
+@pytest.fixture
+def cli(duckdb_warehouse, capsys):
+    """`cli("compare", ...)` gives the exit status, standard output and standard error."""
+    duckdb_warehouse.create_table("old", "id int, part int, price double", [(1, 1, 1.0), (1, 2, 2.0)])
+    duckdb_warehouse.create_table("new", "id int, part int, price double", [(1, 1, 1.0), (1, 2, 2.5)])
+
+    def run(command, *flags):
+        return main([command, "--conn-id", duckdb_warehouse.conn_id, *flags]), *capsys.readouterr()
+
+    return run
+
+
+def test_the_exit_status_follows_the_check(cli):
+    assert cli("compare", *SIDES, "--primary-key", "id,part")[0] == 1
+    assert cli("compare", *SIDES, "--primary-key", "id", "part", "--tolerance", "price=0.5")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("format_name", "mark"), [("text", "-----"), ("markdown", "| --- |"), ("JSON", '"equal": false'), ("html", "<html")]
+)
+def test_each_format(cli, format_name, mark):
+    _, output, _ = cli("compare", *SIDES, "--primary-key", "id,part", "--format", format_name)
+    assert mark in output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["compare", "--a-relation", "old"], "b_relation"),
+        (["compare", "--a-relation", "olt", "--b-relation", "new"], "Nearest: main.old"),
+        (["compare", *SIDES, "--conn-id", "nowhere"], "no connection 'nowhere'"),
+        (["compare", *SIDES, "--column-map", "price"], "NAME=VALUE"),
+        (["compare", *SIDES, "--tolerance", "@absent.json"], "absent.json"),
+        (["compare", *SIDES, "--hook-params", "role=x"], "does not take role"),
+        (["compare", *SIDES, "--wher", "true"], "--wher"),
+        (["compare", *SIDES, "--where", "nonsense > 1"], "nonsense"),
+        (["usage", "--models", "old", "--num-units", "3", "--time-unit", "week"], "time_unit"),
+        (["drift"], "--profile-table"),
+    ],
+)
+def test_an_error_is_one_line_and_status_2(cli, arguments, cause):
+    status, output, errors = cli(*arguments, "--quiet")
+    # In this process Airflow's own log is on, and may come first.
+    (message,) = errors.partition("airflow-dbt-audit: error: ")[2].splitlines()
+    assert (status, output) == (2, "")
+    assert cause in message
+
+
+def test_drift_from_profile_to_history(cli, duckdb_warehouse):
+    assert cli("profile", *PROFILES, "--tables", "old,new")[0] == 0
+    duckdb_warehouse.run("ALTER TABLE old DROP COLUMN price")
+    cli("profile", *PROFILES, "--schemas", "main")
+    status, output, _ = cli("drift", *PROFILES, "--format", "json")
+    assert status == 1
+    select = cli("safe-select", *PROFILES, "--table-name", "old", "--alias", "o", "--used-columns", "id,price",
+                 "--column-defaults", "price=7", "--format", "json")  # fmt: skip
+    assert duckdb_warehouse.rows(json.loads(select[1])["query"]) == [(1, 7.0), (1, 7.0)]
+    assert cli("accept", *PROFILES, "--fingerprint", json.loads(output)["fingerprint"])[0] == 0
+    assert cli("drift", *PROFILES)[0] == 0
+    assert "price" in cli("history", *PROFILES)[1]
+
+
+def test_usage_of_models_and_columns(cli, duckdb_warehouse):
+    duckdb_warehouse.run(
+        "CREATE TABLE log AS SELECT 'select id from main.old' AS query_text,"
+        " now() - range * INTERVAL 1 DAY AS start_time FROM range(9)"
+    )
+    common = ["usage", "--models", "old", "--num-units", "7", "--time-unit", "day", "--log-table", "log"]
+    statuses = [cli(*common, *more)[0] for more in ([], ["--columns", "old=id"], ["--columns", "all"])]
+    assert statuses == [0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("flags", "name", "value"),
+    [
+        (["--primary-key", "concat(id, ',', part)"], "primary_key", "concat(id, ',', part)"),
+        (["--columns", "a, b", "--columns", '"c,d"'], "columns", ["a", "b", '"c,d"']),
+        (["--tolerance", '{"a": {"relative": 0.1}}', "b = 2"], "tolerance", {"a": {"relative": 0.1}, "b": "2"}),
+        (["--no-emojis"], "emojis", False),
+    ],
+)
+def test_lists_and_mappings_as_people_type_them(flags, name, value):
+    assert parse(["compare", "--conn-id", "x", *flags])[name] == value
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_describes_every_argument(command, capsys):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    shown = capsys.readouterr().out
+    assert all(f"--{name.replace('_', '-')}" in shown for name in COMMANDS[command].parameters)
+
+
+@pytest.mark.slow
+def test_a_connection_in_airflows_database_is_found_and_output_holds_only_the_result(cli, duckdb_warehouse, tmp_path):
+    from tests.support.airflow_runs import migrated_database
+
+    shutil.copy(migrated_database(), tmp_path / "airflow.db")
+
+    def run(*arguments):
+        environment = os.environ | {"AIRFLOW_HOME": str(tmp_path)}
+        return subprocess.run([sys.executable, "-m", *arguments], env=environment, capture_output=True, text=True)
+
+    run("airflow", "connections", "add", "stored", "--conn-json", json.dumps(duckdb_warehouse.connection))
+    found = run("airflow_dbt_audit.cli", "compare", "--conn-id", "stored", *SIDES, "--format", "json", "--quiet")
+    assert (found.returncode, found.stderr, json.loads(found.stdout)["equal"]) == (1, "", False)

@@ -1,0 +1,54 @@
+import json
+import logging
+import runpy
+import sys
+from logging.handlers import BufferingHandler
+
+import pytest
+
+from airflow_dbt_audit.demo import copy_examples, shop
+from tests.support import ROOT
+
+EXAMPLES = sorted(path.name for path in (ROOT / "example_dags").glob("*.py") if path.name != "shop_project.py")
+
+
+class Examples:
+    """A scratch copy of the example DAGs, whose connection `warehouse` leads to a sandbox."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self._alerts = BufferingHandler(sys.maxsize)
+
+    def load(self, name):
+        """The file's variables."""
+        return runpy.run_path(str(self.folder / name))
+
+    def alerts(self):
+        """What the examples' notifier has said since the last call."""
+        messages = [record.getMessage() for record in self._alerts.buffer]
+        self._alerts.flush()
+        return messages
+
+
+@pytest.fixture
+def examples(tmp_path, monkeypatch):
+    found = Examples(tmp_path / "dags")
+    copy_examples(found.folder, *EXAMPLES)
+    monkeypatch.syspath_prepend(found.folder)
+    monkeypatch.setattr(logging.getLogger("shop.alerts"), "handlers", [found._alerts])
+    yield found
+    sys.modules.pop("shop_project", None)
+
+
+@pytest.fixture
+def deploy(examples, run_dag, monkeypatch):
+    """`deploy(sandbox)` fills the shop's warehouse and builds production."""
+
+    def fill_and_build(sandbox):
+        monkeypatch.setenv("AIRFLOW_CONN_WAREHOUSE", json.dumps(sandbox.connection))
+        for schema in ("raw", "audit", "analytics", "nightly", "staging", "proposed"):
+            sandbox.cleanup.callback(sandbox.run, f"DROP SCHEMA IF EXISTS {schema} CASCADE")
+        shop.fill(sandbox.hook)
+        assert run_dag(examples.load("deploy.py")["dag"]).state == "success"
+
+    return fill_and_build
