@@ -13,7 +13,6 @@ from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.reads.findings import Findings
 from airflow_dbt_audit.reads.guesses import mentioned
 from airflow_dbt_audit.reads.known import KnownTables, Match
-from airflow_dbt_audit.reads.parsing import NotUnderstoodError
 from airflow_dbt_audit.reads.rows import NOTHING, Field, Origin, Origins, Rows, Scope, doubted
 
 #: Functions that run the query, or read the table, that a string gives them.
@@ -41,6 +40,7 @@ class ExpressionReader(ABC):
             exp.Columns: self.packed_star,
             exp.Count: self._count,
             exp.Exists: self._exists,
+            exp.Interval: self._interval,
             exp.Lambda: self._lambda,
             exp.Comprehension: self._comprehension,
             exp.Parameter: self._position,
@@ -183,6 +183,12 @@ class ExpressionReader(ABC):
         self.findings.add_whole(self.query(node, scope))
         return NOTHING
 
+    def _interval(self, node: exp.Interval, scope: Scope) -> Origins | None:
+        """In ``ORDER BY interval DESC``, sqlglot takes a column for the keyword."""
+        if node.unit or node.this is None or node.this.is_string:
+            return None
+        return self.origins(node.this, scope) | (scope.column(self.known.key(Part("interval"))) or NOTHING)
+
     def _lambda(self, node: exp.Lambda, scope: Scope) -> Origins:
         """In f(payload -> 'key'), sqlglot takes the JSON column for a lambda's parameter."""
         first = node.this
@@ -223,6 +229,4 @@ class ExpressionReader(ABC):
 
 def others(node: exp.Expr, *handled: str) -> list[exp.Expr]:
     """A node's children but for the named ones, so that a clause which we do not know is still walked."""
-    if isinstance(node, exp.Command):
-        raise NotUnderstoodError
     return [child for child in node.iter_expressions() if child.arg_key not in handled]

@@ -4,8 +4,11 @@ import logging
 import re
 from contextvars import ContextVar
 
-from sqlglot import Dialect, exp
+import sqlglot
+from sqlglot import exp
 from sqlglot.tokens import Token, TokenType
+
+from airflow_dbt_audit.dialects.base import Dialect
 
 MAX_NESTING = 40
 #: sqlglot backtracks, on some nested input without end. An ordinary statement needs under two nodes a token.
@@ -14,6 +17,8 @@ _NODES_PER_TOKEN = 10
 _TABLE_QUERY = re.compile(
     r"""((?:^|\(|\b(?:union|intersect|except|all|as)\s)\s*+)table\s++(?=[\w"`])""", flags=re.IGNORECASE
 )
+#: sqlglot loses a column that is given to these, mostly by taking it for a date part.
+_MISREAD_CALL = re.compile(r"\b(?=(?:date_?(?:trunc|part|diff|bin)|time_bucket|apply)\s*+\()", flags=re.IGNORECASE)
 _OPENERS = frozenset({TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE})
 _CLOSERS = frozenset({TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE})
 
@@ -26,21 +31,24 @@ class NotUnderstoodError(Exception):
     """A statement is beyond us. It never carries the text."""
 
 
-def parse(sql: str, dialect: str) -> exp.Expr:
+def parse(sql: str, dialect: Dialect) -> exp.Expr:
     """The tree of one statement."""
+    sql = _TABLE_QUERY.sub(r"\1SELECT * FROM ", sql)
+    if not dialect.reading.bare_date_parts:
+        sql = _MISREAD_CALL.sub("plain_", sql)
     previous = _parsing.set(True)
     try:
-        tree = _parse(_TABLE_QUERY.sub(r"\1SELECT * FROM ", sql), Dialect.get_or_raise(dialect))
+        tree = _parse(sql, sqlglot.Dialect.get_or_raise(dialect.name))
     except Exception:  # On odd input sqlglot raises more than its own errors.
         tree = None
     finally:
         _parsing.reset(previous)
-    if tree is None:
+    if tree is None or isinstance(tree, exp.Command):
         raise NotUnderstoodError
     return tree
 
 
-def _parse(sql: str, grammar: Dialect) -> exp.Expr | None:
+def _parse(sql: str, grammar: sqlglot.Dialect) -> exp.Expr | None:
     tokens = grammar.tokenize(sql)
     if _too_deep(tokens):
         return None

@@ -49,7 +49,11 @@ _COMPUTED_TABLE = _pattern(r"\b(?:identifier|table)\s*+\(\s*+[$:?]")
 _COMPUTED_SQL = _pattern(r"\bexecute\s++(?:immediate\s++)?+(?!(?:'[^']*+'|\$\$[^$]*+\$\$)\s*+(?:$|;|using\b|into\b))")
 _RUNS_BLOCK = _pattern(r"do\b|execute\s++immediate\b")
 _REACHES_FROM = _pattern(r"^(?!\W*+(?:select|with)\b)|\bfrom\b")
-_VIEW_HEAD = _pattern(r"""create\b(?:'(?:[^'\\]|\\.)*+'|"[^"]*+"|[^'"])*?\bas\b(?=[\s(]*+(?:select|with|from)\b)""")
+_CREATE_AS = _pattern(
+    r"""create\s++(?:\w++\s++){0,6}?(?:table|view)\s++(?:if\s++not\s++exists\s++)?((?:"[^"]*+"|`[^`]*+`|[\w$.-])++)"""
+    r"""(?:'(?:[^'\\]|\\.)*+'|"[^"]*+"|[^'"])*?\bas\b(?=[\s(]*+(?:select|with|from)\b)"""
+)
+_WITH_DATA = _pattern(r"\bwith\s++(?:no\s++)?data$")
 
 
 class StatementReader:
@@ -58,7 +62,7 @@ class StatementReader:
     def __init__(self, dialect: Dialect, tables: Iterable[KnownTable]) -> None:
         self.known = KnownTables(dialect, tables)
         self.lexer = lexer_for(dialect)
-        self._dialect = dialect.name
+        self._dialect = dialect
 
     def read(
         self, text: str, namespace: Namespace, *, cut_off: bool = False, limit: int = MAX_QUERY_LENGTH
@@ -85,12 +89,8 @@ class StatementReader:
         """What a view's definition reads. Its ``named`` columns are those that any query on the view needs."""
         namespace = view.namespace or Namespace(view.relation.database, (view.relation.schema,))
         statement = next(self.lexer.statements(view.definition or ""), Statement("", ""))
-        # sqlglot does not know all the options that may stand before AS.
-        head = _VIEW_HEAD.match(statement.sql)
-        for sql in (statement.sql, statement.sql[head.end() :]) if head else (statement.sql,):
-            if len(sql) < MAX_DEFINITION_LENGTH and (findings := self._walk(sql, namespace, is_view=True)):
-                return findings
-        return self._guess(statement, namespace)
+        findings = len(statement.sql) < MAX_DEFINITION_LENGTH and self._walk(statement.sql, namespace, is_view=True)
+        return findings or self._guess(statement, namespace)
 
     def _read(self, statement: Statement, namespace: Namespace) -> Findings:
         if _READS_NOTHING.match(statement.code) or _REFRESH.match(statement.code):
@@ -105,13 +105,22 @@ class StatementReader:
     def _walk(self, sql: str, namespace: Namespace, *, is_view: bool = False) -> Findings | None:
         reader = QueryReader(self.known, namespace, is_view=is_view)
         try:
-            _walk_statement(parse(sql, self._dialect), reader)
+            _walk_statement(self._parse(sql), reader)
         except (NotUnderstoodError, RecursionError, AttributeError, LookupError, TypeError, ValueError):
             # The last four come of a tree that is not shaped as we expect. One odd query must not end the run.
             return None
         # DuckDB takes a string where a name belongs.
         reader.findings.literals.update(name for name in reader.quoted if f"'{name}'" in sql)
         return reader.findings
+
+    def _parse(self, sql: str) -> exp.Expr:
+        try:
+            return parse(sql, self._dialect)
+        except NotUnderstoodError:
+            # sqlglot does not know all the options of CREATE, none of which changes what is read.
+            if not (head := _CREATE_AS.match(sql)):
+                raise
+        return parse(f"CREATE VIEW {head[1]} AS {_WITH_DATA.sub('', sql[head.end() :])}", self._dialect)
 
     def _guess(self, statement: Statement, namespace: Namespace, *, cut_off: bool = False) -> Findings:
         reader = QueryReader(self.known, namespace)
