@@ -11,7 +11,7 @@ from airflow_dbt_audit.core.tables import Column
 from airflow_dbt_audit.dialects.builder import SqlBuilder
 from airflow_dbt_audit.dialects.usage_log import Columns, LogSql, Referenced
 
-#: Gives a table's columns, or none if the connection cannot read it. Optional evidence is used only where this shows it.
+#: Gives a table's columns, or none if the connection cannot read it. For evidence that is optional.
 Look = Callable[[exp.Table], Columns]
 
 
@@ -32,7 +32,7 @@ class CountersSql(ABC):
 
     @abstractmethod
     def state(self, schema: str) -> str:
-        """One row: the time, the last reset, evictions so far, whether counting is on, and whether it merges schemas."""
+        """One row: the time, the last reset, evictions so far, whether counting is on, whether it merges schemas."""
 
     @abstractmethod
     def counts(self, schema: str) -> str:
@@ -73,6 +73,10 @@ class UsageSql(ABC):
     @abstractmethod
     def views(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
         """Queries for database, schema, name and definition of views. Of two definitions, the later one holds."""
+
+    def blind_spots(self, look: Look) -> list[str]:
+        """Sentences on which views those queries miss for want of a grant."""
+        return []
 
     def ages(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
         """Queries for schema, name and a time, in microseconds, at which a table of that name existed."""

@@ -37,7 +37,10 @@ _TEXT_FIELDS = (
     "referenced",
 )
 _FLAG_FIELDS = ("is_failed", "is_ours", "is_dbt")
-_SPAN = "SELECT MIN({at}) AS first_at, MAX({at}) AS last_at, SUM(CASE WHEN {within} THEN {calls} END) AS calls FROM {table} AS l"
+_SPAN = """
+SELECT MIN({at}) AS first_at, MAX({at}) AS last_at, SUM(CASE WHEN {within} THEN {calls} END) AS executions
+FROM {table} AS l
+"""
 # Any other word counts as success: to take a read for a failure could make a model look unused.
 _FAILED = (
     "LOWER(TRIM({outcome})) IN ('false', 'f', '0', 'no', 'n', 'fail', 'failed', 'failed_with_error', "

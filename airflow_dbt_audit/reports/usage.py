@@ -53,7 +53,7 @@ def usage_summary(result: Plain) -> str:
         lines += [title, *(f"- {item}" for item in [*items[:_MOST_LINES], *more])] if items else []
     if result["log"]["projects"]:
         lines.append(_searched(result["log"]))
-    return "\n".join(map(one_line, lines))
+    return "\n".join(map(one_line, lines + result["log"]["blind_spots"]))
 
 
 def _headline(result: Plain) -> str:
@@ -163,6 +163,7 @@ def _log_facts(log: Plain) -> list[str]:
         f"In the window: {plural(log['queries_read'], 'query', 'queries')} read, of which "
         f"{log['queries_not_understood']:,} not understood; {log['queries_excluded']:,} excluded.",
         *([_searched(log)] if log["projects"] else []),
+        *log["blind_spots"],
         *map(_gap, log["gaps"]),
     ]
 
@@ -178,7 +179,9 @@ def snapshot_summary(result: Plain) -> str:
 
 def _snapshot_headline(result: Plain) -> str:
     if result["previous_at"] is None:
-        return f"Took the first snapshot into {result['log_table']}. The log starts at {spell_time(result['snapshot_at'])}."
+        return (
+            f"Took the first snapshot: the log in {result['log_table']} starts at {spell_time(result['snapshot_at'])}."
+        )
     stored = f"{plural(result['calls'], 'call')} of {plural(result['statements'], 'statement')}"
     return f"Stored {stored} since {spell_time(result['previous_at'])} in {result['log_table']}."
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from airflow_dbt_audit.core.tables import Relation
@@ -58,17 +59,27 @@ class Attributor:
         self._columns = {table.relation: table.columns for table in surroundings.tables}
         self._by_full_name = {".".join(relation).replace('"', ""): relation for relation in self._columns}
 
+    @cached_property
+    def views_over(self) -> dict[Relation, list[Relation]]:
+        """For each known table, the views that read it, at any depth."""
+        views: dict[Relation, list[Relation]] = {relation: [] for relation in self._columns}
+        for view in sorted(self._columns):
+            for relation in self._resolver.under(view):
+                views[relation].append(view)
+        return views
+
     def attribute(self, facts: Facts) -> Attribution:
         reads = facts.reads
         found = Attribution({*reads.direct}, {*reads.indirect}, {*reads.other}, {*reads.named}, {*reads.star})
         cause = Cause.UNSETTLED if facts.knows_schema else Cause.NO_SCHEMA
         found.doubt(cause if reads.understood else Cause.NOT_UNDERSTOOD, reads.maybe_tables, reads.maybe_columns)
+        found.doubt(Cause.MERGED, facts.namesakes, self._all_columns(facts.namesakes))
         recorded = self._usage.referenced(facts.referenced) if facts.referenced else []
         for reference in recorded:
-            self._add_recorded(found, reference, facts)
-        if not recorded and not self._opaque_views.isdisjoint(reads.direct | reads.indirect | reads.maybe_tables):
+            if relation := self._by_full_name.get(reference.name):
+                self._add_recorded(found, relation, reference, facts)
+        if not recorded and self._reaches_opaque_view(reads):
             found.doubts_all = Cause.OPAQUE_VIEW
-        found.doubt(Cause.MERGED, facts.namesakes, self._all_columns(facts.namesakes))
         if facts.flaw is Cause.HIDDEN:
             found.doubts_all = Cause.HIDDEN if _may_select(facts) else None
         elif facts.flaw:
@@ -76,25 +87,32 @@ class Attributor:
             found.direct, found.indirect, found.named, found.star = set(), set(), set(), set()
         return found
 
-    def _add_recorded(self, found: Attribution, reference: Referenced, facts: Facts) -> None:
-        relation, reads = self._by_full_name.get(reference.name), facts.reads
-        if relation is None or relation in reads.direct | reads.indirect | reads.other | reads.builds:
-            return
+    def _reaches_opaque_view(self, reads: Reads) -> bool:
+        return not self._opaque_views.isdisjoint(reads.direct | reads.indirect | reads.other | reads.maybe_tables)
+
+    def _add_recorded(self, found: Attribution, relation: Relation, reference: Referenced, facts: Facts) -> None:
         under = self._resolver.under(relation)
         if not _may_select(facts):
-            found.other |= {relation, *under}
+            found.other |= {relation, *under} - facts.reads.builds
             return
-        if reference.direct or (reference.columns is None and relation in reads.maybe_tables):
+        is_new = relation not in found.direct | found.indirect
+        if is_new and (reference.direct or relation in facts.reads.maybe_tables):
             found.direct.add(relation)
+        elif is_new:
+            # It was reached by a way that we cannot see, and no record lists the views in the middle of a chain.
+            views = self.views_over[relation]
+            found.doubt(Cause.UNSEEN_WAY, views, self._all_columns(views))
         found.indirect = {*found.indirect, relation, *under} - found.direct
-        listed = {(relation, column) for column in reference.columns or ()}
-        if reference.columns is not None and facts.names_all:
+        if is_new or self._reaches_opaque_view(facts.reads):
+            unlisted = {*under, relation} if reference.columns is None else under
+            found.doubt(Cause.UNSETTLED, (), self._all_columns(unlisted))
+        listed = {(relation, column) for column in reference.columns or ()} - facts.reads.star
+        if facts.names_all:
             found.named |= listed
         else:
             # The record does not tell a column that was named from one that a star brought in.
+            found.doubt(Cause.UNSETTLED, (), listed)
             found.star |= listed
-            found.doubt(Cause.UNSETTLED, (), self._all_columns([relation]) if reference.columns is None else listed)
-        found.doubt(Cause.UNSETTLED, (), self._all_columns(under))
 
     def _all_columns(self, relations: Iterable[Relation]) -> set[TableColumn]:
         return {(relation, column) for relation in relations for column in self._columns[relation]}

@@ -13,6 +13,7 @@ from airflow_dbt_audit.reports.document import plural
 from airflow_dbt_audit.usage.logs import QueryLog, check_log_choice, open_log_table, open_own_log
 from airflow_dbt_audit.usage.options import DEFAULT_MAX_LOG_LAG, Options, read_options
 from airflow_dbt_audit.usage.results import LogSummary, ModelUsage, UsageResult, Verdict, Window
+from airflow_dbt_audit.usage.retirement import Checked, Retirement, plan_retirement
 from airflow_dbt_audit.usage.scan import Scan
 from airflow_dbt_audit.usage.scope import choose_models
 from airflow_dbt_audit.usage.surroundings import Surroundings
@@ -144,21 +145,19 @@ class _Check:
                 queries_not_understood=tally.queries_not_understood,
                 projects=source.projects,
                 regions=source.regions,
+                blind_spots=self.surroundings.blind_spots,
             ),
             retirement=self._retirement(self.manifest, models, tally) if self.manifest else None,
         )
 
-    def _retirement(self, manifest: Manifest, judged: Sequence[ModelUsage], tally: Tally) -> Any:
-        from airflow_dbt_audit.usage.retirement import Checked, plan_retirement
-
-        views = tally.views_over_models()
+    def _retirement(self, manifest: Manifest, judged: Sequence[ModelUsage], tally: Tally) -> Retirement:
         checked = {
             usage.unique_id: Checked(
                 relation=usage.relation,
                 verdict=usage.verdict.value,
                 other_reads=usage.other_reads,
                 size_bytes=usage.size_bytes,
-                views=tuple(map(self.catalog.label, views[model.relation])),
+                views=tuple(map(self.catalog.label, tally.views_over(model.relation))),
             )
             for model, usage in zip(self.models, judged, strict=True)
             if usage.unique_id

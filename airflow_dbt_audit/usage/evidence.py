@@ -13,6 +13,7 @@ class Cause(Enum):
     NO_SCHEMA = "the name has no schema, and the log does not tell the session's"
     UNSETTLED = "the text does not settle which tables or columns are meant"
     OPAQUE_VIEW = "a view is read whose definition this connection may not see"
+    UNSEEN_WAY = "a table under it is read through a view or function that this connection cannot see"
     NO_TIME = "the log gives no start_time"
     MIXED = (
         "the entry has a tool's comment, but only the first text is kept, so a person may have run it too "

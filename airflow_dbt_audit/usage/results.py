@@ -9,6 +9,7 @@ from typing import Any
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.reports import usage as wording
 from airflow_dbt_audit.results import Cut, Result, as_plain
+from airflow_dbt_audit.usage.retirement import Retirement
 
 _USERS_KEPT = 10
 
@@ -93,6 +94,8 @@ class LogSummary:
     queries_not_understood: int
     projects: tuple[str, ...]
     regions: tuple[str, ...]
+    #: Reads that a further grant would show.
+    blind_spots: tuple[str, ...]
 
 
 def _drop_column_detail(result: dict[str, Any]) -> None:
@@ -109,6 +112,12 @@ def _drop_days(result: dict[str, Any]) -> None:
 def _drop_users(result: dict[str, Any]) -> None:
     for model in result["models"]:
         del model["users"][_USERS_KEPT:]
+
+
+def _drop_reasons(result: dict[str, Any]) -> None:
+    kept = result["retirement"]["kept"] if result["retirement"] else []
+    for item in (*result["models"], *kept):
+        item["reason"] = ""
 
 
 def _fold_columns(result: dict[str, Any]) -> None:
@@ -129,6 +138,7 @@ class UsageResult(Result):
         Cut("queries_by_day", _drop_days),
         Cut(f"all but {_USERS_KEPT} users of each model", _drop_users),
         Cut("the columns' counts (their verdicts are in column_verdicts)", _fold_columns),
+        Cut("the models' reasons", _drop_reasons),
     )
 
     window: Window
@@ -141,7 +151,7 @@ class UsageResult(Result):
     column_counts: Mapping[str, int]
     models: tuple[ModelUsage, ...]
     log: LogSummary
-    retirement: Any
+    retirement: Retirement | None
 
     @property
     def summary(self) -> str:

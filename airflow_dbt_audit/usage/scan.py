@@ -34,7 +34,7 @@ class Entry(NamedTuple):
 
 
 # With these, two texts that differ only in a literal may read different things.
-_LITERALS_MATTER = "identifier|immediate|_table_suffix|(table|columns)[[:space:]]*[(]"
+_LITERALS_MATTER = "immediate|[*][[:space:]]+ilike|(identifier|table|columns|query|crosstab)[[:space:]]*[(]"
 _SENT = """
 SELECT {sender} AS sender, {user} AS user_name, {tag} AS tag_text, {script} AS script_text, e.database_name,
   e.schema_name, e.statement_kind, e.referenced, e.query_text, e.calls, e.at_micros, e.entry_id,

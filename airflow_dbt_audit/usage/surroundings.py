@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from functools import cache
 
@@ -30,18 +31,24 @@ def describe(warehouse: Warehouse, table: exp.Table) -> Columns:
     return {column.name.strip().lower(): column for column in columns}
 
 
+@contextmanager
+def _optional(what: str) -> Iterator[None]:
+    try:
+        yield
+    except ConnectionLostError:
+        raise
+    except WarehouseError:
+        log.info("Going on without %s: absent, or not granted.", what)
+
+
 def looker(warehouse: Warehouse) -> Look:
     """Describes optional evidence, which has no columns where it is absent or not granted."""
 
     @cache
     def look(table: exp.Table) -> Columns:
-        try:
+        with _optional(warehouse.dialect.render(table)):
             return describe(warehouse, table)
-        except ConnectionLostError:
-            raise
-        except WarehouseError:
-            log.info("Going on without %s, which is absent or not granted.", warehouse.dialect.render(table))
-            return {}
+        return {}
 
     return look
 
@@ -60,9 +67,11 @@ class Surroundings:
 
         definitions = self._definitions()
         views = _views_over([model.relation for model in models], definitions)
-        tables = {table.relation: table for table in (*self._neighbours(views), *(model.table for model in models))}
         #: Views whose definition the role may not see, so that anything may lie under them.
         self.opaque_views = frozenset(relation for relation in views if not definitions[relation])
+        self.blind_spots = tuple(self._usage.blind_spots(self._look))
+        neighbours = self._neighbours(views.keys() - self.opaque_views)
+        tables = {table.relation: table for table in (*neighbours, *(model.table for model in models))}
         namespace = catalog.namespace if self._usage.views_follow_search_path else None
         self.tables = [
             KnownTable(relation, _column_names(tables.get(relation)), views.get(relation) or None, namespace)
@@ -79,14 +88,14 @@ class Surroundings:
 
     def _figures(self, queries: Callable[[str, Sequence[str], Look], list[str]]) -> Iterator[tuple[Relation, int]]:
         for database, schemas in self._homes.items():
-            for schema, name, figure in self._rows(queries(database, schemas, self._look)):
+            for schema, name, figure in self._optional_rows(queries(database, schemas, self._look)):
                 if figure is not None:
                     yield Relation(database, schema, name), int(figure)
 
     def _definitions(self) -> dict[Relation, str | None]:
         definitions: dict[Relation, str | None] = {}
         for database in self._homes:
-            for *names, definition in self._rows(self._usage.views(database, self._schemas(database), self._look)):
+            for *names, definition in self._view_rows(self._usage.views(database, self._schemas(database), self._look)):
                 definitions[Relation(*names)] = definition or definitions.get(Relation(*names))
         return definitions
 
@@ -101,19 +110,20 @@ class Surroundings:
         for database, schemas in _schemas_by_database([*near, *views]).items():
             everywhere = self._schemas(database) if database in self._homes else schemas
             is_cheap = len(self._warehouse.dialect.catalog.columns(database, everywhere, None)) <= _MAX_CATALOG_QUERIES
-            try:
+            with _optional(f"the columns of other tables in {database}"):
                 yield from self._warehouse.tables(database, everywhere if is_cheap else schemas)
-            except AccessDeniedError:
-                log.info("Not all tables of %s can be listed, so some joins may be settled less exactly.", database)
 
-    def _rows(self, queries: Iterable[str]) -> Iterator[Row]:
+    def _view_rows(self, queries: Iterable[str]) -> Iterator[Row]:
         for query in queries:
             try:
                 yield from self._warehouse.fetch(query)
             except AccessDeniedError as error:
-                self._warnings.append(
-                    f"Part of the catalog is not granted, so reads through its views are missed. {error}"
-                )
+                self._warnings.append(f"Some views cannot be listed, so reads through them may be missed. {error}")
+
+    def _optional_rows(self, queries: Iterable[str]) -> Iterator[Row]:
+        for query in queries:
+            with _optional("some ages or sizes"):
+                yield from self._warehouse.fetch(query)
 
 
 def _views_over(models: Sequence[Relation], views: Mapping[Relation, str | None]) -> dict[Relation, str | None]:

@@ -58,16 +58,11 @@ class Tally:
 
     def keywords(self, models: Collection[Relation]) -> str | None:
         """A pattern for the texts that may name one of the models, or a view over one."""
-        views = self.views_over_models()
-        return Keywords(relation for model in models for relation in (model, *views[model])).pattern
+        return Keywords(relation for model in models for relation in (model, *self.views_over(model))).pattern
 
-    def views_over_models(self) -> dict[Relation, list[Relation]]:
-        """For each model, the views that read it, at any depth."""
-        views: dict[Relation, list[Relation]] = {model: [] for model in self.ledger.models}
-        for view in sorted(self._known):
-            for model in self.resolver.under(view) & views.keys():
-                views[model].append(view)
-        return views
+    def views_over(self, relation: Relation) -> Sequence[Relation]:
+        """The views that read a table, at any depth."""
+        return self._attributor.views_over[relation]
 
     def _with_progress(self, entries: Iterable[Entry]) -> Iterator[Entry]:
         due = time.monotonic() + _PROGRESS_SECONDS

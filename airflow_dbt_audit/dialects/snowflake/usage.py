@@ -16,8 +16,8 @@ _NAME = {"table_catalog", "table_schema", "table_name"}
 _ACCESS_COLUMNS = {"query_id", "query_start_time", "direct_objects_accessed", "base_objects_accessed"}
 _ACCESSES = """
 SELECT l.query_id AS accessed_by,
-  MAX('[' || COALESCE(TO_JSON(l.direct_objects_accessed), '[]') || ',' || COALESCE(TO_JSON(l.base_objects_accessed), '[]') || ']')
-    AS accessed
+  MAX('[' || COALESCE(TO_JSON(l.direct_objects_accessed), '[]') || ','
+    || COALESCE(TO_JSON(l.base_objects_accessed), '[]') || ']') AS accessed
 FROM {table} AS l WHERE {within} GROUP BY l.query_id
 """
 _CLOCK_MARGIN = timedelta(days=1)
@@ -28,6 +28,10 @@ _VIEWS = """
 SELECT table_catalog, table_schema, table_name, view_definition FROM {database}.INFORMATION_SCHEMA.VIEWS
 WHERE table_schema <> 'INFORMATION_SCHEMA'
 """
+_UNSEEN_VIEWS = (
+    "Views that the role does not own, or that lie in other databases, cannot be followed. "
+    "Grant it the database role SNOWFLAKE.OBJECT_VIEWER."
+)
 # A rebuilt table is a new object, so its age is that of the oldest dropped version.
 _ACCOUNT_AGES = """
 SELECT table_schema, table_name, DATE_PART(EPOCH_MICROSECOND, MIN(created)) AS created_at FROM {tables}
@@ -91,10 +95,12 @@ class SnowflakeUsageSql(UsageSql):
 
     def views(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
         live = self.builder.sql(_VIEWS, database=self.builder.identifier(database))
-        views = _account_usage("VIEWS")
-        if look(views).keys() >= _NAME | {"view_definition", "deleted"}:
-            return [self.builder.sql(_ACCOUNT_VIEWS, views=views), live]
-        return [live]
+        account = self.builder.sql(_ACCOUNT_VIEWS, views=_account_usage("VIEWS"))
+        return [live] if self.blind_spots(look) else [account, live]
+
+    def blind_spots(self, look: Look) -> list[str]:
+        sees_all = look(_account_usage("VIEWS")).keys() >= _NAME | {"view_definition", "deleted"}
+        return [] if sees_all else [_UNSEEN_VIEWS]
 
     def ages(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
         live = self.builder.sql(_AGES, database=self.builder.identifier(database), schemas=schemas)

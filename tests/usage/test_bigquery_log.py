@@ -1,0 +1,175 @@
+"""BigQuery's JOBS, as hand-filled tables in the emulator. ZetaSQL checks every statement."""
+
+from unittest import mock
+
+import pytest
+from google.api_core.exceptions import Forbidden
+from google.cloud import bigquery
+
+from airflow_dbt_audit.core.marks import TAG
+from airflow_dbt_audit.core.tables import Relation
+from airflow_dbt_audit.dialects.bigquery import usage
+from airflow_dbt_audit.errors import AccessDeniedError, InputError
+from tests.usage.logs import DBT, ago, by_name, check, create_models, fill, pick
+
+JOBS = {
+    "job_id": "text",
+    "parent_job_id": "text",
+    "project_id": "text",
+    "creation_time": "timestamptz",
+    "user_email": "text",
+    "job_type": "text",
+    "statement_type": "text",
+    "state": "text",
+    "query": "text",
+    "error_result": "struct(reason text, message text)",
+    "labels": 'struct("key" text, "value" text)[]',
+    "referenced_tables": "struct(project_id text, dataset_id text, table_id text)[]",
+    "query_info": "struct(query_hashes struct(normalized_literals text))",
+}
+DBT_LABEL = [{"key": "dbt_invocation_id", "value": "1"}]
+
+
+@pytest.fixture
+def jobs(bigquery_warehouse, monkeypatch):
+    """`jobs(project, region, rows)` puts a table in the place of one JOBS view."""
+    warehouse, tables, real = bigquery_warehouse, {}, usage.information_schema
+
+    def information_schema(builder, project, place, view):
+        if view != "JOBS":
+            return real(builder, project, place, view)
+        return builder.table(Relation(warehouse.database, warehouse.schema, tables[project, place]))
+
+    def put(project, region, rows):
+        name = tables[project, f"region-{region}"] = f"jobs_{len(tables)}"
+        values = [[_cell(warehouse, row, column) for column in JOBS] for row in rows]
+        warehouse.create_table(name, ", ".join(map(" ".join, JOBS.items())), values)
+
+    monkeypatch.setattr(usage, "information_schema", information_schema)
+    return put
+
+
+@pytest.fixture
+def sent(bigquery_warehouse, monkeypatch):
+    """The text and location of each job that the hook starts; the emulator itself ignores the location."""
+    started, start = [], bigquery.Client.query
+
+    def recording(client, sql, **options):
+        if TAG in sql[:40]:
+            started.append((sql, options["location"]))
+        return start(client, sql, **options)
+
+    monkeypatch.setattr(bigquery.Client, "query", recording)
+    return started
+
+
+def _cell(warehouse, row, column):
+    if column == "referenced_tables":
+        place = {"project_id": warehouse.database, "dataset_id": warehouse.schema}
+        return [{**place, "table_id": name} for name in row.get("reads", ())]
+    return fill(warehouse, row.get(column)) if JOBS[column] == "text" else row.get(column)
+
+
+def job(job_id, text, days=1, **fields):
+    usual = {"project_id": "{d}", "user_email": "ana@example.com", "job_type": "QUERY", "statement_type": "SELECT"}
+    return {
+        "job_id": job_id,
+        "query": text,
+        "creation_time": ago(days),
+        "state": "DONE",
+        "labels": [],
+        **usual,
+        **fields,
+    }
+
+
+def test_text_and_referenced_tables_together_across_projects_and_regions(bigquery_warehouse, jobs, sent):
+    warehouse = bigquery_warehouse
+    names = ["cached", "base", "scripted", "by_dbt", "failed", "in_function", "bare", "exported", "shared", "abroad"]
+    models = create_models(warehouse, *names)
+    view = warehouse.create_view("v", f"select id from {warehouse.relation('base')}")
+    middle = warehouse.create_view("middle", f"select id from {warehouse.relation('in_function')}")
+    hashed = {"query_info": {"query_hashes": {"normalized_literals": "h"}}}
+    shared = job("s", "select id from `{d}.{s}.shared`", reads=["shared"], project_id="other-project")
+    own = [
+        job("build", "create table {s}.by_dbt as select * from {s}.failed, {s}.exported", 90, labels=DBT_LABEL),
+        job("c1", "select id from {s}.cached where id = 1", reads=["cached"], **hashed),
+        job("c2", "select id from {s}.cached where id = 2", reads=["cached"], **hashed),
+        job("c3", "select id from {s}.cached where id = 1"),
+        job("v", "select id from {s}.v", reads=["base"]),
+        job("p", "select 1; select id from {s}.scripted", statement_type="SCRIPT", reads=["scripted"]),
+        job("p1", "select id from {s}.scripted", parent_job_id="p", reads=["scripted"]),
+        job("d", f"{DBT} select 1; select id from {{s}}.by_dbt", statement_type="SCRIPT"),
+        job("d1", "select id from {s}.by_dbt", parent_job_id="d", reads=["by_dbt"]),
+        job("l", "select 1; select id from {s}.by_dbt", statement_type="SCRIPT", labels=DBT_LABEL),
+        job("l1", "select id from {s}.by_dbt", parent_job_id="l"),
+        job("l2", "select id from {s}.by_dbt", labels=DBT_LABEL),
+        job("o", "select id from {s}.by_dbt", labels=[{"key": "app", "value": "airflow-dbt-audit"}]),
+        job("t", "select id from {s}.by_dbt", labels=[{"key": "team", "value": "monitoring"}]),
+        job("f", "select id from {s}.failed", error_result={"reason": "stopped"}),
+        job("u", "select {s}.total(1)", reads=["in_function"]),
+        job("b", "select id from bare", 0, reads=["bare"]),
+        job("e", None, job_type="EXTRACT", statement_type=None, reads=["exported"]),
+        shared,
+    ]
+    jobs(warehouse.database, "us", own)
+    jobs("other-project", "us", [shared])
+    jobs(warehouse.database, "eu", [job("a", "select id from {s}.abroad")])
+    jobs("other-project", "eu", [])
+
+    result = check(
+        warehouse,
+        models=[*models, view, middle],
+        columns={warehouse.relation("in_function"): "id"},
+        projects=[warehouse.database, "other-project"],
+        regions="region-EU",
+        query_tag_pattern="team:monitoring",
+    )
+
+    found = by_name(result)
+    assert pick(found, "verdict", "user_queries", "indirect_queries", "other_reads") == {
+        **dict.fromkeys(["v", "scripted", "bare", "shared", "abroad"], ("used", 1, 0, 0)),
+        **dict.fromkeys(["base", "in_function"], ("used", 1, 1, 0)),
+        **dict.fromkeys(["by_dbt", "failed"], ("unused", 0, 0, 0)),
+        "middle": ("unknown", 0, 0, 0),
+        "cached": ("used", 3, 0, 0),
+        "exported": ("unused", 0, 0, 1),
+    }
+    assert found["in_function"]["columns"]["id"]["verdict"] == "unknown"
+    assert (result.log.projects, result.log.regions) == ((warehouse.database, "other-project"), ("eu", "us"))
+    assert "Queries run in other projects are not seen" in result.summary
+    assert result.warnings == ("other-project.region-eu.INFORMATION_SCHEMA.JOBS has no rows.",)
+    assert {location for sql, location in sent if "`jobs_2`" in sql} == {"EU"}
+
+
+def test_a_copy_of_jobs_serves_as_a_log_table_for_a_longer_window(bigquery_warehouse, jobs):
+    models = create_models(bigquery_warehouse, "orders")
+    jobs("any", "us", [job("a", "select id from {s}.orders", 200)])
+
+    with pytest.raises(InputError, match="180 days"):
+        check(bigquery_warehouse, models=models, num_units=181)
+    result = check(bigquery_warehouse, models=models, num_units=300, log_table=bigquery_warehouse.relation("jobs_0"))
+    assert result.models[0].user_queries == 1
+
+
+def test_the_emulators_own_jobs_view_is_read_in_the_models_region(bigquery_warehouse):
+    orders, users = create_models(bigquery_warehouse, "orders", "users")
+    bigquery_warehouse.run(f"select id from {orders}")
+
+    result = check(bigquery_warehouse, models=[orders, users], as_of=None)
+
+    assert [model.verdict for model in result.models] == ["used", "unknown"]
+    assert result.log.source == f"{bigquery_warehouse.database}.region-us.INFORMATION_SCHEMA.JOBS"
+
+
+def test_a_missing_permission_is_named(bigquery_warehouse):
+    models, send = create_models(bigquery_warehouse, "orders"), bigquery.Client.query
+
+    def refuse_jobs(client, sql, **options):
+        if "INFORMATION_SCHEMA.JOBS" in sql:
+            raise Forbidden("Access Denied", errors=[{"reason": "accessDenied", "message": "Access Denied"}])
+        return send(client, sql, **options)
+
+    with mock.patch.object(bigquery.Client, "query", refuse_jobs), pytest.raises(AccessDeniedError) as refusal:
+        check(bigquery_warehouse, models=models)
+    refusal.match(r"region-us\.INFORMATION_SCHEMA\.JOBS.*bigquery\.jobs\.listAll")
