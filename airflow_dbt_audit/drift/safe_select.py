@@ -8,9 +8,10 @@ from typing import Any, ClassVar, NamedTuple
 
 import sqlglot
 from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from airflow_dbt_audit.core.names import Name
+from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.dbt.manifest import load_manifest, relation_of
 from airflow_dbt_audit.dialects.base import Dialect
 from airflow_dbt_audit.drift.options import read_options
@@ -65,6 +66,11 @@ class SafeSelectResult(Result):
     @property
     def has_findings(self) -> bool:
         return bool(self.missing_defaults)
+
+    @property
+    def datasets(self) -> tuple[list[Relation], list[Relation]]:
+        """The table that the SQL reads, for lineage. Nothing is written."""
+        return [Relation(**self.relation)] if self.relation else [], []
 
 
 class _Item(NamedTuple):

@@ -98,11 +98,12 @@ def as_jinja(value):
 def model(scene, case):
     options = "".join(f", {key}={as_jinja(value)}" for key, value in case.options.items())
     table, columns = as_jinja(case.table_name), as_jinja(case.used_columns)
+    relation = case.table_name if "." in case.table_name else scene.sandbox.relation(case.table_name.strip())
     if "allow_missing_table" in case.options:
         return f"select * from {{{{ airflow_dbt_audit.safe_source(source('raw', {table}), {columns}{options}) }}}} as q"
     return (
         f"select {{{{ airflow_dbt_audit.safe_select_list_from_profiles({table}, 'src', {columns}{options}) }}}}\n"
-        f"from {case.table_name if '.' in case.table_name else scene.sandbox.relation(case.table_name.strip())} as src\n"
+        f"from {relation} as src\n"
         f"-- {{{{ tojson(airflow_dbt_audit.missing_defaults_map({table}, {columns}{options})) }}}}\n"
     )
 

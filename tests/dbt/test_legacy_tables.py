@@ -54,7 +54,7 @@ def test_five_columns_are_enough(warehouse):
 def test_six_columns_work_before_and_after_our_first_snapshot(warehouse):
     table = legacy_table(warehouse, "six", COLUMNS, datetime(2020, 1, 1))
     assert selected(warehouse, table, max_profile_age=10**9) == EXPECTED
-    with pytest.raises(CompilationError, match="taken at 2020-01-01T00:00:00.00:00, is older"):
+    with pytest.raises(CompilationError, match=r"taken at 2020-01-01T00:00:00\+00:00, is older"):
         Macros(warehouse, table).missing_defaults_map("account", USED, max_profile_age=60)
     take_profile(warehouse.hook, profile_table=table, tables=warehouse.relation("account"))
     assert selected(warehouse, table, max_profile_age=600) == EXPECTED

@@ -1,4 +1,4 @@
-"""The macro package in a project's life: installed, parsed, compiled, documented and built as a column comes and goes."""
+"""The macro package under real dbt: installed, parsed, compiled, documented, and built while a source drifts."""
 
 import json
 import shutil

@@ -90,6 +90,7 @@ def test_substitutions_are_logged_and_reported(duckdb_warehouse, caplog):
         "main.account: column 'n' is missing, so it is CAST(NULL AS TINYINT). Its default does not fit the type.",
     ]
     assert caplog.messages[-2:] == list(result.warnings)
+    assert result.datasets == ([("warehouse", "main", "account")], [])
     assert (result.passed, result.has_findings) == (True, True)
     assert result.summary.splitlines()[0] == "main.account: 1 of 3 used columns missing."
     assert [column["status"] for column in result.to_dict()["columns"]] == ["present", "renamed", "missing"]

@@ -4,7 +4,8 @@
   {% for old, new in call.renames.items() %}
     {% set column = airflow_dbt_audit._column(table, known, old) %}
     {% if not column.current and not table.missing %}
-      {% set successor = airflow_dbt_audit._column(table, known, airflow_dbt_audit._text('Each value of renames', new)) %}
+      {% do airflow_dbt_audit._text('Each value of renames', new) %}
+      {% set successor = airflow_dbt_audit._column(table, known, new) %}
       {% do column.update(current=successor.current, renamed=true) %}
     {% endif %}
   {% endfor %}
@@ -59,22 +60,33 @@
       {% do known.update({row.name: dict(row, current=row)}) %}
     {% endfor %}
   {% endfor %}
-  {{ return(known) }}
+  {# Looking through all names for each used one would take seconds on a wide table. #}
+  {% set alike = {} %}
+  {% for name in known %}
+    {% do alike.setdefault(airflow_dbt_audit._likeness(name), []).append(name) %}
+  {% endfor %}
+  {{ return({'by_name': known, 'alike': alike}) }}
+{% endmacro %}
+
+
+{% macro _likeness(name) %}
+  {{ return(modules.re.sub('[\\s"`]', '', name) | lower) }}
 {% endmacro %}
 
 
 {% macro _column(table, known, typed) %}
-  {% set name = airflow_dbt_audit._find(typed, known) %}
+  {% set name = airflow_dbt_audit._find(typed, known.alike.get(airflow_dbt_audit._likeness(typed), [])) %}
   {% if name is none %}
     {% do airflow_dbt_audit._fail(
-        'There is no column %r in any profile of %r. Some that are: %s.', typed, table.label, (known | sort)[:20] | join(', ')
+        'There is no column %r in any profile of %r. Among its columns: %s.',
+        typed, table.label, (known.by_name | list)[:20] | join(', ')
     ) %}
   {% endif %}
-  {{ return(known[name]) }}
+  {{ return(known.by_name[name]) }}
 {% endmacro %}
 
 
-{# Legacy rows do not keep letter case, so a plain name is taken as unquoted, unless the caller confirms its spelling. #}
+{# Legacy rows do not keep letter case, so a plain name is taken as unquoted, unless the caller confirms it. #}
 {% macro _stored_name(row, typed) %}
   {% if not row.legacy %}
     {{ return(row.name) }}

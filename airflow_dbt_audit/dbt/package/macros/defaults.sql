@@ -21,12 +21,16 @@
   {% set text = value | string | lower if value is boolean else value | string %}
   {% set literal = none if value is none else airflow_dbt_audit._typed_literal(text, type, category) %}
   {% set spelling = airflow_dbt_audit._widest_type('varchar') if literal and category == 'varchar' else type.sql %}
-  {{ return({'sql': airflow_dbt_audit._cast(literal or 'NULL', spelling), 'fits': value is none or literal is not none}) }}
+  {% set fits = value is none or literal is not none %}
+  {{ return({'sql': airflow_dbt_audit._cast(literal or 'NULL', spelling), 'fits': fits}) }}
 {% endmacro %}
 
 
 {% macro _typed_literal(text, type, category) %}
-  {% set formats = {'time': '([01]\\d|2[0-3]):[0-5]\\d:[0-5]\\d(\\.\\d{1,6})?', 'uuid': '[\\da-f]{8}(-[\\da-f]{4}){3}-[\\da-f]{12}'} %}
+  {% set formats = {
+      'time': '([01]\\d|2[0-3]):[0-5]\\d:[0-5]\\d(\\.\\d{1,6})?',
+      'uuid': '[\\da-f]{8}(-[\\da-f]{4}){3}-[\\da-f]{12}',
+  } %}
   {% if category == 'varchar' %}
     {{ return(airflow_dbt_audit._literal(text)) }}
   {% elif category == 'numeric' %}

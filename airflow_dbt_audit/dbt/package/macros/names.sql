@@ -70,7 +70,8 @@
 
 {# The stored name that one part of a table's name means, or none. #}
 {% macro _pick(part, names) %}
-  {% for spelling in (part.text if part.quoted else airflow_dbt_audit._folded(part.text), part.text) if spelling in names %}
+  {% set stored = part.text if part.quoted else airflow_dbt_audit._folded(part.text) %}
+  {% for spelling in (stored, part.text) if spelling in names %}
     {{ return(spelling) }}
   {% endfor %}
   {% set exact_only = part.quoted and target.type != 'duckdb' %}
@@ -94,7 +95,9 @@
     {% do found.append(name) %}
   {% endfor %}
   {% if found | length > 1 %}
-    {% do airflow_dbt_audit._fail('%r could mean any of %r. Write it in its exact letter case.', wanted, found | sort) %}
+    {% do airflow_dbt_audit._fail(
+        '%r could mean any of %r. Write it in its exact letter case.', wanted, found | sort
+    ) %}
   {% endif %}
   {{ return(found[0] if found else none) }}
 {% endmacro %}

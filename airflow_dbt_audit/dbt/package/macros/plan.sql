@@ -3,8 +3,9 @@
     table_name, alias, used_columns, profile_src, base_profile, current_profile, allow_missing_table,
     required_columns=none, renames=none, defaults=none, column_defaults=none, max_profile_age=none
 ) %}
+  {% set table_name = table_name.render() if table_name.render is defined else table_name %}
   {% set call = {
-      'table': table_name.render() if table_name.render is defined else airflow_dbt_audit._text('table_name', table_name),
+      'table': airflow_dbt_audit._text('table_name', table_name),
       'columns': airflow_dbt_audit._names('used_columns', used_columns),
       'required': airflow_dbt_audit._names('required_columns', required_columns),
       'renames': airflow_dbt_audit._mapping('renames', renames),
@@ -30,7 +31,8 @@
         'The table %r is missing. For an empty stand-in, use safe_source with allow_missing_table=true.', call.table
     ) %}
   {% endif %}
-  {% set columns = airflow_dbt_audit._columns(table, call, airflow_dbt_audit._mapping('column_defaults', column_defaults)) %}
+  {% set column_defaults = airflow_dbt_audit._mapping('column_defaults', column_defaults) %}
+  {% set columns = airflow_dbt_audit._columns(table, call, column_defaults) %}
   {% set plan = airflow_dbt_audit._select(table, columns, prefix, airflow_dbt_audit._category_defaults(defaults)) %}
   {% set marked = airflow_dbt_audit._marked(plan.select_list, dict(call, outputs=plan.outputs)) %}
   {{ return(dict(plan, select_list=marked, table_missing=table.missing)) }}

@@ -4,11 +4,12 @@
   {% set base_profile = airflow_dbt_audit._text('base_profile', base_profile) | trim %}
   {% set current_profile = airflow_dbt_audit._text('current_profile', current_profile) | trim %}
   {% set missing_profile = current_profile ~ ':missing' %}
-  {% set rows = airflow_dbt_audit._rows(profile_table, parts[0].text, [base_profile, current_profile, missing_profile]) %}
+  {% set profiles = [base_profile, current_profile, missing_profile] %}
+  {% set rows = airflow_dbt_audit._rows(profile_table, parts[0].text, profiles) %}
   {% set relation = airflow_dbt_audit._choose_table(table_name, parts, rows) %}
 
   {% set own = {} %}
-  {% for profile in (base_profile, current_profile, missing_profile) %}
+  {% for profile in profiles %}
     {% set in_profile = rows | selectattr('profile', 'eq', profile) | list %}
     {% set placed = in_profile | selectattr('relation', 'eq', relation) | list %}
     {% do own.update({profile: placed or in_profile | selectattr('relation', 'none') | list}) %}
@@ -47,7 +48,9 @@
   {% for values in result.rows if values[keys.index('column_name')] is not none %}
     {% set row = dict(zip(keys, values)) %}
     {% if (row.get('format_version') or 1) > 1 %}
-      {% do airflow_dbt_audit._fail('%s was written by a later release. Upgrade this package.', profile_table.render()) %}
+      {% do airflow_dbt_audit._fail(
+          '%s was written by a later release. Upgrade this package.', profile_table.render()
+      ) %}
     {% endif %}
     {% do rows.append({
         'profile': row.profile_name,
@@ -109,11 +112,16 @@
   {% if max_profile_age is none %}
     {{ return(none) }}
   {% endif %}
-  {% set seconds = max_profile_age.total_seconds() if max_profile_age.days is defined else max_profile_age | float(-1) %}
+  {% set is_timedelta = max_profile_age.days is defined %}
+  {% set seconds = max_profile_age.total_seconds() if is_timedelta else max_profile_age | float(-1) %}
   {% if not seconds >= 0 %}
-    {% do airflow_dbt_audit._fail('max_profile_age must be a timedelta or a number of seconds, not %r.', max_profile_age) %}
+    {% do airflow_dbt_audit._fail(
+        'max_profile_age must be a timedelta or a number of seconds, not %r.', max_profile_age
+    ) %}
   {% elif not table.taken_at %}
-    {% do airflow_dbt_audit._fail('The profile of %r has no time, so max_profile_age cannot be checked.', table.label) %}
+    {% do airflow_dbt_audit._fail(
+        'The profile of %r has no time, so max_profile_age cannot be checked.', table.label
+    ) %}
   {% endif %}
   {% set datetime, utc = modules.datetime.datetime, modules.pytz.utc %}
   {% set taken_at = datetime.fromisoformat(table.taken_at | string) %}
