@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from sqlglot import exp
@@ -26,14 +25,14 @@ class Extract(NamedTuple):
 
     warehouse: Warehouse
     label: str
-    #: In the warehouse's dialect, and already filtered.
+    #: In the warehouse's dialect, already filtered, and with the outputs ``c0``, ``c1``...
     query: exp.Query
-    #: The query's columns that travel. The two sides' columns pair by position; B may have further ones.
+    #: Those outputs as the user knows them. The two sides' pair by position; B may have further ones.
     columns: Sequence[Column]
 
 
 class Landed(NamedTuple):
-    """Both sides in the scratch file. Their columns are ``c0``, ``c1``..., in the order in which they were given."""
+    """Both sides in the scratch file. Their columns are still ``c0``, ``c1``..."""
 
     warehouse: Warehouse
     a: Table
@@ -77,8 +76,11 @@ def _check_limit(side: Extract, rows: int, max_rows: int) -> None:
 
 
 def _forms(side: Extract, other: Extract) -> list[Form]:
-    partners = [column.type for column in other.columns[: len(side.columns)]]
-    return [form_of(side.warehouse.dialect, *pair) for pair in zip_longest(side.columns, partners)]
+    dialect, partners = side.warehouse.dialect, dict(enumerate(column.type for column in other.columns))
+    return [
+        form_of(dialect, dialect.column(f"c{place}", "q"), column.type, partners.get(place))
+        for place, column in enumerate(side.columns)
+    ]
 
 
 class _Progress:
@@ -108,7 +110,6 @@ def _stage(scratch: ScratchWarehouse, name: str, side: Extract, forms: Sequence[
     import pyarrow as pa
 
     source, target = side.warehouse.dialect, scratch.dialect
-    # Positional names, since DuckDB takes "id" and "ID" for one column.
     names = [f"c{place}" for place in range(len(forms))]
     schema = pa.schema(zip(names, (form.wire for form in forms), strict=True))
     sent = [exp.alias_(form.sent, alias) for form, alias in zip(forms, names, strict=True)]

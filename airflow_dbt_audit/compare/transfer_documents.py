@@ -22,7 +22,7 @@ _parse = json.JSONDecoder(parse_float=Decimal, parse_int=Decimal, parse_constant
 _quote = json.JSONEncoder(ensure_ascii=False).encode
 # Snowflake writes an array's NULL as a bare word that JSON does not have.
 _STRING_OR_UNDEFINED = re.compile(r'("(?:[^"\\]|\\.)*")|\bundefined\b')
-_FRACTION = re.compile(r"(?<=:\d\d)\.\d+")
+_FRACTION = re.compile(r"(?<=:\d\d)\.\d+(?=$|[-+ Z][\d:+-]*$|\sZ$)")
 
 
 class DocumentSpeller:
@@ -36,6 +36,7 @@ class DocumentSpeller:
         self._export = export
         self._is_text = own.kind is Kind.TEXT
         self._borrowed = not (own.element or own.fields)
+        self._inner_json_is_quoted = export.quotes_inner_json and not self._borrowed
         self._guide = partner if self._borrowed else own
 
     def __call__(self, text: str) -> str:
@@ -52,8 +53,12 @@ class DocumentSpeller:
         return _STRING_OR_UNDEFINED.sub(lambda found: found[1] or "null", text)
 
     def _spell(self, value: Any, guide: ColumnType | None) -> str:
+        if isinstance(value, str) and guide and guide.name == "json" and self._inner_json_is_quoted:
+            return self._spell(_parse(value), None)
         if isinstance(value, dict):
-            members = sorted((key, self._spell(item, _member_type(guide, key))) for key, item in value.items())
+            # A struct's fields, unlike JSON's keys, are the same in any letter case.
+            fold = str.lower if guide and guide.kind is Kind.STRUCT else str
+            members = sorted((fold(key), self._spell(item, _member_type(guide, key))) for key, item in value.items())
             return "{" + ",".join([f"{_quote(key)}:{item}" for key, item in members]) + "}"
         if isinstance(value, list):
             # A Postgres array's type does not say how many dimensions it has.
@@ -69,19 +74,20 @@ class DocumentSpeller:
             return _as_double(value) if guide.kind is Kind.FLOAT and guide.bits == 32 else Decimal(value)
         if not isinstance(value, str):
             return value
-        if guide.kind in MOMENTS or guide.kind is Kind.TIME:
-            return _with_fraction(value, _moment if guide.kind in MOMENTS else str)
-        if self._borrowed:
-            return value
+        if guide.kind in MOMENTS:
+            return _with_fraction(value, _moment).removesuffix(" 00:00:00")
+        if guide.kind is Kind.TIME:
+            return _with_fraction(value, str)
         if guide.kind is Kind.BINARY:
-            return self._export.binary_in_document(value).hex().upper()
-        return value.rstrip(" ") if guide.padded else value
+            return rf"\x{self._export.binary_in_document(value).hex()}"
+        return value.rstrip(" ") if guide.padded and not self._borrowed else value
 
 
 def _member_type(guide: ColumnType | None, key: str) -> ColumnType | None:
     if guide is None:
         return None
-    return dict(guide.fields).get("value" if guide.kind is Kind.MAP else key)
+    wanted = "value" if guide.kind is Kind.MAP else key.lower()
+    return next((member for name, member in guide.fields if name.lower() == wanted), None)
 
 
 def _number(value: Decimal) -> str:
@@ -102,8 +108,8 @@ def _with_fraction(text: str, whole_seconds: Callable[[str], str]) -> str:
 
 
 def _moment(text: str) -> str:
-    # Python reads far more than warehouses write, such as 20250101, which in a VARIANT need not be a date.
-    if not re.match(r"\d{4}-\d\d-\d\d([ T]|$)", text):
+    # Python reads more than warehouses write, and would cut or misread some of it, such as 20250101 in a VARIANT.
+    if not re.fullmatch(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d ?(Z|[-+][\d:]+)?)?", text):
         raise ValueError(text)
     moment = datetime.fromisoformat(re.sub(r" (?=[-+Z])", "", text))
     return as_utc(moment).replace(tzinfo=None).isoformat(sep=" ")

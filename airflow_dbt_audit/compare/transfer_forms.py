@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from sqlglot import exp
 
 from airflow_dbt_audit.compare.transfer_documents import DocumentSpeller
-from airflow_dbt_audit.core.tables import Column
 from airflow_dbt_audit.core.types import ColumnType, Kind
 from airflow_dbt_audit.dialects.base import Dialect
 
@@ -55,11 +54,11 @@ class Form(NamedTuple):
         return scratch.template(self.reader, value=exp.column(name))
 
 
-def form_of(source: Dialect, column: Column, partner: ColumnType | None) -> Form:
+def form_of(source: Dialect, value: exp.Expr, own: ColumnType, partner: ColumnType | None) -> Form:
     """How a column travels, given the type of the column that it will be compared with."""
     import pyarrow as pa
 
-    value, own, text = source.column(column.name, "q"), column.type, pa.large_string()
+    text = pa.large_string()
     if wire := _arrow_type(own, source.export.arrow_native):
         return Form(value, wire)
     meets_document = partner is not None and partner.kind in _DOCUMENTS

@@ -23,9 +23,12 @@ class DuckDBExportSql(ExportSql):
     }
     json = "CAST(TO_JSON({value}) AS VARCHAR)"
     arrow_native = True
+    quotes_inner_json = True
 
     def document(self, value: exp.Expr, column_type: ColumnType) -> exp.Expr:
-        # Some releases pass decimals and 128-bit integers through a double on their way into JSON.
+        # TO_JSON passes the numbers in JSON through a double, and in some releases decimals and long integers too.
+        if column_type.name == "json":
+            return self.text(value, column_type)
         quoted = ColumnType(column_type.kind, column_type.name, self._with_text_for_numbers(column_type))
         return super().document(self.builder.cast(value, quoted), column_type)
 
@@ -38,7 +41,8 @@ class DuckDBExportSql(ExportSql):
         if members and all(name for name, _ in members):
             named = (f"{self.builder.render(self.builder.identifier(name))} {member}" for name, member in members)
             return f"STRUCT({', '.join(named)})"
-        return "VARCHAR" if column_type.kind in (Kind.INTEGER, Kind.DECIMAL) else column_type.sql
+        has_digits = column_type.kind in (Kind.INTEGER, Kind.DECIMAL) or column_type.name == "json"
+        return "VARCHAR" if has_digits else column_type.sql
 
     def binary_in_document(self, text: str) -> bytes:
         return re.sub(rb"\\x([0-9A-F]{2})", lambda escape: bytes([int(escape[1], 16)]), text.encode())

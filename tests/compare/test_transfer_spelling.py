@@ -1,0 +1,85 @@
+"""Values as real Snowflake and BigQuery write them, which their stand-ins cannot produce."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sqlglot import exp
+
+from airflow_dbt_audit.compare.transfer_documents import DocumentSpeller
+from airflow_dbt_audit.compare.transfer_types import Staged, settle
+from airflow_dbt_audit.core.tables import Column
+from airflow_dbt_audit.dialects.bigquery import BigQueryDialect
+from airflow_dbt_audit.dialects.snowflake import SnowflakeDialect
+
+BIGQUERY, SNOWFLAKE = BigQueryDialect(), SnowflakeDialect()
+DOCUMENTS = st.recursive(
+    st.none() | st.booleans() | st.integers(-2, 2) | st.sampled_from(["", "1", "null", '",', "é", "undefined"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from("abé"), inner, max_size=2),
+    max_leaves=4,
+)
+
+
+def spelt(dialect, column_type, text, partner=None):
+    partner = partner and BIGQUERY.parse_type(partner)
+    return DocumentSpeller(dialect.export, dialect.parse_type(column_type), partner)(text)
+
+
+@pytest.mark.parametrize(
+    ("column_type", "bigquery", "snowflake"),
+    [
+        ("ARRAY<INT64>", '["9007199254740993",null]', "[9007199254740993,undefined]"),
+        ("ARRAY<NUMERIC>", '["1.5",2]', "[1.50,2.00]"),
+        ("ARRAY<FLOAT64>", '[0.1,"NaN","-Infinity"]', "[1.000000000000000e-01,NaN,-Infinity]"),
+        ("ARRAY<BYTES>", '["AP8="]', '["00FF"]'),
+        ("ARRAY<TIMESTAMP>", '["2025-06-01T00:00:00.500Z"]', '["2025-06-01 09:00:00.500 +0900"]'),
+        ("STRUCT<b DATETIME, a TIME>", '{"b":"2025-06-01T09:00:00","a":"01:02:03"}',
+         '{"a":"01:02:03.000","b":"2025-06-01 09:00:00.000"}'),
+    ],
+)  # fmt: skip
+def test_both_warehouses_spellings_meet(column_type, bigquery, snowflake):
+    assert spelt(BIGQUERY, column_type, bigquery) == spelt(SNOWFLAKE, "VARIANT", snowflake, column_type)
+
+
+def test_a_string_in_a_variant_does_not_become_a_number():
+    assert spelt(SNOWFLAKE, "VARIANT", '["1"]', "ARRAY<INT64>") != spelt(BIGQUERY, "ARRAY<INT64>", "[1]")
+
+
+@pytest.mark.parametrize("text", ["[" * 5000 + "]" * 5000, "1E+999999999", "1e" + "9" * 30, '"\\ud800"'], ids=range(4))
+def test_extreme_documents_pass_through_as_they_are(text):
+    assert spelt(SNOWFLAKE, "VARIANT", text) == text
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(DOCUMENTS)
+def test_spelling_changes_nothing_but_order_and_spacing(document):
+    expected = json.dumps(document, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    assert spelt(SNOWFLAKE, "VARIANT", json.dumps(document, indent=1)) == expected
+
+
+FAR, FINE = "9999-12-31 00:00:00", "2025-01-01 00:00:00.000000001"
+WIDE = f"{'9' * 38}.{'0' * 37}1"
+
+
+@pytest.mark.parametrize(
+    ("column_type", "arriving", "landed_type", "landed"),
+    [
+        ("BIGNUMERIC", ["1.5", "-20"], "DECIMAL(3,1)", ["1.5", "-20.0"]),
+        ("BIGNUMERIC", [WIDE, "1.50"], "VARCHAR", [WIDE, "1.5"]),
+        ("NUMBER(38,0)", ["-" + "9" * 38], "DECIMAL(38,0)", ["-" + "9" * 38]),
+        ("TIMESTAMP_NTZ", [f"{FAR}.000000000"], "TIMESTAMP", [FAR]),
+        ("TIMESTAMP_TZ", [FINE], "TIMESTAMP_NS", [FINE]),
+        ("TIMESTAMP_TZ", [FINE, f"{FAR}.000000000"], "VARCHAR", [FINE, FAR]),
+    ],
+)
+def test_a_column_gets_the_type_that_holds_all_its_values(duckdb_warehouse, column_type, arriving, landed_type, landed):
+    hook = duckdb_warehouse.hook
+    duckdb_warehouse.create_table("staged", "c0 text", [(text,) for text in arriving])
+    source = BIGQUERY if column_type == "BIGNUMERIC" else SNOWFLAKE
+    side = Staged(exp.table_("staged"), "A", [Column("x", source.parse_type(column_type))], [True])
+
+    query = hook.dialect.render(settle(hook, side, side, ())[0])
+
+    assert hook.describe(query)[0].type.sql == landed_type
+    assert hook.fetch(f"SELECT c0::text FROM ({query})") == [(text,) for text in landed]
