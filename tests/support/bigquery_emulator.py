@@ -20,6 +20,7 @@ from tests.support import ROOT, free_port, wait_until
 PYTHON = ROOT / ".venv-bigquery/bin/python"
 PROJECT = "audit-project"
 START_SECONDS = 120
+MAX_QUERY_LENGTH = 1_024_000
 SQL_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL"}
 
 
@@ -64,6 +65,8 @@ class BigQueryEmulator:
     def _problem(self, sql):
         from tests.support.zetasql_check import InvalidSQLError
 
+        if len(sql) > MAX_QUERY_LENGTH:
+            return f"It has {len(sql):,} characters."
         try:
             self._checker.check(sql)
         except InvalidSQLError as problem:
