@@ -15,6 +15,8 @@ class ReadingRules:
     backslash_escapes: bool = False
     #: Whether ``$1`` is the first column, and not a bound value.
     dollar_positions: bool = False
+    #: Whether ``@name`` or ``$name`` is a variable, and not a column's absolute value.
+    variables: bool = False
     #: Whether functions take a date part as a bare word, as in ``DATEDIFF(day, a, b)``.
     bare_date_parts: bool = False
     #: The schema that is searched after the session's, and that a session starts in after ``USE database``.

@@ -52,6 +52,10 @@ class Lexer:
         code, kinds, literals, _, unclosed = zip(*self._pieces(text), strict=True)
         return (code, "0".join(kinds), "".join(unclosed)), literals
 
+    def code(self, text: str) -> str:
+        """The text without its literals and comments."""
+        return " ".join(code + unclosed for code, *_, unclosed in self._pieces(text)).strip()
+
     def comments(self, text: str) -> list[str]:
         """The comments, with their marks."""
         return [token[0] for token in self._tokens.finditer(text) if token["comment"]]

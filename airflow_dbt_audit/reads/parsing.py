@@ -38,7 +38,7 @@ def parse(sql: str, dialect: Dialect) -> exp.Expr:
         sql = _MISREAD_CALL.sub("plain_", sql)
     previous = _parsing.set(True)
     try:
-        tree = _parse(sql, sqlglot.Dialect.get_or_raise(dialect.name))
+        tree = _parse(sql, dialect)
     except Exception:  # On odd input sqlglot raises more than its own errors.
         tree = None
     finally:
@@ -48,10 +48,16 @@ def parse(sql: str, dialect: Dialect) -> exp.Expr:
     return tree
 
 
-def _parse(sql: str, grammar: sqlglot.Dialect) -> exp.Expr | None:
+def _parse(sql: str, dialect: Dialect) -> exp.Expr | None:
+    grammar = sqlglot.Dialect.get_or_raise(dialect.name)
     tokens = grammar.tokenize(sql)
     if _too_deep(tokens):
         return None
+    if "@" in sql and not dialect.reading.variables:
+        # sqlglot takes the absolute value @ amt for a variable. Any other sign reads the same column.
+        for token in tokens:
+            if token.token_type is TokenType.PARAMETER and token.text == "@":
+                token.token_type = TokenType.DASH
     [tree] = grammar.parser(max_nodes=1000 + _NODES_PER_TOKEN * len(tokens)).parse(tokens, sql)
     return tree
 

@@ -43,6 +43,10 @@ class QueryReader(SourceReader):
         if isinstance(node, exp.SetOperation):
             return self._set_operation(node, scope)
         if isinstance(node, exp.Subquery):
+            inner = node.unnest()
+            if isinstance(inner, exp.Select) and node.args.get("order") and not inner.args.get("order"):
+                # Postgres lets an ORDER BY after the brackets see the tables inside them.
+                inner.set("order", node.args.pop("order"))
             rows = self.query(node.this, scope)
             self.modifiers(node, rows, scope, "alias", "joins", "pivots")
             return rows

@@ -8,11 +8,14 @@ from sqlglot import exp
 from airflow_dbt_audit.core.names import Part
 from airflow_dbt_audit.reads.expressions import others
 from airflow_dbt_audit.reads.known import Match
-from airflow_dbt_audit.reads.rows import NOTHING, Field, Rows, Scope, Source, doubted, side_by_side
+from airflow_dbt_audit.reads.parsing import NotUnderstoodError
+from airflow_dbt_audit.reads.rows import NOTHING, Field, Origins, Rows, Scope, Source, doubted, side_by_side
 from airflow_dbt_audit.reads.stars import StarReader, is_star
 
 #: What may follow any FROM item.
 _SUFFIXES = ("alias", "joins", "pivots")
+#: The work grows with the square of their number.
+_MAX_JOINS = 500
 _FUNCTION_ROWS = Rows(partial=True)
 
 
@@ -92,7 +95,7 @@ class SourceReader(StarReader, ABC):
             for term in clause.expressions if isinstance(clause, exp.Order) else [clause]:
                 self.findings.named |= self.sort_key(term, rows, scope)
 
-    def sort_key(self, term: exp.Expr, output: Rows, scope: Scope) -> frozenset:
+    def sort_key(self, term: exp.Expr, output: Rows, scope: Scope) -> Origins:
         """What a term of ORDER BY comes from, where a number or a bare name means an output column."""
         node = (term.this if isinstance(term, exp.Ordered) else term).unnest()
         if isinstance(node, exp.Literal) and node.is_int:
@@ -185,6 +188,8 @@ class SourceReader(StarReader, ABC):
 
 
 def _together(outer: Scope, left: Scope, right: Scope) -> Scope:
+    if len(left.sources) > _MAX_JOINS:
+        raise NotUnderstoodError
     return Scope(outer, [*left.sources, *right.sources], side_by_side([left.rows, right.rows]))
 
 

@@ -37,7 +37,7 @@ _READS_NOTHING = _pattern(
 )
 #: Words before a statement that change nothing in what it reads.
 _WRAPPER = _pattern(
-    r"(?:begin\s++|prepare\s++\S+?\s*+(?:\([^;]*?\)\s*+)?\bas\b|declare\s[^;]{1,200}?\bcursor\b[\w\s]{0,20}?\bfor\b"
+    r"(?:begin\s++|prepare\s.{1,2000}?\bas\b|declare\s[^;]{1,200}?\bcursor\b[\w\s]{0,20}?\bfor\b"
     r"|(?P<explain>explain\s*+(?:\([^)]*+\)|(?:(?:analy[sz]e|verbose)\s++)++)))\s*+"
 )
 _REFRESH = _pattern(r"refresh\s++materialized\s++view\b")
@@ -68,10 +68,9 @@ class StatementReader:
         self, text: str, namespace: Namespace, *, cut_off: bool = False, limit: int = MAX_QUERY_LENGTH
     ) -> list[Findings]:
         """What each statement of a text reads."""
-        statements = list(self.lexer.statements(text))
         if len(text) >= limit:
-            whole = Statement(*("; ".join(parts) for parts in zip(*statements or [("", "")], strict=True)))
-            return [self._guess(whole, namespace, cut_off=True)]
+            return [self._guess(Statement(text, self.lexer.code(text)), namespace, cut_off=True)]
+        statements = list(self.lexer.statements(text))
         found = []
         for statement in statements:
             if cut_off and statement is statements[-1] and not _READS_NOTHING.match(statement.code):

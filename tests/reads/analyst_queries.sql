@@ -185,6 +185,10 @@ select tags[user_id], tags[1:id] from orders;
 select 1 from users where name ilike email escape '!' or country collate "C" ~ '^S' or id between 1 and manager_id;
 -- distinct from and overlaps
 select 1 from orders o, users u where o.note is distinct from u.name and (o.created_at, o.created_at) overlaps (u.created_at, now());
+-- absolute value
+select @ amt, |/ user_id from orders;
+-- order by after brackets
+(select amt from orders) order by note;
 -- named arguments
 select make_interval(days => qty) from items;
 -- sample

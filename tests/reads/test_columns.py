@@ -33,6 +33,7 @@ EVERYWHERE = {
 SPECIAL = {
     "postgres": {
         "select row_to_json(u.*) from users u": "users(email*? id*?)",
+        "select 1 from plans order by interval desc": "plans(interval)",
         "table users": "users(email* id*)",
         "select 1 from users natural join elsewhere": "users(email? id?)",
         "select amt from orders where id = $1 and note in ($2, $3) limit $4": "orders(amt id note)",
@@ -89,6 +90,7 @@ SPECIAL = {
         "select lower(note) as amt from orders group by amt order by upper(amt)": "orders(note)",
         "select AMT, O.Note from `db.mart.orders` o # from users": "orders(amt note)",
         'select "note", r"\\"", """ from users """ from orders': "orders()",
+        "select id from orders where id = @amt": "orders(id)",
         "from orders |> where amt > 1 |> select id": "orders(amt id)",
     },
 }
@@ -96,7 +98,7 @@ SPECIAL = {
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_columns_are_named_starred_or_in_doubt(dialect):
-    shop, cases = Shop(dialect), EVERYWHERE | SPECIAL[dialect]
+    shop, cases = Shop(dialect, {"plans": "interval"}), EVERYWHERE | SPECIAL[dialect]
     assert {sql: shop.told(sql) for sql in cases} == cases
 
 

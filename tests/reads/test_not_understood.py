@@ -23,6 +23,7 @@ UNPARSABLE = {
     "select " + "case when true then " * 900 + "1" + " end" * 900 + " from orders": "?orders",
     "select " + "array[" * 35 + "amt from orders": "?orders",
     "select 1 from orders where id in (" + "1, " * 40_000 + "1)": "?orders",
+    "select 1 from orders" + " join orders using (id)" * 600: "?orders",
     "with t0 as (select * from orders), "
     + ", ".join(f"t{n + 1} as (select *, * from t{n})" for n in range(60))
     + " select 1 from t60": "?orders",

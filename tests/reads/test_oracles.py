@@ -15,13 +15,15 @@ QUERIES = dict(
 )
 TABLES = """
 create type {schema}.address as (city text, note text);
-create table {schema}.orders (id int, user_id int, amt numeric, note text, status text, created_at timestamp, tags text[]);
+create table {schema}.orders (
+  id int, user_id int, amt numeric, note text, status text, created_at timestamp, tags text[]);
 create table {schema}.users (
   id int, name text, email text, country text, manager_id int, created_at timestamp, address {schema}.address);
 create table {schema}.items (order_id int, product_id int, qty int);
 create table {schema}.products (id int, sku text, name text, price numeric);
 create table {schema}.events (
-  id int, kind text, "Kind" text, "user id" int, payload jsonb, created_at timestamp, year int, day int, count int, date date);
+  id int, kind text, "Kind" text, "user id" int, payload jsonb, created_at timestamp,
+  year int, day int, count int, date date);
 create table {other}.orders (id int, amt numeric, legacy text);
 create table {other}.refunds (id int, reason text);
 """

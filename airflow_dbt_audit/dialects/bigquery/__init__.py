@@ -34,6 +34,7 @@ class BigQueryDialect(Dialect):
         nested_comments=False,
         string_quotes=("'''", '"""', "'", '"'),
         backslash_escapes=True,
+        variables=True,
         bare_date_parts=True,
         paths_in_from=True,
         aliases_first=frozenset({"group", "having", "order"}),

@@ -21,6 +21,7 @@ class SnowflakeDialect(Dialect):
         line_comments=("--", "//"),
         nested_comments=False,
         backslash_escapes=True,
+        variables=True,
         bare_date_parts=True,
         dollar_positions=True,
         default_schema="PUBLIC",
