@@ -117,7 +117,9 @@ def aligned(plan: Plan, *, max_transfer_rows: int, writable: bool = False) -> It
             yield Aligned(plan, warehouse, a, b)
         return
     measured = [place for place, field in enumerate(paired) if field.tolerance or field is plan.event_time]
-    with transferred(_extract(plan.a, a), _extract(plan.b, b), max_rows=max_transfer_rows, measured=measured) as landed:
+    names = [each.name for each in (*paired, *plan.attributes)]
+    extracts = _extract(plan.a, a, names), _extract(plan.b, b, names)
+    with transferred(*extracts, max_rows=max_transfer_rows, measured=measured) as landed:
         yield Aligned(plan, landed.warehouse, *(_landed(landed.warehouse, table) for table in (landed.a, landed.b)))
 
 
@@ -129,9 +131,9 @@ def _rows(source: Source, values: Sequence[Typed]) -> Rows:
     return Rows(source.select([typed.value.copy() for typed in values]), [typed.type for typed in values])
 
 
-def _extract(source: Source, rows: Rows) -> Extract:
+def _extract(source: Source, rows: Rows, names: Sequence[str]) -> Extract:
     assert isinstance(rows.query, exp.Query)
-    columns = [Column(f"c{place}", kind) for place, kind in enumerate(rows.types)]
+    columns = [Column(names[place], kind) for place, kind in enumerate(rows.types)]
     return Extract(source.warehouse, source.side.label, rows.query, columns)
 
 

@@ -21,6 +21,8 @@ from airflow_dbt_audit.warehouse.storage import Shape, StoredTable
 from airflow_dbt_audit.warehouse.writes import Insert, Step, write
 
 FORMAT_VERSION = 1
+#: Across connections, the rows pass through the worker's memory.
+MAX_COPIED_ROWS = 1_000_000
 _FLAGS = {
     "perfect_match": "status IN ({identical}, {modified}) AND NOT differs",
     "null_in_a": "status <> {added} AND a_text IS NULL",
@@ -94,8 +96,17 @@ class DetailsTable:
                 names = [table.stored_name(name) for name in table.shape.columns]
                 steps.append(table.dialect.storage.insert(table.relation, names, self._rows(pairing, places, stamp)))
             else:
-                steps.append(Insert(table, [(*stamp, *row) for row in data.fetch(self._rows(pairing, places, ()))]))
+                steps.append(Insert(table, [(*stamp, *row) for row in self._copied(pairing, places)]))
         write(table, steps)
+
+    def _copied(self, pairing: Pairing, places: Sequence[int]) -> list[tuple]:
+        rows = pairing.data.fetch(self._rows(pairing, places, ()).limit(MAX_COPIED_ROWS + 1))
+        if len(rows) > MAX_COPIED_ROWS:
+            raise InputError(
+                f"Across connections, details_table takes at most {MAX_COPIED_ROWS:,} rows, and this comparison has "
+                "more. Narrow it with where or columns. Nothing was written."
+            )
+        return rows
 
     def _attribute_type(self, attribute: Attribute) -> Kind | ColumnType:
         is_local = self._plan.a.warehouse is self._plan.b.warehouse
@@ -104,7 +115,7 @@ class DetailsTable:
         )
         return attribute.b.type if keeps_type else Kind.TEXT
 
-    def _rows(self, pairing: Pairing, places: Sequence[int], stamp: Sequence[object]) -> exp.Expr:
+    def _rows(self, pairing: Pairing, places: Sequence[int], stamp: Sequence[object]) -> exp.Select:
         template = pairing.data.dialect.template
         codes = {status.name.lower(): int(status) for status in Status}
         flags = [template(flag, **codes) for flag in _FLAGS.values()]

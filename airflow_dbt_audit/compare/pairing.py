@@ -42,7 +42,11 @@ SELECT CASE WHEN in_a > in_b THEN {removed} WHEN in_a < in_b THEN {added} ELSE {
   in_a AS a_rows, in_b AS b_rows, LEAST(in_a, in_b) AS common_rows, {keys}
 FROM {rows} AS distinct_rows
 """
-_DISTINCT_ROWS = "SELECT SUM(from_a) AS in_a, SUM(1 - from_a) AS in_b, {kept} FROM {rows} AS stacked GROUP BY {values}"
+# Postgres would add up wider integers as decimals, which is several times slower.
+_DISTINCT_ROWS = """
+SELECT CAST(SUM(from_a) AS INT) AS in_a, CAST(SUM(1 - from_a) AS INT) AS in_b, {kept}
+FROM {rows} AS stacked GROUP BY {values}
+"""
 
 
 class Pairing:

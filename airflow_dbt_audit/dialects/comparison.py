@@ -45,8 +45,8 @@ class ComparisonSql(ABC):
     bytewise: ClassVar[str]
     #: An instant as the time in UTC, without a zone.
     in_utc: ClassVar[str]
-    #: Nanoseconds since a fixed point, for a time of day and for a time without a zone.
-    nanoseconds: ClassVar[Mapping[Kind, str]]
+    #: A time without a zone as nanoseconds since 1970.
+    nanoseconds: ClassVar[str]
 
     # Templates of a list of ``{values}``.
     #: The text of a JSON array.
@@ -86,8 +86,8 @@ class ComparisonSql(ABC):
     def since_epoch(self, value: exp.Expr, of: ColumnType) -> exp.Expr:
         """A date or time as a whole number of nanoseconds."""
         if of.kind is Kind.TIME:
-            return self.fill(self.nanoseconds[Kind.TIME], value)
-        return self.fill(self.nanoseconds[Kind.TIMESTAMP], self.zoneless(value, of))
+            value = self.concat(["1970-01-01 ", self.text(value, of)])
+        return self.fill(self.nanoseconds, self.zoneless(value, of))
 
     def decimal(self, scale: int | None) -> str:
         """The widest decimal type with so many digits after the point."""
@@ -142,7 +142,7 @@ def any_of(conditions: Sequence[exp.Expr]) -> exp.Expr:
 
 def without_end_zeros(text: str) -> str:
     """A template for a number's or time's text without the zeros that end its fraction."""
-    return f"CASE WHEN {text} LIKE '%.%' THEN RTRIM(RTRIM({text}, '0'), '.') ELSE {text} END"
+    return f"CASE WHEN {text} LIKE '%.%' THEN REGEXP_REPLACE({text}, '[.]?0+$', '') ELSE {text} END"
 
 
 _ZONELESS = ColumnType(Kind.TIMESTAMP, "timestamp")

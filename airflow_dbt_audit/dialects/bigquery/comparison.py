@@ -39,12 +39,10 @@ class BigQueryComparisonSql(NestedComparisonSql):
         # A JSON value is stored with its keys sorted and its numbers parsed.
         **dict.fromkeys((Kind.JSON, Kind.OTHER), "CASE WHEN {value} IS NOT NULL THEN TO_JSON_STRING({value}) END"),
     }
-    bytewise = "COLLATE({value}, '')"
+    # A column's collation passes through casts and string functions, but not through JSON.
+    bytewise = "JSON_VALUE(TO_JSON_STRING({value}), '$')"
     in_utc = "DATETIME({value}, 'UTC')"
-    nanoseconds = {  # noqa: RUF012
-        Kind.TIME: "TIME_DIFF({value}, TIME '00:00:00', MICROSECOND) * 1000",
-        Kind.TIMESTAMP: "CAST(UNIX_MICROS(TIMESTAMP({value}, 'UTC')) AS BIGNUMERIC) * 1000",
-    }
+    nanoseconds = "CAST(UNIX_MICROS(TIMESTAMP({value}, 'UTC')) AS BIGNUMERIC) * 1000"
     json_array = "TO_JSON_STRING([{values}])"
     json_string = "TO_JSON_STRING({value})"
     scatter = "FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({values})))"

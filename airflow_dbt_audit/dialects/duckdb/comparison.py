@@ -21,7 +21,7 @@ _INTERVAL = f"""
   + 60000000 * (DATE_PART('minute', {{value}}) + 60 * (DATE_PART('hour', {{value}}) + 24 * DATE_PART('day', {{value}})))
   AS DECIMAL(30, 0)) AS VARCHAR), '0'), '.') || 'S'
 """
-# json_normalize reads a fraction as a double. So one with more digits than that holds passes through as a marked string.
+# json_normalize reads a fraction as a double, so one with more digits passes through it as a marked string.
 _JSON = rf"""
 REGEXP_REPLACE(
   CASE WHEN REGEXP_MATCHES({{value}}, '[0-9.]{{17}}') THEN REGEXP_REPLACE(
@@ -53,7 +53,7 @@ class DuckDBComparisonSql(NestedComparisonSql):
     }
     bytewise = '{value} COLLATE "binary"'
     in_utc = "TIMEZONE('UTC', {value})"
-    nanoseconds = dict.fromkeys((Kind.TIME, Kind.TIMESTAMP), "CAST(EPOCH_US({value}) AS HUGEINT) * 1000")  # noqa: RUF012
+    nanoseconds = "CAST(EPOCH_US({value}) AS HUGEINT) * 1000"
     json_array = "CAST(TO_JSON([{values}]) AS VARCHAR)"
     json_string = "CAST(TO_JSON({value}) AS VARCHAR)"
 

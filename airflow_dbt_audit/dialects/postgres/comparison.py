@@ -23,11 +23,17 @@ _AS_DECIMAL = """
 CASE WHEN ABS({value}) >= 9007199254740992 AND ABS({value}) < 9223372036854775808
   THEN CAST(CAST({value} AS BIGINT) AS NUMERIC) ELSE CAST(CAST({value} AS TEXT) AS NUMERIC) END
 """
-_DIGEST = "CAST(CAST('x' || MD5(CAST(ROW({values}) AS TEXT)) AS BIT(64)) AS BIGINT)"
-_SPELT_IN_SEVERAL_WAYS = frozenset({Kind.DECIMAL, Kind.FLOAT, Kind.JSON})
+# A row's binary form gives each value's length, and is far cheaper than its text.
+_DIGEST = "CAST(CAST('x' || MD5(RECORD_SEND(ROW({values}))) AS BIT(64)) AS BIGINT)"
+_ONE_BINARY_FORM = {
+    Kind.DECIMAL: "TRIM_SCALE({value})",
+    Kind.FLOAT: "CASE {value} WHEN 0 THEN '0' WHEN 'NaN' THEN 'NaN' ELSE {value} END",
+    Kind.JSON: _JSON,
+}
 # An index holds for a table's inheritance children only if they are its partitions.
 _UNIQUE_KEYS = """
-SELECT ARRAY(SELECT CAST(attname AS TEXT) FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum = ANY(i.indkey))
+SELECT ARRAY(
+  SELECT CAST(attname AS TEXT) FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum = ANY(i.indkey))
 FROM pg_catalog.pg_index AS i
 JOIN pg_catalog.pg_class AS c ON c.oid = i.indrelid
 JOIN pg_catalog.pg_namespace AS n ON n.oid = c.relnamespace
@@ -65,7 +71,7 @@ class PostgresComparisonSql(ComparisonSql):
     comparable_forms = {Kind.JSON: "CAST({value} AS JSONB)", Kind.ARRAY: "TO_JSONB({value})"}  # noqa: RUF012
     bytewise = '{value} COLLATE "C"'
     in_utc = "TIMEZONE('UTC', {value})"
-    nanoseconds = dict.fromkeys((Kind.TIME, Kind.TIMESTAMP), "EXTRACT(EPOCH FROM {value}) * 1000000000")  # noqa: RUF012
+    nanoseconds = "EXTRACT(EPOCH FROM {value}) * 1000000000"
     json_array = "CAST(ARRAY_TO_JSON(ARRAY[{values}]) AS TEXT)"
     scatter = "HASH_RECORD_EXTENDED(ROW({values}), 0)"
 
@@ -93,7 +99,10 @@ class PostgresComparisonSql(ComparisonSql):
         return super().only_value(value, of)
 
     def digest(self, row: Sequence[tuple[exp.Expr, ColumnType]]) -> exp.Expr:
-        values = [self.text(value, of) if of.kind in _SPELT_IN_SEVERAL_WAYS else value for value, of in row]
+        # The cast turns a domain into the type under it, since the binary form names the type.
+        values = [
+            self.fill(_ONE_BINARY_FORM.get(of.kind, "{value}"), self.builder.cast(value, of)) for value, of in row
+        ]
         return self.builder.template(_DIGEST, values=values)
 
     def unique_keys(self, relation: Relation) -> str:

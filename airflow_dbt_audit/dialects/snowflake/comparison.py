@@ -27,21 +27,23 @@ class SnowflakeComparisonSql(ComparisonSql):
     texts = {  # noqa: RUF012
         Kind.FLOAT: _FLOAT,
         Kind.DECIMAL: without_end_zeros(_SHORT),
-        Kind.BINARY: r"'\\x' || LOWER(HEX_ENCODE({value}))",
         Kind.DATE: "TO_CHAR({value}, 'YYYY-MM-DD')",
-        Kind.TIME: "RTRIM(RTRIM(TO_CHAR({value}, 'HH24:MI:SS.FF9'), '0'), '.')",
-        Kind.TIMESTAMP: "RTRIM(RTRIM(TO_CHAR({value}, 'YYYY-MM-DD HH24:MI:SS.FF9'), '0'), '.')",
-        Kind.GEOGRAPHY: "HEX_ENCODE(ST_ASEWKB({value}))",
+        Kind.TIME: without_end_zeros("TO_CHAR({value}, 'HH24:MI:SS.FF9')"),
+        Kind.TIMESTAMP: without_end_zeros("TO_CHAR({value}, 'YYYY-MM-DD HH24:MI:SS.FF9')"),
         **dict.fromkeys(_SEMI_STRUCTURED, f"COALESCE(TO_JSON({_VARIANT}), IFF({{value}} IS NULL, NULL, 'null'))"),
     }
     comparable_forms = dict.fromkeys(_SEMI_STRUCTURED, _VARIANT)  # noqa: RUF012
     bytewise = "COLLATE({value}, '')"
     in_utc = "CAST(CONVERT_TIMEZONE('UTC', {value}) AS TIMESTAMP_NTZ)"
-    nanoseconds = {  # noqa: RUF012
-        Kind.TIME: "DATEDIFF(NANOSECOND, CAST('00:00:00' AS TIME), {value})",
-        Kind.TIMESTAMP: "DATE_PART(EPOCH_NANOSECOND, {value})",
-    }
+    nanoseconds = "DATE_PART(EPOCH_NANOSECOND, {value})"
     json_array = "TO_JSON(ARRAY_CONSTRUCT({values}))"
+
+    def text(self, value: exp.Expr, of: ColumnType) -> exp.Expr:
+        if of.kind not in (Kind.BINARY, Kind.GEOGRAPHY):
+            return super().text(value, of)
+        binary = value if of.kind is Kind.BINARY else self.fill("ST_ASEWKB({value})", value)
+        # From a template, sqlglot would write TO_CHAR, which follows the session's format.
+        return self.concat(["\\x", exp.Lower(this=exp.Anonymous(this="HEX_ENCODE", expressions=[binary]))])
 
     def try_cast(self, value: exp.Expr, to: ColumnType) -> exp.Expr:
         # TRY_CAST takes only text.
