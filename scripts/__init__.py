@@ -1,0 +1,1 @@
+"""Checks that are too heavy for the test suite."""

@@ -1,0 +1,169 @@
+"""Run the example DAGs on Postgres under a real scheduler, triggerer, DAG processor and API server, on 127.0.0.1.
+
+Usage: python -m scripts.deployment_check [folder for the logs and a screenshot]
+It needs the development environment, the Postgres server's binaries and Chromium, and takes a few minutes.
+"""
+
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import psutil
+
+from airflow_dbt_audit.demo import shop
+from scripts.deployment import USER, CheckFailedError, Deployment, Run, deployed, until
+from tests.reports.browser import chromium
+from tests.support.environment import isolate
+from tests.support.postgres_server import PostgresServer
+
+NIGHTLY = "dbt_audit_nightly"
+
+
+def expect(what: str, seen: Any, wanted: Any = True) -> None:
+    """Report one check, and stop at the first that fails."""
+    if seen != wanted:
+        raise CheckFailedError(f"{what}: wanted {wanted!r}, saw {seen!r}.")
+    print(f"ok  {what}", flush=True)
+
+
+def loopback_only() -> None:
+    sockets = [socket for child in psutil.Process().children(recursive=True) for socket in _sockets(child)]
+    addresses = {socket.laddr.ip for socket in sockets if socket.status == psutil.CONN_LISTEN}
+    expect("everything listens on loopback only", addresses, {"127.0.0.1"})
+
+
+def _sockets(process: psutil.Process) -> list[Any]:
+    try:
+        return process.net_connections()
+    except psutil.NoSuchProcess:
+        return []
+
+
+def quiet_night(airflow: Deployment) -> None:
+    expect("dbt builds production", airflow.triggered("dbt_audit_deploy").outcome(), "success")
+    night = airflow.scheduled(NIGHTLY)
+    expect("the scheduler runs the nightly DAG", night.outcome(), "success")
+    expect("the first night has no drift", night.result("alert_on_drift")["changes"], [])
+    expect("the first night equals production", _equal(night), [True, True, True])
+
+
+def night_with_drift(airflow: Deployment, hook: Any) -> Run:
+    watch = airflow.triggered("watch")
+    expect("the sensor defers", watch.reaches("for_drift", "deferred"), "deferred")
+    expect("a deferred sensor that sees nothing skips", watch.reaches("in_vain"), "skipped")
+    expect("the other sensor still waits", watch.task("for_drift")["state"], "deferred")
+    shop.lose_region(hook)
+    night = airflow.triggered(NIGHTLY)
+    expect("the night survives a lost column", night.outcome(), "success")
+    changes = night.result("alert_on_drift")["changes"]
+    expect("the drift is found", [(each["column"], each["change"]) for each in changes], [("region", "column_missing")])
+    expect("only the model with that column differs", _equal(night), [False, True, True])
+    expect("the unread model is found", night.result("check_usage")["counts"]["unused"], 1)
+    expect("the triggerer wakes the sensor", watch.reaches("for_drift"), "success")
+    expect("the trigger itself saw the drift", "there is something to announce" in watch.log("for_drift"))
+    expect("the sensor announces it once", watch.log("for_drift").count("Announced: "), 1)
+    return night
+
+
+def _equal(night: Run) -> list[bool]:
+    return [night.result("compare_with_production", index)["equal"] for index in range(3)]
+
+
+def report_tab(airflow: Deployment, night: Run, screenshot: Path) -> None:
+    services = airflow.services
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": 1440, "height": 1000})
+        services.log_in(page, USER)
+        for task, index in (("alert_on_drift", -1), ("compare_with_production", 0)):
+            links = airflow.api("GET", f"{night.path}/taskInstances/{task}/links?map_index={index}")["extra_links"]
+            page.goto(services.origin + links["Audit report"])
+            shown = page.frame_locator("iframe").locator("h1").text_content()
+            expect(
+                f"the link of {task} opens its report", bool(shown) and shown in night.result(task, index)["summary"]
+            )
+        page.screenshot(path=screenshot)
+
+
+def approval(airflow: Deployment) -> None:
+    run = airflow.scheduled("dbt_audit_accept_drift")
+    run.reaches("review", "awaiting_input", "deferred")
+    question = f"{run.path}/taskInstances/review/-1/hitlDetails"
+    expect("the approval step shows the drift", "region" in airflow.api("GET", question)["body"])
+    airflow.api("PATCH", question, chosen_options=["Approve"], params_input={})
+    expect("approving ends the run", run.outcome(), "success")
+    expect("the drift is accepted", run.result("accept")["change_count"], 1)
+
+
+def change_audit(airflow: Deployment) -> None:
+    model = airflow.services.home / "dags" / "shop" / "models" / "marts" / "daily_revenue.sql"
+    model.write_text(f"select * from ({model.read_text()}) as days where ordered_on > '2025-09-01'")
+    run = airflow.triggered("dbt_audit_change")
+    expect("a change that loses a row fails its audit", run.outcome(), "failed")
+    worst = run.result("change_audit.summary")["models"][0]
+    expect("the summary names the model", (worst["model"], worst["rows"]["removed"]), ("daily_revenue", 1))
+
+
+def failures(airflow: Deployment, hook: Any) -> None:
+    def sleeping() -> bool:
+        return bool(hook.fetch("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
+
+    run = airflow.triggered("failures")
+    ending = run.reaches("differs"), run.task("differs")["try_number"], run.result("differs")["equal"]
+    expect("a failed check publishes its result, and is not retried", ending, ("failed", 1, False))
+    until("the slow query to start", sleeping)
+    airflow.api("PATCH", f"{run.path}/taskInstances/slow", new_state="failed")
+    expect("marking a task failed stops its query", until("the query to stop", lambda: not sleeping(), seconds=90))
+
+
+def one_duckdb_file(airflow: Deployment) -> None:
+    path = airflow.services.home / "one.duckdb"
+    with duckdb.connect(path) as warehouse:
+        for number in range(4):
+            warehouse.execute(f"CREATE TABLE t{number} (id integer)")
+    expect("parallel tasks share a DuckDB file", airflow.triggered("one_duckdb_file").outcome(), "success")
+    with duckdb.connect(path) as warehouse:
+        stored = warehouse.execute("SELECT count(*) FROM audit.profiles WHERE profile_name = 'current'").fetchall()
+    expect("none of their profiles is lost", stored, [(4,)])
+
+
+def check(home: Path, output: Path) -> None:
+    from airflow_dbt_audit.hooks import get_audit_hook
+
+    with PostgresServer() as postgres, deployed(postgres) as airflow:
+        hook = get_audit_hook("warehouse")
+        loopback_only()
+        shop.fill(hook)
+        quiet_night(airflow)
+        report_tab(airflow, night_with_drift(airflow, hook), output / "tab.png")
+        approval(airflow)
+        change_audit(airflow)
+        failures(airflow, hook)
+        one_duckdb_file(airflow)
+        loopback_only()
+        leaks = [str(log) for log in home.rglob("*.log") if postgres.password in log.read_text(errors="replace")]
+        expect("no log holds the password", leaks, [])
+
+
+def main(output: str = "build/deployment-check") -> None:
+    isolate()
+    # Ending by an exception stops the servers too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    home, folder = Path(os.environ["AIRFLOW_HOME"]), Path(output)
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        check(home, folder)
+    except CheckFailedError as error:
+        sys.exit(f"FAILED  {error}")
+    finally:
+        shutil.make_archive(str(folder / "task-logs"), "gztar", home, "logs")
+        for log in home.glob("*.log"):
+            shutil.copy(log, folder)
+        print(f"The logs are in {folder}.")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

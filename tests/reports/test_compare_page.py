@@ -1,0 +1,109 @@
+"""The page of a comparison, in Chromium."""
+
+import pytest
+
+from airflow_dbt_audit.compare import compare
+from tests.reports import scenes
+from tests.reports.browser import cells, widths
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def orders(sandbox):
+    return scenes.changed_orders(sandbox)
+
+
+@pytest.fixture
+def of_values(sandbox):
+    def compare_values(a, b, **options):
+        a_query, b_query = (f"SELECT * FROM (VALUES {rows}) AS t (id, v)" for rows in (a, b))
+        return compare(sandbox.hook, a_query=a_query, b_query=b_query, **{"primary_key": "id"} | options)
+
+    return compare_values
+
+
+def test_the_verdict_comes_first(show, orders):
+    page = show(orders)
+    assert page.inner_text("header .badge") == "Failed"
+    assert page.inner_text("h1").startswith("dev.orders differs from prod.orders")
+
+
+def test_the_bar_of_rows_is_drawn_to_scale(show, orders):
+    page = show(orders)
+    counts = [orders.rows.identical, orders.rows.modified, orders.rows.added, orders.rows.removed]
+    drawn = widths(page, "#rows rect")
+    assert [width / sum(drawn) for width in drawn] == pytest.approx([n / sum(counts) for n in counts], abs=0.001)
+    assert page.locator("#rows dd b").all_inner_texts() == [f"{count:,}" for count in counts]
+
+
+def test_the_worst_column_comes_first(show, orders):
+    assert cells(show(orders), "#columns tbody tr")[:4] == [
+        ["amount", "", "88.9%", "5,243", "0", "0"],
+        ["city", "", "96.4%", "1,685", "0", "0"],
+        ["status", "", "98.4%", "0", "0", "749"],
+        ["order_id", "", "100%", "0", "0", "0"],
+    ]
+
+
+def test_one_bad_row_in_many_is_seen_and_never_rounded_away(show, sandbox):
+    a, b = (f"SELECT n AS id, n = {odd} AS v FROM range(200000) AS t (n)" for odd in (-1, 7))
+    page = show(compare(sandbox.hook, a_query=a, b_query=b, primary_key="id"))
+    assert cells(page, "#columns tbody tr")[0][:3] == ["v", "", ">99.9%"]
+    assert min(widths(page, "#rows rect") + widths(page, "#columns rect")) >= 2
+
+
+def test_the_part_of_a_value_that_changed_is_marked(show, of_values):
+    page = show(
+        of_values(
+            "(1, 'München'), (2, 'a'), (3, 'aXa'), (4, 'p')", "(1, 'Munchen'), (2, 'a '), (3, 'aa'), (4, E'p\\n')"
+        )
+    )
+    assert page.locator("#modified mark").all_text_contents() == ["ü", "u", " ", "X", "\\n"]
+
+
+def test_null_and_empty_text_differ_from_the_words(show, of_values):
+    page = show(of_values("(1, NULL), (2, '')", "(1, 'NULL'), (2, 'empty')"))
+    assert cells(page, "#modified tbody tr") == [["1", "v", "NULL", "NULL"], ["2", "v", "empty", "empty"]]
+    assert (page.locator("#modified td.bad i").count(), page.locator("#modified td.good i").count()) == (2, 0)
+
+
+def test_masked_values_are_not_in_the_file(of_values):
+    html = of_values("(1, 'secret-a'), (2, 'secret')", "(1, 'secret-b')", mask_columns=["v"]).to_html()
+    assert "***" in html
+    assert "secret" not in html
+
+
+def test_a_difference_that_was_allowed_is_not_shown_green(show, of_values):
+    equal, allowed = (show(of_values("(1, 1)", rows, fail_on="never")) for rows in ("(1, 1)", "(1, 2)"))
+    assert [page.inner_text("header .badge") for page in (equal, allowed)] == ["Passed", "Passed"]
+    assert [page.get_attribute("header", "class") for page in (equal, allowed)] == ["good", "warn"]
+
+
+def test_repeated_keys_are_shown_with_their_warning(show, of_values):
+    page = show(of_values("(1, 'a'), (1, 'b')", "(1, 'a')"))
+    assert cells(page, "#nonunique_pk tbody tr") == [["1", "2", "1", "differ"]]
+    assert page.is_visible(".warnings li")
+
+
+def test_rows_without_a_key_say_how_often_they_occur(show, of_values):
+    page = show(of_values("(1, 'a')", "(1, 'a'), (2, 'b'), (2, 'b')", primary_key=None))
+    assert cells(page, "#added tr") == [["id", "v", "Times"], ["2", "b", "2"]]
+    assert page.locator("#columns").count() == 0
+
+
+@pytest.mark.parametrize("depth", ["schema", "counts", "checksum"])
+def test_a_shallow_comparison_shows_the_schema_and_no_bars(show, sandbox, depth):
+    a, b = "SELECT 1 AS id, 1 AS gone, 1 AS n", "SELECT 1 AS id, 'x' AS n, 1 AS fresh"
+    page = show(compare(sandbox.hook, a_query=a, b_query=b, depth=depth))
+    notes = {row[0]: row[-1] for row in cells(page, "#schema tbody tr")}
+    assert notes == {"gone": "only in A", "n": "types differ", "fresh": "only in B", "id": ""}
+    assert page.locator("svg").count() == 0
+
+
+def test_the_window_and_the_details_table_are_named(show, of_values):
+    header = show(of_values("(1, 1), (2, 2)", "(2, 2), (3, 3)", event_time="v", details_table="main.d")).inner_text(
+        "header"
+    )
+    assert "v from 2 to 2" in header
+    assert "main.d" in header
