@@ -13,6 +13,8 @@ from tests.dbt.cases import CASES, STRUCT_CASES, Case, Scene, unmarked
 from tests.dbt.macro_runner import CompilationError, Macros, Relation
 from tests.support.manifests import write_project
 
+REFUSALS = [name for name, case in CASES.items() if isinstance(case.expected, str)]
+
 
 @pytest.fixture(scope="module")
 def scene(warehouse):
@@ -38,8 +40,14 @@ def run_query(scene, sql):
     return [tuple(row) for row in scene.sandbox.hook.fetch(f"SELECT * FROM {sql} AS q")]
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", [name for name in CASES if name not in REFUSALS])
 def test_python_and_the_macros_agree_on_the_right_answer(scene, name):
+    check_with_a_stand_in_for_dbt(scene, scene.cases()[name])
+
+
+@pytest.mark.warehouses("duckdb", "postgres", "snowflake")  # A refusal writes no SQL, and the emulator is slow.
+@pytest.mark.parametrize("name", REFUSALS)
+def test_they_refuse_the_same_calls(scene, name):
     check_with_a_stand_in_for_dbt(scene, scene.cases()[name])
 
 
