@@ -12,7 +12,7 @@ from airflow_dbt_audit.drift.impact_trace import STATUSES, Changed, Tracer, Use
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.reports.document import listing, plural
 
-__all__ = ["Changed", "Impact", "ModelImpact", "assess_impact", "headline", "usage_models"]
+__all__ = ["Changed", "Impact", "ModelImpact", "assess_impact", "headline"]
 
 Entry = Mapping[str, Any]
 _FATES = {"breaks": "will break", "may_break": "may break", "protected": "protected"}
@@ -50,7 +50,7 @@ def assess_impact(changes: Sequence[Changed], manifest: Manifest, dialect: Diale
     """The impact of each change. ``usage`` is a result of ``check_usage``, its dictionary, or a list of these."""
     tracer = Tracer(manifest, dialect)
     readers: dict[Node, list[Entry]] = defaultdict(list)
-    for entry in usage_models(usage):
+    for entry in _usage_models(usage):
         for node in tracer.nodes_at(Relation(entry["database"], entry["schema"], entry["name"])):
             readers[node].append(entry)
     uses = tracer.trace(changes)
@@ -59,7 +59,7 @@ def assess_impact(changes: Sequence[Changed], manifest: Manifest, dialect: Diale
     ]
 
 
-def usage_models(usage: Any) -> list[Entry]:
+def _usage_models(usage: Any) -> list[Entry]:
     """The ``models`` of the usage results that a ``usage`` argument holds."""
     if usage is None:
         return []

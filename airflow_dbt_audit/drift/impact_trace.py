@@ -80,7 +80,7 @@ class Tracer:
             trails[trail.node].append(trail)
         models = {node: self._manifest.parents(node) for node in self._manifest.of_kind("model", "snapshot")}
         for node in TopologicalSorter(models).static_order():
-            for trail, use, passed_as in list(self._uses(node, trails)) if node in models else ():
+            for trail, use, passed_as in list(self._uses(node, trails)) if trails and node in models else ():
                 found = uses[trail.changed]
                 found[node] = min(use, found.get(node, use), key=lambda each: STATUSES.index(each.status))
                 if node.relation:  # An ephemeral model's SQL is part of its children's.

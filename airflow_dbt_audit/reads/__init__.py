@@ -4,8 +4,7 @@ Whatever is not understood errs towards "might read". A query's text reaches no 
 """
 
 from airflow_dbt_audit.reads.known import KnownTable
-from airflow_dbt_audit.reads.lexer import comments
 from airflow_dbt_audit.reads.models import ModelReads, read_model
 from airflow_dbt_audit.reads.resolver import Reads, Resolver
 
-__all__ = ["KnownTable", "ModelReads", "Reads", "Resolver", "comments", "read_model"]
+__all__ = ["KnownTable", "ModelReads", "Reads", "Resolver", "read_model"]

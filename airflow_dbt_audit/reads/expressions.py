@@ -117,17 +117,17 @@ class ExpressionReader(ABC):
 
     def reference(self, path: Sequence[str], scope: Scope) -> Origins | None:
         """What ``column``, ``table.column``, ``column.field`` or a longer path means, if anything."""
-        sourced = None
         for length in range(min(len(path) - 1, 3), 0, -1):
-            if (rows := scope.source(path[:length])) is not None:
-                if (found := rows.by_key.get(path[length])) is not None:
-                    return found
-                if length == 1:
-                    sourced = rows
-        if sourced is not None:
-            # The column has been dropped, or has a name that the warehouse made up, or is a field of a namesake.
-            return doubted(sourced.by_key.get(None, NOTHING)) | sourced.by_key.get(path[0], NOTHING)
-        return scope.column(path[0])
+            rows = scope.source(path[:length])
+            if rows is not None and (found := rows.by_key.get(path[length])) is not None:
+                return found
+        if len(path) == 1 or (rows := scope.source(path[:1])) is None:
+            return scope.column(path[0])
+        # The column was dropped, has a name that the warehouse made up, or belongs to a namesake of the table:
+        # a struct, or a table in an outer query.
+        namesakes = (each.rows for outer in scope.outwards() for each in outer.sources if each.alias == path[0])
+        possible = rows.by_key.get(None, NOTHING).union(*(each.by_key.get(path[1], NOTHING) for each in namesakes))
+        return doubted(possible) | rows.by_key.get(path[0], NOTHING)
 
     def _column(self, node: exp.Column, scope: Scope) -> Origins:
         if isinstance(node.this, exp.Star):

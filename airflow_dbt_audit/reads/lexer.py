@@ -5,7 +5,6 @@ from collections.abc import Hashable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from airflow_dbt_audit.dialects.base import Dialect
 from airflow_dbt_audit.dialects.reading import ReadingRules
 
 #: A regular expression cannot count, so comments that nest deeper than this are taken as never closed.
@@ -56,10 +55,6 @@ class Lexer:
         """The text without its literals and comments."""
         return " ".join(code + unclosed for code, *_, unclosed in self._pieces(text)).strip()
 
-    def comments(self, text: str) -> list[str]:
-        """The comments, with their marks."""
-        return [token[0] for token in self._tokens.finditer(text) if token["comment"]]
-
     def statements(self, text: str) -> Iterator[Statement]:
         """The statements that are not empty. From a quote or comment that is never closed, all is kept as code."""
         pieces: list[tuple[str, str]] = []
@@ -81,19 +76,10 @@ class Lexer:
         return token[0], "''" if token["string"] else token[0]
 
 
-def lexer_for(dialect: Dialect) -> Lexer:
-    """The warehouse's lexer."""
-    return _lexer(type(dialect))
-
-
-def comments(text: str, dialect: Dialect) -> list[str]:
-    """The comments in a text, with their marks. What stands inside a string or a quoted name is not one."""
-    return lexer_for(dialect).comments(text)
-
-
 @cache
-def _lexer(dialect: type[Dialect]) -> Lexer:
-    return Lexer(dialect.reading, dialect.names.quote)
+def lexer_for(rules: ReadingRules, quote: str) -> Lexer:
+    """The lexer for a warehouse's rules and the quote around its names."""
+    return Lexer(rules, quote)
 
 
 def _string(mark: str, backslash: bool) -> str:

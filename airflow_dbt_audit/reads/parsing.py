@@ -6,7 +6,7 @@ from contextvars import ContextVar
 
 import sqlglot
 from sqlglot import exp
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from airflow_dbt_audit.dialects.base import Dialect
 

@@ -52,12 +52,12 @@ class Resolver:
         #: How many texts had to be parsed.
         self.parsed = 0
 
-    def resolve(self, text: str, namespace: Namespace, *, cut_off: bool = False) -> Reads:
+    def resolve(self, text: str, namespace: Namespace) -> Reads:
         """What a text reads in a session. No schemas in ``namespace`` means that they are not known."""
         if len(text) >= MAX_QUERY_LENGTH:
             return self._reads(self._reader.read(text, namespace))
         shape, literals = self._shape(text)
-        key = (shape, namespace, cut_off)
+        key = (shape, namespace)
         for positions, by_values in self._shapes.get(key, {}).items():
             if reads := by_values.get(tuple([literals[position] for position in positions])):
                 return reads
@@ -66,7 +66,7 @@ class Resolver:
         if self._remembered > _MAX_REMEMBERED:
             self._shapes.clear()
             self._remembered = 0
-        statements = self._reader.read(text, namespace, cut_off=cut_off)
+        statements = self._reader.read(text, namespace)
         positions = _positions({value for each in statements for value in each.literals}, literals)
         reads = self._reads(statements)
         values = tuple(literals[position] for position in positions)

@@ -2,7 +2,6 @@
 
 import re
 from abc import ABC
-from collections.abc import Callable
 
 from sqlglot import exp
 
@@ -64,16 +63,23 @@ class StarReader(ExpressionReader, ABC):
             like = self.text_of(pattern)
             regex = like and "".join({"%": ".*", "_": "."}.get(letter, re.escape(letter)) for letter in like)
             rows = self._matching(rows, regex and f"^{regex}$")
+        changes: dict[Field, Field | None] = {}
         for column in star.args.get("except_") or ():
-            rows = self._changed(rows, column, scope, lambda _: None)
+            changes |= dict.fromkeys(self._meant(column, rows, scope))
         for item in star.args.get("replace") or ():
-            value = Field(self.key(item.args["alias"]), self.selected(item.this, scope))
-            rows = self._changed(rows, item.args["alias"], scope, lambda _, value=value: value)  # type: ignore[misc]
+            origins = self.selected(item.this, scope)
+            changes |= {old: Field(old.key, origins) for old in self._meant(item.args["alias"], rows, scope)}
         for item in star.args.get("rename") or ():
             self.selected(item.this, scope)
-            key = self.key(item.args["alias"])
-            rows = self._changed(rows, item.this, scope, lambda old, key=key: Field(key, old.origins))  # type: ignore[misc]
-        return rows
+            for old in self._meant(item.this, rows, scope):
+                changes[old] = Field(self.key(item.args["alias"]), (changes.get(old) or old).origins)
+        self.findings.excluded |= origins_of(changes)
+        return rows.having(filter(None, (changes.get(each, each) for each in rows.fields))) if changes else rows
+
+    def _meant(self, name: exp.Expr, rows: Rows, scope: Scope) -> list[Field]:
+        path = [self.key(part) for part in name.parts] if isinstance(name, exp.Column) else [self.key(name)]
+        only = self.reference(path, scope) if len(path) > 1 else None
+        return [each for each in rows.fields if each.key == path[-1] and only in (None, each.origins)]
 
     def selected(self, node: exp.Expr, scope: Scope) -> Origins:
         """Walk an item of a select list."""
@@ -81,13 +87,6 @@ class StarReader(ExpressionReader, ABC):
         if not self.is_view or node.find(exp.Explode, exp.Unnest):
             self.findings.named |= origins
         return origins
-
-    def _changed(self, rows: Rows, name: exp.Expr, scope: Scope, change: Callable[[Field], Field | None]) -> Rows:
-        path = [self.key(part) for part in (name.parts if isinstance(name, exp.Column) else [name])]
-        only = self.reference(path, scope) if len(path) > 1 else None
-        meant = {each for each in rows.fields if each.key == path[-1] and only in (None, each.origins)}
-        self.findings.excluded |= origins_of(meant)
-        return rows.having(filter(None, (change(each) if each in meant else each for each in rows.fields)))
 
     def _columns(self, choice: exp.Expr, scope: Scope) -> Rows:
         if is_star(choice):

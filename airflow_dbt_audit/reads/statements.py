@@ -61,21 +61,17 @@ class StatementReader:
 
     def __init__(self, dialect: Dialect, tables: Iterable[KnownTable]) -> None:
         self.known = KnownTables(dialect, tables)
-        self.lexer = lexer_for(dialect)
+        self.lexer = lexer_for(dialect.reading, dialect.names.quote)
         self._dialect = dialect
 
-    def read(
-        self, text: str, namespace: Namespace, *, cut_off: bool = False, limit: int = MAX_QUERY_LENGTH
-    ) -> list[Findings]:
+    def read(self, text: str, namespace: Namespace, limit: int = MAX_QUERY_LENGTH) -> list[Findings]:
         """What each statement of a text reads."""
         if len(text) >= limit:
             return [self._guess(Statement(text, self.lexer.code(text)), namespace, cut_off=True)]
         statements = list(self.lexer.statements(text))
         found = []
         for statement in statements:
-            if cut_off and statement is statements[-1] and not _READS_NOTHING.match(statement.code):
-                found.append(self._guess(statement, namespace, cut_off=True))
-            elif (after := moved(statement, namespace, self.known)) is None:
+            if (after := moved(statement, namespace, self.known)) is None:
                 found.append(self._read(statement, namespace))
             else:
                 if statement.code[:3].lower() not in ("use", "set"):

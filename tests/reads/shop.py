@@ -27,9 +27,9 @@ class Shop:
         columns, definition = (shape, None) if isinstance(shape, str) else shape
         return KnownTable(self.relation(name), self.fold(columns).split(), definition)
 
-    def resolve(self, sql, schemas=("mart",), database="db", **options):
+    def resolve(self, sql, schemas=("mart",), database="db"):
         namespace = Namespace(database and self.fold(database), tuple(map(self.fold, schemas)))
-        return self.resolver.resolve(sql, namespace, **options)
+        return self.resolver.resolve(sql, namespace)
 
     def told(self, sql, **options):
         """Such as `orders(amt* id note?)`: `*` marks a star read and `?` a possible one.

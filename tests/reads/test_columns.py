@@ -50,6 +50,7 @@ SPECIAL = {
         "select max(columns(* exclude (id))) from orders": "orders(amt*? note*?)",
         "select columns(c -> c like 'a%') from orders": "orders(amt*? id*? note*?)",
         "select columns('(a+)+$') from users": "users(email*? id*?)",
+        "select 1 from orders t where exists (from users t where t.amt > 0)": "orders(amt?) users()",
         "select #2 from orders": "orders(amt)",
         "select 1 from orders order by all": "orders()",
         "select sum(id) as amt from orders having amt > 1": "orders(id)",

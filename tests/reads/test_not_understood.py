@@ -49,11 +49,13 @@ def test_a_bare_name_in_it_still_goes_by_the_session(dialect):
 
 
 @everywhere
-def test_a_text_that_the_log_cut_is_not_trusted_even_if_it_parses(dialect):
-    shop = Shop(dialect)
-    assert shop.told("select id from orders", cut_off=True) == "?orders"
-    assert shop.told("select id from mart.us", cut_off=True) == "?users"
-    assert shop.told("select id, amt", cut_off=True) == "?orders ?users"
+def test_a_text_of_the_length_at_which_snowflake_cuts_is_not_trusted_even_if_it_parses(dialect):
+    def told(ending):
+        return Shop(dialect).told("select " + ending.rjust(100_000 - len("select ")))
+
+    assert told("id from orders") == "?orders"
+    assert told("id from mart.us") == "?users"
+    assert told("id, amt") == "?orders ?users"
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import random
 
 import pytest
 
-from airflow_dbt_audit.reads import comments
 from tests.reads.shop import DIALECTS, Shop
 
 everywhere = pytest.mark.parametrize("dialect", DIALECTS)
@@ -80,9 +79,3 @@ def test_the_answer_never_depends_on_what_was_resolved_before(dialect):
     for _ in range(400):
         text = randomly.choice(templates).format(*randomly.choices(literals, k=2))
         assert shop.told(text) == Shop(dialect).told(text), text
-
-
-@everywhere
-def test_a_comment_inside_a_string_is_not_one(dialect):
-    text = "/* first */ select '/* no */ -- no' from orders -- last"
-    assert comments(text, DIALECTS[dialect]) == ["/* first */", "-- last"]
