@@ -7,8 +7,9 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import groupby
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from airflow.providers.common.compat.sdk import AirflowException, BaseHook
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_TABLE_OF_ROW = attrgetter("schema", "table", "kind", "schema_readable")
 _CANCEL_GRACE_SECONDS = 10
 _CANCEL_POLL_SECONDS = 0.5
 
@@ -46,6 +48,7 @@ class AuditHook(BaseHook, ABC):
         super().__init__()
         self.conn_id = conn_id
         self._client: Any = None
+        self._turn = threading.RLock()
         self._in_session = False
         self._cancelled = False
         self._pending: Future[Any] | None = None
@@ -93,9 +96,12 @@ class AuditHook(BaseHook, ABC):
 
     @contextmanager
     def session(self) -> Iterator[None]:
-        if self._in_session:
+        # Threads that share a hook take turns, or one's statements would land in another's transaction.
+        with self._turn, nullcontext() if self._in_session else self._connected():
             yield
-            return
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
         self._in_session, self._cancelled = True, False
         try:
             self._client = self._open()
@@ -161,10 +167,10 @@ class AuditHook(BaseHook, ABC):
     @contextmanager
     def _transaction(self, begin: str = "BEGIN") -> Iterator[None]:
         """Commit the block or roll it back. Inside another transaction, it is part of that one."""
-        if self._in_transaction:
-            yield
-            return
         with self.session():
+            if self._in_transaction:
+                yield
+                return
             self.execute(begin)
             self._in_transaction = True
             try:
@@ -187,19 +193,22 @@ class AuditHook(BaseHook, ABC):
         parse_type = self.dialect.parse_type
         with self.session():
             rows = self._catalog_rows(database, schemas, names) if schemas and (names is None or names) else []
-        return [
-            Table(
-                Relation(database, schema, table),
-                kind,
-                tuple(Column(row.column, parse_type(row.type), row.nullable) for row in own if row.column is not None),
-                readable,
-            )
-            for (schema, table, kind, readable), own in groupby(rows, lambda row: (*row[:3], row.schema_readable))
-        ]
+            return [
+                Table(
+                    Relation(database, schema, table),
+                    kind,
+                    tuple(
+                        Column(row.column, parse_type(row.type), row.nullable) for row in own if row.column is not None
+                    ),
+                    readable,
+                )
+                for (schema, table, kind, readable), own in groupby(rows, _TABLE_OF_ROW)
+            ]
 
-    def _catalog_rows(self, database: str, schemas: Sequence[str], names: Sequence[str] | None) -> list[CatalogRow]:
+    def _catalog_rows(self, database: str, schemas: Sequence[str], names: Sequence[str] | None) -> Iterable[CatalogRow]:
+        # Not a list: an object kept for each of 100,000 columns costs more in garbage collection than the query.
         catalog = self.dialect.catalog
-        return [catalog.row(row) for query in catalog.columns(database, schemas, names) for row in self.fetch(query)]
+        return (catalog.row(row) for query in catalog.columns(database, schemas, names) for row in self.fetch(query))
 
     @contextmanager
     def scratch(self, columns: int = 0) -> Iterator[ScratchWarehouse]:

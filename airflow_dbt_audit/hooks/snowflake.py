@@ -93,7 +93,7 @@ class SnowflakeAuditHook(AuditHook):
 
     def _schema_rows(self, database: str, schema: str, names: Sequence[str] | None) -> list[CatalogRow]:
         try:
-            return super()._catalog_rows(database, [schema], names)
+            return list(super()._catalog_rows(database, [schema], names))
         except _TooMuchDataError:
             sql = self.dialect.catalog
             tables = self.fetch(sql.table_names(database, schema, names))

@@ -1,6 +1,7 @@
 """Running, streaming, describing and writing, alike on every warehouse."""
 
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pytest
@@ -97,6 +98,15 @@ def test_a_failed_write_changes_nothing(warehouse):
     with pytest.raises(WarehouseError):
         warehouse.hook.write([f"DELETE FROM {table} WHERE id = 1", f"INSERT INTO {table} VALUES (NULL)"])
     assert warehouse.rows(f"SELECT id FROM {table}") == [(1,)]
+
+
+def test_one_threads_failed_write_does_not_undo_anothers(warehouse):
+    table, hook = warehouse.create_table("t", "id int not null"), warehouse.hook
+    values = [1, "NULL", 2, "NULL", 3]
+    with ThreadPoolExecutor(len(values)) as pool:
+        writes = [pool.submit(hook.write, [f"INSERT INTO {table} VALUES ({value})"]) for value in values]
+    assert [write.exception() is None for write in writes] == [True, False, True, False, True]
+    assert sorted(warehouse.rows(f"SELECT id FROM {table}")) == [(1,), (2,), (3,)]
 
 
 def test_every_statement_carries_our_comment_at_both_ends(warehouse):

@@ -8,6 +8,9 @@ import duckdb
 
 from tests.support.sandboxes.base import Sandbox
 
+# The official hook's. One process can open a file twice only with equal settings.
+CONFIG = {"autoinstall_known_extensions": False, "autoload_known_extensions": True, "allow_community_extensions": False}
+
 
 class DuckDBSandbox(Sandbox):
     """Holds no connection between calls, so that another process, such as dbt, can open the file."""
@@ -39,8 +42,8 @@ class DuckDBSandbox(Sandbox):
         return duckdb_sql
 
     def _connect(self):
-        connection = duckdb.connect(self.path)
-        connection.execute("SET autoinstall_known_extensions = false; SET TimeZone = 'UTC'")
+        connection = duckdb.connect(self.path, config=CONFIG)
+        connection.execute("SET TimeZone = 'UTC'")
         return connection
 
 
