@@ -1,7 +1,7 @@
 # Needs only make and Python 3.11 or later. docs/testing.md says what each target does.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := -m pip install --quiet --disable-pip-version-check
+INSTALL := -m pip install -qq --disable-pip-version-check
 PYTEST := $(BIN)/pytest
 ARGS ?=
 

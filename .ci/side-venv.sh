@@ -16,5 +16,5 @@ build_wheel() {
 side_venv() {
     echo "== Installing into an empty venv: ${*:3}"
     "$python" -m venv "$scratch/$1"
-    "$scratch/$1/bin/pip" install --quiet --no-compile --constraint "$checkout/$2" "${@:3}"
+    "$scratch/$1/bin/pip" install -qq --no-compile --constraint "$checkout/$2" "${@:3}"
 }
