@@ -89,6 +89,10 @@ class StorageSql:
         text = json.dumps(packed, ensure_ascii=False, separators=(",", ":"), default=str)
         return self.builder.template(self.unpack_rows, cells=cells, rows=text)
 
+    def moment(self, value: date, kind: Kind) -> exp.Expr:
+        """A constant for a column of dates, instants or zoneless times, which hold UTC."""
+        return self.builder.cast(self.builder.literal(_time_text(value, kind)), kind)
+
     def _cell(self, place: int) -> exp.Expr:
         return self.builder.template(self.unpack_cell.format(place=place))
 

@@ -130,7 +130,10 @@ def _message(status: str, result: DriftResult, last: _Announced) -> list[str]:
     over = bullets([detail for key, detail in last.changes.items() if key not in standing])
     if status == "recovered":
         minor = f" {plural(len(result.changes), 'minor change')} left." if result.changes else ""
-        return [f"Schema drift recovered: what was reported is gone or accepted.{minor}", *_section("Over:", over)]
+        return [
+            f"Schema drift recovered: what was reported is gone or accepted.{minor}",
+            *_section("No longer so:", over),
+        ]
     footer = f"If this is intended, accept it with the fingerprint {result.fingerprint}."
     if status != "changed":
         opening = "Schema drift" if status == "new" else "Reminder, schema drift is still there"
@@ -141,7 +144,7 @@ def _message(status: str, result: DriftResult, last: _Announced) -> list[str]:
         f"Schema drift changed: {overview(result.changes)}",
         *_section("Not reported before:", change_lines(news, result.changes[0])),
         *_section("Still there:", change_lines(known, result.changes[0])),
-        *_section("Over:", over),
+        *_section("No longer so:", over),
         footer,
     ]
 

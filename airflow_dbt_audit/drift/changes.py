@@ -7,17 +7,15 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.dialects.base import Dialect
+from airflow_dbt_audit.drift.impact import Impact
 from airflow_dbt_audit.drift.pairing import likely_renames, same_columns
 from airflow_dbt_audit.drift.profiles import ProfiledColumn, TableProfile, category
 from airflow_dbt_audit.drift.type_changes import CHANGED, type_change
-
-if TYPE_CHECKING:
-    from airflow_dbt_audit.drift.impact import Impact
 
 #: The worst first.
 SEVERITIES = ("breaking", "warning", "info")
@@ -189,7 +187,7 @@ class Grader:
 
 def _comparable(before: TableProfile, after: TableProfile) -> list[list[ProfiledColumn]]:
     """Both sides' columns, without fields if one side comes from dbt_schema_drift, which lists none."""
-    fields = not any(all(column.legacy for column in table.columns) for table in (before, after))
+    fields = not any(column.legacy and not column.retired for column in (*before.columns, *after.columns))
     return [
         [column for column in before.columns if fields or not column.parent],
         [column for column in after.columns if (fields or not column.parent) and not column.retired],

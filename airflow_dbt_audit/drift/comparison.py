@@ -55,7 +55,9 @@ def stored_comparison(
     if unprofiled and (names or unprofiled == chosen):
         raise InputError(warnings[0])
     chosen -= unprofiled
-    differing = sorted(store.differing(*profiles) & chosen)
+    differing = [
+        relation for relation in sorted(chosen) if _may_differ(index[profiles[0]].get(relation), current.get(relation))
+    ]
     read = store.read(profiles, differing)
     pairs = [
         Pair(read[profiles[0]].get(relation), read[profiles[1]].get(relation) or TableProfile(relation, None, (), None))
@@ -80,7 +82,7 @@ def live_comparison(
         )
     survey = Survey(store, _qualified(store, names, stored), exclude, lenient=False)
     homes, gone, warnings = survey.reconcile(stored)
-    now = profiles_of(catalog.warehouse, survey.tables.values(), survey.taken_at)
+    now = list(profiles_of(catalog.warehouse, survey.tables.values(), survey.taken_at))
     now += [TableProfile(relation, None, (), survey.taken_at) for relation in sorted(gone)]
     checked: dict[Relation, datetime | None] = {table.relation: survey.taken_at for table in now}
     wanted = [relation for relation in stored if homes.get(relation, relation) in checked]
@@ -116,6 +118,12 @@ def require_fresh(store: ProfileStore, checked: dict[Relation, datetime | None],
         )
 
 
+def _may_differ(base: Entry | None, current: Entry | None) -> bool:
+    if base is None or current is None:
+        return True
+    return current.has_empty_column or current.legacy or not base.is_like(current.kind, current.outline)
+
+
 def _present(entries: dict[Relation, Entry]) -> set[Relation]:
     return {relation for relation, entry in entries.items() if not entry.missing}
 
@@ -124,7 +132,7 @@ def _require_profile(store: ProfileStore, role: str, profile: str, tables: Colle
     # A profile whose last table was accepted as missing is empty, not absent.
     if tables or History(store).versions([profile]):
         return
-    others = listing(sorted(map(repr, store.index()))) or "none"
+    others = listing(sorted(map(repr, store.tables()))) or "none"
     cure = "Take one first" if role == "current" else "Take a profile with auto_baseline on"
     raise InputError(f"{store.table.label} has no {role} profile named {profile!r} (it has: {others}). {cure}.")
 

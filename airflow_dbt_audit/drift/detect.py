@@ -12,6 +12,7 @@ from airflow_dbt_audit.drift import scope
 from airflow_dbt_audit.drift.changes import SEVERITIES, Change, Grader, Place, fingerprint_of
 from airflow_dbt_audit.drift.comparison import changes_of, live_comparison, require_fresh, stored_comparison
 from airflow_dbt_audit.drift.history import events_of
+from airflow_dbt_audit.drift.impact import Changed, assess_impact
 from airflow_dbt_audit.drift.options import Options, read_options
 from airflow_dbt_audit.drift.results import DriftResult, Event, count_by_severity
 from airflow_dbt_audit.drift.store import ProfileStore
@@ -125,8 +126,6 @@ def _dated(changes: Sequence[Change], events: Sequence[Event]) -> list[Change]:
 
 def _with_impact(hook: Warehouse, changes: Sequence[Change], project: Manifest, usage: Any) -> list[Change]:
     """Within a severity, the change that breaks the most models comes first, since an alert leads with it."""
-    from airflow_dbt_audit.drift.impact import Changed, assess_impact
-
     changed = [Changed(each.relation.as_relation(), each.column, each.change, each.severity) for each in changes]
     impacts = assess_impact(changed, project, hook.dialect, usage)
     ranked = sorted(

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from sqlglot import exp
@@ -24,6 +25,15 @@ def replace(store: ProfileStore, profile: str, tables: Sequence[TableProfile]) -
     """Make these the profile's rows for their tables."""
     rows = [row for table in tables for row in _rows(profile, table)]
     return [*remove(store, [profile], [table.relation for table in tables]), Insert(store.table, rows)]
+
+
+def restamp(store: ProfileStore, profile: str, relations: Collection[Relation], taken_at: datetime) -> list[Step]:
+    """Note that tables were seen again as they are stored."""
+    if not relations:
+        return []
+    update = "UPDATE {table} SET {profile_timestamp} = {now} WHERE {profile_name} = {profile} AND {tables}"
+    now = store.dialect.storage.moment(taken_at, store.table.kind("profile_timestamp"))
+    return [store.table.sql(update, now=now, profile=profile, tables=store.among(relations))]
 
 
 def remove(store: ProfileStore, profiles: Sequence[str], relations: Collection[Relation]) -> list[Step]:

@@ -1,7 +1,7 @@
 """Tell when each column came and went, and what each base was."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 
@@ -104,7 +104,7 @@ def _timelines(options: Options, versions: Sequence[Version]) -> dict[Relation, 
     return dict(sorted(timelines.items()))
 
 
-def _stays(label: str, timeline: Sequence[Version]) -> Iterator[Stay]:
+def _stays(label: str, timeline: Sequence[Version]) -> list[Stay]:
     stays: list[Stay] = []
     places: dict[ProfiledColumn, int] = {}
     for _, _, at, table in timeline:
@@ -121,7 +121,7 @@ def _stays(label: str, timeline: Sequence[Version]) -> Iterator[Stay]:
                 stays.append(
                     Stay(table=label, column=column.name, data_type=column.data_type, first_seen=at, gone_at=None)
                 )
-    return iter(stays)
+    return stays
 
 
 def _base(store: ProfileStore, version: Version) -> Base:

@@ -8,6 +8,7 @@ from typing import Any
 
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.drift.changes import SEVERITIES, Change, Place
+from airflow_dbt_audit.drift.impact import headline
 from airflow_dbt_audit.reports.document import listing, one_line, plural
 from airflow_dbt_audit.results import Cut, Result
 
@@ -246,8 +247,6 @@ def bullets(sentences: Sequence[str]) -> list[str]:
 def _with_reach(change: Change) -> str:
     if not (change.impact and change.impact.models):
         return change.detail
-    from airflow_dbt_audit.drift.impact import headline
-
     return headline(change.detail, change.impact)
 
 

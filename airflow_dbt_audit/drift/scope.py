@@ -1,24 +1,20 @@
 """Which tables a call is about, in the catalog and among those that are stored."""
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from airflow_dbt_audit.core.names import Name, Part, nearest
 from airflow_dbt_audit.core.tables import Relation
-from airflow_dbt_audit.dbt.manifest import relation_of
+from airflow_dbt_audit.dbt.manifest import Manifest, relation_of
 from airflow_dbt_audit.drift.profiles import is_unadopted
 from airflow_dbt_audit.drift.store import ProfileStore
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.reports.document import listing
 from airflow_dbt_audit.warehouse.catalog import Catalog
 
-if TYPE_CHECKING:
-    from airflow_dbt_audit.dbt.manifest import Manifest
-
 _ANY = Part("*", wildcard=True)
 
 
-def table_names(catalog: Catalog, texts: Iterable[str], manifest: "Manifest | None") -> list[Name]:
+def table_names(catalog: Catalog, texts: Iterable[str], manifest: Manifest | None) -> list[Name]:
     """Read names, patterns, ``ref()`` and ``source()``."""
     return [catalog.rules.parse(relation_of(text, manifest)) for text in texts]
 

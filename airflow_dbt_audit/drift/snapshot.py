@@ -18,13 +18,11 @@ _Fields = Mapping[str, Sequence[tuple[str, ColumnType]]]
 _MAY_HAVE_FIELDS = frozenset({Kind.STRUCT, Kind.ARRAY, Kind.OTHER})
 
 
-def profiles_of(hook: Warehouse, tables: Collection[Table], taken_at: datetime) -> list[TableProfile]:
+def profiles_of(hook: Warehouse, tables: Collection[Table], taken_at: datetime) -> Iterator[TableProfile]:
     """A profile of each table, in the order of their names."""
     named_structs = _named_structs(hook, tables)
-    return [
-        TableProfile(table.relation, table.kind, tuple(_columns(table, named_structs)), taken_at)
-        for table in sorted(tables, key=lambda table: table.relation)
-    ]
+    for table in sorted(tables, key=lambda table: table.relation):
+        yield TableProfile(table.relation, table.kind, tuple(_columns(table, named_structs)), taken_at)
 
 
 def _columns(table: Table, named_structs: _Fields) -> Iterator[ProfiledColumn]:
@@ -50,7 +48,8 @@ def _innermost(column_type: ColumnType) -> ColumnType:
 def _named_structs(hook: Warehouse, tables: Collection[Table]) -> _Fields:
     """The fields of the struct types that a column refers to only by name."""
     query = hook.dialect.catalog.named_structs
-    kinds = (_innermost(column.type).kind for table in tables for column in table.columns)
+    spellings = {column.type.sql for table in tables for column in table.columns}
+    kinds = {_innermost(hook.dialect.parse_type(spelling)).kind for spelling in spellings}
     structs: dict[str, list[tuple[str, ColumnType]]] = {}
     if query and Kind.OTHER in kinds:
         for struct, field, spelling in hook.fetch(query):

@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from airflow_dbt_audit.core.arguments import as_utc
 from airflow_dbt_audit.core.tables import Relation
+from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.drift.profiles import (
     MISSING_SUFFIX,
     ProfiledColumn,
@@ -30,22 +31,24 @@ SELECT {profile_name} AS profile_name, {database_name} AS database_name, {schema
   {data_type} AS data_type, {data_type_category} AS category, {is_nullable} AS is_nullable,
   {parent_column} AS parent_column, {is_retired} AS is_retired, {row_count} AS row_count, {null_count} AS null_count,
   {values_seen_at} AS values_seen_at, {ordinal_position} AS ordinal_position
-FROM {table} WHERE {wanted} AND {table_name} IS NOT NULL AND {column_name} IS NOT NULL
+FROM {table}
+WHERE {wanted} AND {profile_name} IS NOT NULL AND {table_name} IS NOT NULL AND {column_name} IS NOT NULL
 """
 _READ = "SELECT * FROM {rows} AS r ORDER BY ordinal_position, taken_at, column_name"
+# One text a table stands for its rows, so that a night without change moves no row per column.
 _INDEX = """
-SELECT profile_name, database_name, schema_name, table_name, MAX(taken_at) AS newest,
-  MAX(format_version) AS highest, COUNT(values_seen_at) AS counted
-FROM {rows} AS r GROUP BY profile_name, database_name, schema_name, table_name
+SELECT profile_name, database_name, schema_name, table_name, MAX(taken_at) AS newest, MAX(format_version) AS highest,
+  COUNT(*) - COUNT(format_version) AS legacy_rows, COUNT(row_count) + COUNT(values_seen_at) AS counts,
+  MAX(CASE WHEN null_count = row_count THEN row_count END) AS all_null, MAX(table_kind) AS kind, {outline} AS outline
+FROM {rows} AS r GROUP BY table_name, profile_name, schema_name, database_name
 """
-_DIFFERING = """
-SELECT DISTINCT database_name, schema_name, table_name FROM {rows} AS r
-WHERE NOT COALESCE(is_retired, FALSE)
-GROUP BY database_name, schema_name, table_name, column_name, data_type, table_kind, is_nullable, parent_column,
-  format_version
-HAVING SUM(CASE WHEN profile_name = {base} THEN 1 ELSE -1 END) <> 0
-  OR MAX(CASE WHEN null_count = row_count THEN row_count END) > 0
+_COLUMN_OUTLINE = """
+{position}
+  || CASE WHEN is_retired THEN 'r' WHEN parent_column IS NOT NULL THEN 'f' WHEN is_nullable THEN 'n' ELSE 'v' END
+  || column_name || {between_fields} || data_type
 """
+_TABLES = "SELECT DISTINCT profile_name, database_name, schema_name, table_name FROM {rows} AS r"
+_BETWEEN_FIELDS, _BETWEEN_COLUMNS = "\t", "\n"
 
 
 class Entry(NamedTuple):
@@ -54,8 +57,33 @@ class Entry(NamedTuple):
     taken_at: datetime | None
     missing: bool
     legacy: bool
-    #: Whether a snapshot has counted values in any of its columns.
-    counted: bool = False
+    #: Whether it holds counts of NULLs, or memories of them.
+    counted: bool
+    has_empty_column: bool
+    kind: str | None
+    #: Its columns' positions, names, types and flags, in no fixed order.
+    outline: str | None
+
+    def is_like(self, kind: str | None, outline: str | None) -> bool:
+        """True only if the table has that very shape; where that is not plain to see, False."""
+        if self.legacy or self.kind != kind or not (self.outline and outline):
+            return False
+        return self.outline == outline or _lines(self.outline) == _lines(outline)
+
+
+def outline_of(table: TableProfile) -> str:
+    """What the index would say of a table once it is stored."""
+    return _BETWEEN_COLUMNS.join(
+        [
+            f"{position}{'f' if column.parent else 'n' if column.nullable else 'v'}"
+            f"{column.name}{_BETWEEN_FIELDS}{column.data_type}"
+            for position, column in enumerate(table.columns, start=1)
+        ]
+    )
+
+
+def _lines(outline: str) -> list[str]:
+    return sorted(outline.split(_BETWEEN_COLUMNS))
 
 
 Index = dict[str, dict[Relation, Entry]]
@@ -74,19 +102,33 @@ class ProfileStore:
         """A stored table as people read and type it."""
         return relation.name if is_unadopted(relation) else self.catalog.label(relation)
 
-    def index(self, profiles: Sequence[str] | None = None) -> Index:
-        """Which tables each profile has."""
-        index: Index = defaultdict(dict)
-        for profile, *names, taken_at, version, counted in self.table.fetch(_INDEX, rows=self._rows(profiles)):
-            self.table.check_version(version, FORMAT_VERSION)
-            entry = Entry(_utc(taken_at), str(profile).endswith(MISSING_SUFFIX), version is None, counted > 0)
-            index[str(profile).removesuffix(MISSING_SUFFIX)][_relation(*names)] = entry
-        return index
+    def tables(self) -> dict[str, set[Relation]]:
+        """The tables under each stored profile name, the names of missing tables' rows included."""
+        tables: dict[str, set[Relation]] = defaultdict(set)
+        for profile, *names in self.table.fetch(_TABLES, rows=self._rows(None)):
+            tables[profile].add(_relation(*names))
+        return tables
 
-    def differing(self, base: str, current: str) -> set[Relation]:
-        """The tables that may have drifted. The warehouse finds them, so that the others' rows stay there."""
-        rows = self._rows([base, current])
-        return {_relation(*names) for names in self.table.fetch(_DIFFERING, rows=rows, base=base)}
+    def index(self, profiles: Sequence[str]) -> Index:
+        """What some profiles say of each table."""
+        position = self.dialect.cast(exp.column("ordinal_position"), Kind.TEXT)
+        column = self.dialect.template(_COLUMN_OUTLINE, position=position, between_fields=_BETWEEN_FIELDS)
+        outlines = exp.GroupConcat(this=column, separator=self.dialect.literal(_BETWEEN_COLUMNS))
+        index: Index = defaultdict(dict)
+        for row in self.table.fetch(_INDEX, rows=self._rows(profiles), outline=outlines):
+            profile, *names, taken_at, version, legacy_rows, counts, all_null, kind, outline = row
+            self.table.check_version(version, FORMAT_VERSION)
+            entry = Entry(
+                taken_at=_utc(taken_at),
+                missing=profile.endswith(MISSING_SUFFIX),
+                legacy=bool(legacy_rows),
+                counted=bool(counts),
+                has_empty_column=bool(all_null),
+                kind=kind,
+                outline=outline,
+            )
+            index[profile.removesuffix(MISSING_SUFFIX)][_relation(*names)] = entry
+        return index
 
     def read(
         self, profiles: Sequence[str], relations: Collection[Relation] | None = None, *, table_name: str | None = None

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -77,12 +77,13 @@ class History:
         """The time, profile and number of tables of each."""
         return [(as_utc(at), name, count) for at, name, count in self.table.fetch(_SNAPSHOTS, profiles=profiles)]
 
-    def append(self, versions: Iterable[Version], homes: Mapping[Relation, Relation]) -> Insert:
+    def append(self, versions: Sequence[Version], homes: Mapping[Relation, Relation]) -> Insert:
         """Record the versions that differ from the last of their table, within ``rewrite``.
 
         :param homes: the tables that the same write renames.
         """
-        latest = {(profile, homes.get(old, old)): last for (profile, old), last in self.latest().items()}
+        stored = self.latest() if versions else {}
+        latest = {(profile, homes.get(old, old)): last for (profile, old), last in stored.items()}
         rows = []
         for profile, event, at, table in versions:
             listed = None if table.missing else _json([column[:_SHAPE_FIELDS] for column in table.columns])

@@ -19,7 +19,8 @@ _BATCH_ROWS = 20_000
 _ATTEMPTS = 12
 _LONGEST_PAUSE_SECONDS = 30
 _REVISION = Shape("revision table", {"revision": Kind.INTEGER})
-_CREATE_REVISION = "CREATE TABLE IF NOT EXISTS {table} AS SELECT 0 AS {revision}"
+# Snowflake would give a bare 0 a type of one digit.
+_CREATE_REVISION = "CREATE TABLE IF NOT EXISTS {table} AS SELECT CAST(0 AS BIGINT) AS {revision}"
 # The cast fails, and with it the transaction, if another writer has committed since we read.
 _ADVANCE_REVISION = """
 UPDATE {table} SET {revision} = CAST(CASE WHEN {revision} = {seen} THEN {next} ELSE 'overtaken' END AS BIGINT)

@@ -216,12 +216,13 @@ def test_a_profile_that_is_absent_or_old_is_an_error(warehouse, nights):
 @pytest.mark.warehouses("duckdb", "postgres", "snowflake")
 def test_hostile_names_stay_text(warehouse, nights):
     name = "it's 100% {{ x }} {table} -- /* \\ <b> é\n;"
-    warehouse.create_table(name, f'id int, "{name}" int', [(1, 1)])
+    table = name.replace("'", "") if warehouse.name == "snowflake" else name  # fakesnow cannot create it otherwise.
+    warehouse.create_table(table, f'id int, "{name}" int', [(1, 1)])
     nights.profile(null_rates=True)
-    warehouse.create_table(name, "id int")
-    nights.profile(tables=warehouse.relation(name))
+    warehouse.create_table(table, "id int")
+    nights.profile(tables=warehouse.relation(table))
     result = nights.detect()
-    assert [(change.relation.name, change.column) for change in result.changes] == [(name, name)]
+    assert [(change.relation.name, change.column) for change in result.changes] == [(table, name)]
     assert len(result.summary.splitlines()) == 2
     assert "<b>" not in result.to_markdown()
     assert json.loads(json.dumps(result.to_dict()))["changes"][0]["column"] == name

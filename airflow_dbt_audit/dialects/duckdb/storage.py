@@ -7,4 +7,4 @@ class DuckDBStorageSql(StorageSql):
     """How DuckDB creates and writes our own tables."""
 
     unpack_rows = """SELECT {cells} FROM (SELECT UNNEST(FROM_JSON({rows}, '[["VARCHAR"]]')) AS cells) AS packed"""
-    unpack_cell = "packed.cells[{place} + 1]"
+    unpack_cell = "LIST_ELEMENT(packed.cells, {place} + 1)"
