@@ -122,7 +122,7 @@ def test_mail_and_slack_get_the_alert_with_names_as_text(dag, source, run_dag, m
     source("id int, region text")
     run_dag(dag)
     assert len(mails) == len(texts) == 2
-    assert "account.region" in mails[0]["Subject"]
+    assert "main.account (1 breaking" in mails[0]["Subject"]
     assert "recovered" in mails[1]["Subject"]
     assert "recovered" in texts[1]
     for message in (mails[0].get_body().get_content(), texts[0]):

@@ -9,6 +9,7 @@ from pathlib import Path
 USERS_OWN = dict(os.environ)
 QUIET = {
     "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
+    "AIRFLOW__CORE__DEFAULT_TASK_RETRY_DELAY": "0",
     "SNOWFLAKE_DISABLE_PLATFORM_DETECTION": "true",
     "NO_GCE_CHECK": "true",
     "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
