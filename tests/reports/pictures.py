@@ -9,6 +9,9 @@ from tests.support import ROOT
 from tests.support.environment import isolate
 from tests.support.sandboxes.duckdb import DuckDBSandbox
 
+# The README has room for the first samples only.
+CROPPED = "#modified ~ details, #schema"
+
 
 def draw(folder=ROOT / "docs" / "images"):
     isolate()
@@ -16,18 +19,13 @@ def draw(folder=ROOT / "docs" / "images"):
     with sandbox.cleanup:
         sandbox.open()
         usage = scenes.shop_usage(sandbox)
-        pictures = {
-            "compare": (scenes.changed_orders(sandbox), "#modified"),
-            "drift": (scenes.shop_drift(sandbox, usage), "main"),
-            "usage": (usage, "main"),
-        }
+        results = [scenes.changed_orders(sandbox), scenes.shop_drift(sandbox, usage), usage]
     with chromium() as browser:
         page = browser.new_page(viewport={"width": 1040, "height": 400})
-        for name, (result, last) in pictures.items():
+        for result in results:
             page.set_content(result.to_html())
-            box = page.locator(last).bounding_box()
-            clip = {"x": 0, "y": 0, "width": 1040, "height": box["y"] + box["height"]}
-            page.screenshot(path=Path(folder, f"{name}.png"), full_page=True, clip=clip)
+            page.locator(CROPPED).evaluate_all("parts => parts.forEach(part => part.remove())")
+            page.screenshot(path=Path(folder, f"{result.kind}.png"), full_page=True)
 
 
 if __name__ == "__main__":
