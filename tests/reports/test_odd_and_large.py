@@ -102,6 +102,24 @@ def test_one_of_a_thousand_is_found_by_typing_and_all_are_printed(show, large, k
     assert page.inner_text(f"{section} output") == "1 of 1000"
 
 
+def test_past_a_thousand_rows_columns_are_still_named_by_verdict(show, large):
+    page = show(large["usage"])
+    assert page.locator("#columns details tbody tr").count() == 1000
+    page.fill("#columns input", "many.m998")
+    page.click("#columns tr:not([hidden]) summary")
+    assert page.locator("#columns > .listing tr:not([hidden]) > td > details > p").all_inner_texts() == [
+        "unused spare",
+        "used id",
+    ]
+
+
+def test_wide_samples_are_cut_and_say_so(show, sandbox):
+    a, b = (f"SELECT n AS id, {', '.join(f'{v} AS c{n}' for n in range(60))} FROM range({v}) AS t (n)" for v in (1, 2))
+    page = show(compare(sandbox.hook, a_query=a, b_query=b, primary_key="id"))
+    assert cells(page, "#modified tbody tr")[49:] == [["0", "c49", "1", "2"], ["0", "and 10 more"]]
+    assert "with 50 of 60 columns" in page.inner_text("#added summary")
+
+
 @pytest.mark.parametrize("kind", ["compare", "usage", "drift", "change_audit", "profile", "profile_history", "accept"])
 def test_a_page_can_be_drawn_after_each_cut(marked_up, kind):
     result = marked_up[kind]

@@ -1,7 +1,6 @@
 """What the page of a usage check draws."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from typing import Any
 
@@ -11,6 +10,8 @@ from airflow_dbt_audit.reports.html.rendering import in_utc
 #: Those that call for action come first.
 _TONES = {"unused": "bad", "unknown": "warn", "too_new": "info", "used": "good"}
 _RANK = list(_TONES).index
+#: A row for each column of a large project would be more than a browser can open.
+_MOST_COLUMN_ROWS = 1000
 
 _Record = Mapping[str, Any]
 
@@ -30,7 +31,7 @@ def view(result: _Record) -> dict[str, Any]:
         "kept_because": {each["unique_id"]: each["reason"] for each in kept},
         "timeline": timeline,
         "gaps": "".join(timeline.span(*_days(span)) for span in _not_logged(result["log"], result["window"])),
-        "with_columns": sorted(filter(None, map(_columns, models)), key=lambda each: -each["verdicts"][0].count),
+        "with_columns": list(_columns_by_model(models)),
     }
 
 
@@ -50,21 +51,32 @@ def _not_logged(log: _Record, window: _Record) -> Iterator[_Record]:
             yield span
 
 
-def _columns(model: _Record) -> dict[str, Any] | None:
-    """A model's columns, the least read first. An abridged result may have only their names, by verdict."""
-    folded = model.get("column_verdicts", {})
-    verdicts = Counter(column["verdict"] for column in model["columns"])
-    verdicts.update({verdict: len(names) for verdict, names in folded.items()})
-    if not verdicts:
-        return None
-    columns = sorted(model["columns"], key=lambda column: (_RANK(column["verdict"]), column["named"], column["star"]))
+def _columns_by_model(models: Sequence[_Record]) -> Iterator[dict[str, Any]]:
+    """Those with the most unused columns first. Once the page is full, columns are only named, by verdict."""
+    named = [(model, names) for model in models if (names := _names_by_verdict(model))]
+    room = _MOST_COLUMN_ROWS
+    for model, names in sorted(named, key=lambda pair: -len(pair[1].get("unused", ()))):
+        yield {
+            "relation": model["relation"],
+            "verdicts": shares({verdict: len(each) for verdict, each in names.items()}, _TONES),
+            "names": sorted(names.items(), key=lambda pair: _RANK(pair[0])),
+            "rows": _column_rows(model["columns"]) if room > 0 else [],
+        }
+        room -= len(model["columns"])
+
+
+def _names_by_verdict(model: _Record) -> dict[str, list[str]]:
+    # An abridged result has them in this form already, and has no columns.
+    names = dict(model.get("column_verdicts", {}))
+    for column in model["columns"]:
+        names.setdefault(column["verdict"], []).append(column["column_name"])
+    return names
+
+
+def _column_rows(columns: Sequence[_Record]) -> list[tuple[_Record, list[Share]]]:
     most = max((column["named"] + column["star"] for column in columns), default=0)
-    return {
-        "relation": model["relation"],
-        "verdicts": shares(verdicts, _TONES),
-        "columns": [(column, _reads(column, most)) for column in columns],
-        "folded": sorted(folded.items(), key=lambda pair: _RANK(pair[0])),
-    }
+    ranked = sorted(columns, key=lambda column: (_RANK(column["verdict"]), column["named"], column["star"]))
+    return [(column, _reads(column, most)) for column in ranked]
 
 
 def _reads(column: _Record, most: int) -> list[Share]:
