@@ -70,7 +70,7 @@ def scaling(quick: bool) -> None:
             for case, (shape, key) in cases.items():
                 if shape != filled:
                     _fill(box, filled := shape)
-                timings[case] = typical(partial(in_fresh_process, ours, box.conn_id, None, key))
+                timings[case] = in_fresh_process(typical, partial(ours, box.conn_id, None, key))
                 _check(case, timings[case], shape.counts if key == "id" else {"identical": 0, "modified": 0})
         first = timings["as above"].seconds
         rows = [[case, each.seconds, each.seconds / first, each.peak_megabytes] for case, each in timings.items()]

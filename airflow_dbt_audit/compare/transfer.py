@@ -49,7 +49,7 @@ def transferred(
     """
     with a.warehouse.session(), b.warehouse.session():
         totals = [_count(side, max_rows) for side in (a, b)]
-        with a.warehouse.scratch(len(b.columns)) as scratch:
+        with a.warehouse.scratch() as scratch:
             staged = [
                 _stage(scratch, name, side, _forms(side, other), _Progress(side, total, max_rows))
                 for name, side, other, total in zip("ab", (a, b), (b, a), totals, strict=True)

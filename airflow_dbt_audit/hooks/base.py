@@ -211,10 +211,10 @@ class AuditHook(BaseHook, ABC):
         return (catalog.row(row) for query in catalog.columns(database, schemas, names) for row in self.fetch(query))
 
     @contextmanager
-    def scratch(self, columns: int = 0) -> Iterator[ScratchWarehouse]:
+    def scratch(self) -> Iterator[ScratchWarehouse]:
         from airflow_dbt_audit.hooks.scratch import scratch_warehouse
 
-        with scratch_warehouse(columns) as self._scratch:
+        with scratch_warehouse() as self._scratch:
             try:
                 yield self._scratch
             finally:

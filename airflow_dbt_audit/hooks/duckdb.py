@@ -20,7 +20,6 @@ from airflow_dbt_audit.dialects.duckdb import DuckDBDialect, catalog
 from airflow_dbt_audit.errors import AccessDeniedError, ConnectionLostError, InputError, WarehouseError
 from airflow_dbt_audit.hooks.base import AuditHook
 
-_EXPORT_ROWS = 50_000
 _LOCK_POLL_SECONDS = 0.2
 # The file lock keeps other processes out, so only this process's threads can race.
 _WRITERS = threading.RLock()
@@ -86,7 +85,7 @@ class DuckDBAuditHook(AuditHook):
 
     def export(self, sql: str, schema: pa.Schema, consume: Callable[[pa.RecordBatch], None]) -> None:
         with self.session():
-            batches = iter(self._call(lambda: self._client.sql(marked(sql)).to_arrow_reader(_EXPORT_ROWS)))
+            batches = iter(self._call(lambda: self._client.sql(marked(sql)).to_arrow_reader(self.batch_rows)))
             while (batch := self._call(_next_batch, batches)) is not None:
                 consume(batch.rename_columns(schema.names).cast(schema))
 

@@ -1,6 +1,5 @@
 """A throw-away DuckDB file on the worker, where rows from two connections meet."""
 
-import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -16,10 +15,12 @@ from airflow_dbt_audit.core.marks import TAG
 from airflow_dbt_audit.errors import WarehouseError
 from airflow_dbt_audit.hooks.duckdb import DuckDBAuditHook
 
-# Past this much memory DuckDB spills to the scratch directory. Each thread needs a share, so their number is capped.
-_MEMORY_MEGABYTES = 300
-_MEGABYTES_PER_COLUMN = 8
-_MAX_THREADS = 4
+# Past this much memory DuckDB spills to the scratch directory. Each thread needs a share, so there are few.
+_MEMORY_MEGABYTES = 200
+_THREADS = 2
+# What it cannot spill grows with the width of a row: blocks for each column, and the row group that each thread is in.
+_MEGABYTES_PER_COLUMN = 4
+_ROW_GROUP = 122_880
 
 # Its input ends when the worker does, however that happens.
 _JANITOR = """
@@ -33,16 +34,16 @@ shutil.rmtree(sys.argv[1], ignore_errors=True)
 class ScratchHook(DuckDBAuditHook):
     """DuckDB on a file of our own, with no Airflow connection behind it."""
 
-    def __init__(self, directory: Path, columns: int) -> None:
+    def __init__(self, directory: Path) -> None:
         super().__init__("scratch")
         self._directory = directory
-        self._megabytes = max(_MEMORY_MEGABYTES, columns * _MEGABYTES_PER_COLUMN)
+        self._megabytes = _MEMORY_MEGABYTES
 
     def _connect(self) -> Any:
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "memory_limit": f"{self._megabytes}MB",
-            "threads": min(os.cpu_count() or 1, _MAX_THREADS),
+            "threads": _THREADS,
             "preserve_insertion_order": False,
             # The file is read twice and thrown away, which does not repay compressing it.
             "force_compression": "uncompressed",
@@ -56,15 +57,23 @@ class ScratchHook(DuckDBAuditHook):
         return kind(f"{place}: {' '.join(message.split())}")
 
     def load(self, insert: str, batch: pa.RecordBatch) -> None:
+        self._make_room(batch)
         # DuckDB finds `batch` among its caller's variables. A registered one would stay in memory until the commit.
         self._call(lambda batch: self._client.execute(insert), batch)
 
+    def _make_room(self, batch: pa.RecordBatch) -> None:
+        row_groups = _THREADS * _ROW_GROUP * batch.nbytes // max(batch.num_rows, 1) // 10**6
+        needed = _MEMORY_MEGABYTES + batch.num_columns * _MEGABYTES_PER_COLUMN + row_groups
+        if needed > self._megabytes:
+            self._megabytes = needed
+            self.execute(f"SET memory_limit = '{needed}MB'")
+
 
 @contextmanager
-def scratch_warehouse(columns: int) -> Iterator[ScratchHook]:
-    """Open a scratch file for tables of this width, and remove it however the block or the process ends."""
+def scratch_warehouse() -> Iterator[ScratchHook]:
+    """Open a scratch file, and remove it however the block or the process ends."""
     with TemporaryDirectory(prefix=f"{TAG}-") as directory, _janitor(directory):
-        hook = ScratchHook(Path(directory), columns)
+        hook = ScratchHook(Path(directory))
         with hook.session():
             yield hook
 

@@ -69,8 +69,8 @@ class Warehouse(Protocol):
     def tables(self, database: str, schemas: Sequence[str], names: Sequence[str] | None = None) -> list[Table]:
         """The tables and views in existing schemas; with ``names``, only those so named in any letter case."""
 
-    def scratch(self, columns: int = 0) -> AbstractContextManager[ScratchWarehouse]:
-        """A DuckDB file on the worker, for tables this wide. It lasts for the block, and is cancelled with us."""
+    def scratch(self) -> AbstractContextManager[ScratchWarehouse]:
+        """A DuckDB file on the worker that lasts for the block, and is cancelled together with this connection."""
 
     def cancel(self) -> None:
         """Stop the running statement and refuse the session's further ones. Safe from any thread."""

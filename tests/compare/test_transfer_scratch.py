@@ -1,4 +1,4 @@
-"""The scratch file goes away on success, failure and kill."""
+"""The scratch file goes away on success, failure and kill, and takes little memory."""
 
 import os
 import signal
@@ -7,6 +7,7 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
+import pyarrow
 import pytest
 
 from airflow_dbt_audit.compare import compare
@@ -81,3 +82,14 @@ def test_after_the_workers_process_group_is_killed(
         finally:
             os.killpg(worker.pid, how)
     wait_until(lambda: not scratch_files() and not is_hanging(), seconds=20)
+
+
+def test_its_memory_grows_with_the_width_of_rows_and_not_with_their_number(duckdb_warehouse):
+    def limit_after(rows, characters):
+        scratch.load("SELECT COUNT(*) FROM batch", pyarrow.record_batch({"text": ["x" * characters] * rows}))
+        return scratch.fetch("SELECT current_setting('memory_limit')")[0][0]
+
+    with duckdb_warehouse.hook.scratch() as scratch:
+        few, many, wide = limit_after(10, 100), limit_after(100_000, 100), limit_after(10, 10_000)
+    assert few == many
+    assert (few[-3:], wide[-3:]) == ("MiB", "GiB")

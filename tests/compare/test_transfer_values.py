@@ -31,9 +31,9 @@ ON_EVERY_WAREHOUSE = {
 
 # A value on Postgres, and on DuckDB the same value and another.
 POSTGRES_AND_DUCKDB = {
-    "D16_trailing_zeros": ("4.50::numeric(8, 2)", "4.5::decimal(12, 4)", "4.5001::decimal(12, 4)"),
+    "d16_trailing_zeros": ("4.50::numeric(8, 2)", "4.5::decimal(12, 4)", "4.5001::decimal(12, 4)"),
     "all_38_digits": (f"{10**38 - 1}::numeric", f"{10**38 - 1}::decimal(38)", f"{10**38 - 2}::decimal(38)"),
-    "39_digits": (f"{2**127 - 1}::numeric", f"{2**127 - 1}::hugeint", f"{2**127 - 2}::hugeint"),
+    "past_38_digits": (f"{2**127 - 1}::numeric", f"{2**127 - 1}::hugeint", f"{2**127 - 2}::hugeint"),
     "unsigned": (f"{2**64 - 1}::numeric", f"{2**64 - 1}::ubigint", f"{2**64 - 2}::ubigint"),
     "padded_with_zeros": (f"0.5{'0' * 60}::numeric", "0.5::decimal(3, 3)", "0.501::decimal(3, 3)"),
     "numeric_nan": ("'NaN'::numeric(8, 2)", "'NaN'::double", "0::double"),
@@ -42,8 +42,8 @@ POSTGRES_AND_DUCKDB = {
     "tiny_against_double": ("1.25e-50::numeric", "1.25e-50::double", "1.25e-51::double"),
     "single_float": ("0.1::real", "0.1::float", "0.10000001::float"),
     "zero_and_one": ("1", "true", "false"),
-    "D27_char_padding": ("'ab'::char(4)", "'ab'", "'ab' || chr(10)"),
-    "D21_date": ("date '2025-02-03'", "date '2025-02-03'", "date '2025-03-02'"),
+    "d27_char_padding": ("'ab'::char(4)", "'ab'", "'ab' || chr(10)"),
+    "d21_date": ("date '2025-02-03'", "date '2025-02-03'", "date '2025-03-02'"),
     "date_as_midnight": ("date '2025-02-03'", "timestamp '2025-02-03'", "timestamp '2025-02-03 00:00:01'"),
     "date_bc": ("date '0044-03-15 BC'", "date '0044-03-15 (BC)'", "date '0044-03-15'"),
     "timestamp_bc": ("timestamp '0044-03-15 BC'", "timestamp '0044-03-15 (BC)'", "timestamp '0044-03-15'"),
@@ -57,14 +57,14 @@ POSTGRES_AND_DUCKDB = {
     ),
     "nanoseconds_of_day": ("time '01:02:03'", "'01:02:03'::time_ns", "'01:02:03.000000001'::time_ns"),
     "whole_seconds": ("timestamp 'infinity'", "'infinity'::timestamp_s", "'2025-01-01'::timestamp_s"),
-    "interval": (
+    "span": (
         "interval '-14 months 3 days -400:00:00.5'",
         "to_months(-14) + to_days(3) - to_milliseconds(1440000500)",
         "to_months(-14) + to_days(3) + to_milliseconds(1440000500)",
     ),
     "interval_with_plus": ("interval '-1 day 2 hours'", "to_days(-1) + to_hours(2)", "to_days(-1) - to_hours(2)"),
     "uuid_as_text": (f"'{UUID}1'::uuid", f"'{UUID}1'", f"'{UUID}2'"),
-    "enum": ("'sad'::text", "'sad'::enum('ok', 'sad')", "'ok'::enum('ok', 'sad')"),
+    "mood": ("'sad'::text", "'sad'::enum('ok', 'sad')", "'ok'::enum('ok', 'sad')"),
     "json_order": ("""'{"b":1.0,"a":1e2}'::json""", """'{"a": 100, "b": 1}'::json""", """'{"a":"100","b":1}'::json"""),
     "json_digits": (f"'[0.{'1' * 30}]'::jsonb", f"'[0.{'1' * 30}]'::json", f"'[0.{'1' * 29}2]'::json"),
     "inner_json": (
@@ -101,7 +101,7 @@ def differing(result):
 
 
 def one_row(cases, place):
-    return "SELECT 1 AS id, " + ", ".join(f'{case[place]} AS "{name}"' for name, case in cases.items())
+    return "SELECT 1 AS id, " + ", ".join(f"{case[place]} AS {name}" for name, case in cases.items())
 
 
 def assert_every_type_survives(a, b):
@@ -205,4 +205,16 @@ def test_snowflake_is_asked_for_all_nine_digits(snowflake_warehouse, duckdb_ware
     columns = "id int, at_local timestamp, at_utc timestamptz, clock time"
     old, new = snowflake_warehouse.create_table("t", columns), duckdb_warehouse.create_table("t", columns)
     assert across(snowflake_warehouse, duckdb_warehouse, a_relation=old, b_relation=new)["equal"]
-    assert snowflake_warehouse.statements[-1].count("HH24:MI:SS.FF9") == 3
+    assert snowflake_warehouse.statements[-1].upper().count("HH24:MI:SS.FF9") == 3
+
+
+def test_bigquery_intervals_and_shapes(bigquery_warehouse, duckdb_warehouse):
+    span, point = "INTERVAL '1-2 3 4:5:6.000007' YEAR TO SECOND", "ST_GEOGPOINT(1, 2)"
+    cases = {
+        "span": (span, "interval '14 months 3 days 04:05:06.000007'"),
+        "longer": (span, "interval '14 months 3 days 04:05:06.000008'"),
+        "place": (point, "'POINT (1 2)'::geometry"),
+        "moved": (point, "'POINT (2 1)'::geometry"),
+    }
+    result = across(bigquery_warehouse, duckdb_warehouse, a_query=one_row(cases, 0), b_query=one_row(cases, 1))
+    assert differing(result) == {"longer", "moved"}

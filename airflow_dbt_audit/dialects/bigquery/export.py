@@ -16,7 +16,7 @@ class BigQueryExportSql(ExportSql):
             || CAST(EXTRACT(DAY FROM {value}) AS STRING) || ' days '
             || CAST(
                 ((EXTRACT(HOUR FROM {value}) * 60 + EXTRACT(MINUTE FROM {value})) * 60 + EXTRACT(SECOND FROM {value}))
-                * 1000000 + EXTRACT(MICROSECOND FROM {value}) AS STRING
+                * 1000000 + MOD(EXTRACT(MICROSECOND FROM {value}), 1000000) AS STRING
             ) || ' microseconds'
         """,
         Kind.GEOGRAPHY: "UPPER(TO_HEX(ST_ASBINARY({value})))",
