@@ -1,7 +1,7 @@
 """What a warehouse knows about the use of its tables: where its query log is, and its views, ages and sizes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from typing import ClassVar
 
@@ -57,6 +57,8 @@ class UsageSql(ABC):
     embedded: ClassVar[bool] = False
     #: Whether the catalog leaves out of a view's definition the schemas on the connection's search path.
     views_follow_search_path: ClassVar[bool] = False
+    #: The most words that it pays to look for with one regular expression.
+    max_keywords: ClassVar[int] = 1_000
     counters: CountersSql | None = None
 
     def __init__(self, builder: SqlBuilder) -> None:
@@ -82,8 +84,8 @@ class UsageSql(ABC):
         """Queries for schema, name and a time, in microseconds, at which a table of that name existed."""
         return []
 
-    def sizes(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
-        """Queries for schema, name and bytes."""
+    def sizes(self, database: str, tables: Mapping[str, Sequence[str]], look: Look) -> list[str]:
+        """Queries for schema, name and bytes of at least these tables, given by schema."""
         return []
 
     def own_logs(self, projects: Sequence[str], region: str | None) -> dict[str, exp.Table]:

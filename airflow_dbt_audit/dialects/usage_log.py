@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 #: A table's columns, by their names in lower case.
 Columns = Mapping[str, Column]
 
+MICROS_A_DAY = 86_400_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TEXT_FIELDS = (
     # Equal for two rows that record the same execution.

@@ -74,7 +74,7 @@ def _tallied(counts: Mapping[str, int], noun: str) -> str | None:
 
 
 def _last_read(item: Plain) -> str:
-    return f"last read {item['last_queried_at'][:10]}" if item["last_queried_at"] else "no read in the log"
+    return f"last read {item['last_queried_at'][:10]}" if item["last_queried_at"] else "no user query in the log"
 
 
 def _unused_model(model: Plain) -> str:
@@ -82,7 +82,7 @@ def _unused_model(model: Plain) -> str:
     if model["user_queries"]:
         notes.append(f"only {plural(model['user_queries'], 'query', 'queries')}")
     if model["other_reads"]:
-        notes.append(f"but {plural(model['other_reads'], 'other read')}, such as loads or exports")
+        notes.append(f"but {plural(model['other_reads'], 'other read')}, such as a load or export")
     return f"{model['relation']} ({', '.join(notes)})"
 
 

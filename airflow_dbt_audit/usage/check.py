@@ -14,7 +14,6 @@ from airflow_dbt_audit.usage.logs import QueryLog, check_log_choice, open_log_ta
 from airflow_dbt_audit.usage.options import DEFAULT_MAX_LOG_LAG, Options, read_options
 from airflow_dbt_audit.usage.results import LogSummary, ModelUsage, UsageResult, Verdict, Window
 from airflow_dbt_audit.usage.retirement import Checked, Retirement, plan_retirement
-from airflow_dbt_audit.usage.scan import Scan
 from airflow_dbt_audit.usage.scope import choose_models
 from airflow_dbt_audit.usage.surroundings import Surroundings
 from airflow_dbt_audit.usage.tally import Tally
@@ -110,11 +109,10 @@ class _Check:
     def _read(self, source: QueryLog, tally: Tally, judge: Judge) -> None:
         executions = plural(source.executions, "query", "queries")
         log.info("Checking %s against %s in %s.", plural(len(self.models), "model"), executions, source.source)
-        tally.add(source.entries(Scan.window), in_window=True)
+        tally.read_window()
         if open_models := {model.relation for model in self.models if not judge.is_all_used(model)}:
             log.info("Looking further back for the age and last read of %s.", plural(len(open_models), "model"))
-            keywords = tally.keywords(open_models)
-            tally.add(source.entries(lambda scan: scan.rest(keywords)), in_window=False)
+            tally.look_back(open_models)
         log.info("Parsed %s.", plural(tally.resolver.parsed, "shape of query", "shapes of query"))
 
     def _result(self, models: Sequence[ModelUsage], source: QueryLog, tally: Tally) -> UsageResult:

@@ -1,8 +1,11 @@
 """What the log shows about each model and column, added up."""
 
+import sys
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from enum import Enum
+
+from airflow_dbt_audit.dialects.usage_log import MICROS_A_DAY
 
 
 class Cause(Enum):
@@ -28,11 +31,20 @@ class Batch:
 
     #: One of their texts.
     text: str
+    #: In microseconds, as are all times here.
+    first: int
+    last: int
     by_day: Counter[int] = field(default_factory=Counter)
     users: set[str | None] = field(default_factory=set)
-    #: In microseconds.
-    first: int = 2**63
-    last: int = -(2**63)
+
+    def add(self, user: str | None, calls: int, first: int, last: int) -> None:
+        self.by_day[first // MICROS_A_DAY] += calls
+        # Each row brings its own copy of the name.
+        self.users.add(user and sys.intern(user))
+        if first < self.first:
+            self.first = first
+        if last > self.last:
+            self.last = last
 
     @property
     def calls(self) -> int:

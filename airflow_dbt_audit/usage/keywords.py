@@ -20,9 +20,9 @@ class Keywords:
             self._by_word[max(_words(relation.name), key=len, default="")].append(relation)
 
     @property
-    def pattern(self) -> str | None:
-        """A regular expression that a text in lower case matches if it may name one of the tables; None for any."""
-        return None if "" in self._by_word else "|".join(sorted(self._by_word))
+    def words(self) -> list[str]:
+        """A text in lower case holds one of these if it may name one of the tables."""
+        return sorted(self._by_word)
 
     def mentioned_in(self, text: str) -> list[Relation]:
         """The tables that the text may name."""

@@ -8,10 +8,9 @@ from sqlglot import exp
 from airflow_dbt_audit.core.marks import TAG
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.dialects.base import Dialect
-from airflow_dbt_audit.dialects.usage_log import LogSql, Period, to_micros
+from airflow_dbt_audit.dialects.usage_log import MICROS_A_DAY, LogSql, Period, to_micros
 from airflow_dbt_audit.usage.options import Options
 
-MICROS_A_DAY = 86_400_000_000
 #: Who sent a statement: a user; dbt, this package or an excluded user; or either, where a log keeps one text for both.
 USER, TOOL, MIXED = "user", "tool", "mixed"
 
@@ -49,8 +48,9 @@ SELECT {_KEYS}, MIN(query_text) AS sample_text,
 FROM {{sent}} AS s WHERE {{wanted}} GROUP BY {_KEYS}, shape_key, day_number
 """
 _ONE_BY_ONE = f"SELECT {_KEYS}, query_text, calls, at_micros, at_micros FROM {{sent}} AS s WHERE {{wanted}}"
+# Hashes take less memory than ids, and two that collide are only grouped needlessly.
 _IS_REPEATED = """
-COALESCE(entry_id IN (SELECT r.entry_id FROM {entries} AS r GROUP BY r.entry_id HAVING COUNT(*) > 1), FALSE)
+entry_id IS NOT NULL AND HASH(entry_id) IN (SELECT HASH(r.entry_id) FROM {entries} AS r GROUP BY 1 HAVING COUNT(*) > 1)
 """
 
 
@@ -71,14 +71,16 @@ class Scan:
         wanted = self._sql("sender <> {tool}", tool=TOOL)
         if not self._dialect.usage.embedded:
             return self._dialect.sql(_GROUPED, sent=sent, wanted=wanted)
+        # Grouping would hold every text in our own memory, so only rows that repeat an execution are grouped.
         is_repeated = self._sql(_IS_REPEATED, entries=entries)
         single = self._sql(_ONE_BY_ONE, sent=sent, wanted=exp.and_(wanted, exp.not_(is_repeated)))
         repeated = self._sql(_GROUPED, sent=sent, wanted=exp.and_(wanted, is_repeated))
         return self._dialect.render(exp.union(single, repeated, distinct=False))
 
-    def rest(self, keywords: str | None) -> str:
-        """What :meth:`window` leaves out, up to its end, as far as it holds one of the keywords."""
-        narrowed = exp.true() if keywords is None else self._matches("LOWER(e.query_text)", keywords)
+    def rest(self, keywords: Sequence[str]) -> str:
+        """What :meth:`window` leaves out, up to its end, at least as far as it holds one of the keywords."""
+        narrows = all(keywords) and len(keywords) <= self._dialect.usage.max_keywords
+        narrowed = self._matches("LOWER(e.query_text)", "|".join(keywords)) if narrows else exp.true()
         nothing = self._dialect.cast(exp.null(), Kind.TEXT)
         entries = self._entries(Period(None, self._options.as_of))
         sent = self._sent(entries, user=nothing, day=nothing, narrowed=narrowed)

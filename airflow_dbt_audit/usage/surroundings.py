@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cache
@@ -60,7 +60,7 @@ class Surroundings:
         self._catalog, self._warehouse, self._warnings = catalog, catalog.warehouse, warnings
         self._usage = catalog.warehouse.dialect.usage
         self._look = looker(catalog.warehouse)
-        self._homes = _schemas_by_database(model.relation for model in models)
+        self._homes = _by_place(model.relation for model in models)
         self._region = cache(catalog.warehouse.region)
         #: Where the models lie, on a warehouse that has regions.
         self.regions = sorted({self._region(*model.relation[:2]) or "" for model in models} - {""})
@@ -70,7 +70,7 @@ class Surroundings:
         #: Views whose definition the role may not see, so that anything may lie under them.
         self.opaque_views = frozenset(relation for relation in views if not definitions[relation])
         self.blind_spots = tuple(self._usage.blind_spots(self._look))
-        neighbours = self._neighbours(views.keys() - self.opaque_views)
+        neighbours = self._neighbours({*(model.relation for model in models), *(views.keys() - self.opaque_views)})
         tables = {table.relation: table for table in (*neighbours, *(model.table for model in models))}
         namespace = catalog.namespace if self._usage.views_follow_search_path else None
         self.tables = [
@@ -80,17 +80,26 @@ class Surroundings:
 
     def ages(self) -> list[tuple[Relation, datetime]]:
         """Times at which the catalog knows a name to have existed."""
-        return [(relation, from_micros(micros)) for relation, micros in self._figures(self._usage.ages)]
+        return [
+            (relation, from_micros(micros))
+            for database, tables in self._homes.items()
+            for relation, micros in self._figures(database, self._usage.ages(database, list(tables), self._look))
+        ]
 
     def sizes(self) -> dict[Relation, int]:
         """Bytes, where the catalog has them."""
-        return dict(self._figures(self._usage.sizes))
+        return {
+            relation: size
+            for database, tables in self._homes.items()
+            for relation, size in self._figures(database, self._usage.sizes(database, tables, self._look))
+        }
 
-    def _figures(self, queries: Callable[[str, Sequence[str], Look], list[str]]) -> Iterator[tuple[Relation, int]]:
-        for database, schemas in self._homes.items():
-            for schema, name, figure in self._optional_rows(queries(database, schemas, self._look)):
-                if figure is not None:
-                    yield Relation(database, schema, name), int(figure)
+    def _figures(self, database: str, queries: Iterable[str]) -> Iterator[tuple[Relation, int]]:
+        for query in queries:
+            with _optional("some ages or sizes"):
+                for schema, name, figure in self._warehouse.fetch(query):
+                    if figure is not None:
+                        yield Relation(database, schema, name), int(figure)
 
     def _definitions(self) -> dict[Relation, str | None]:
         definitions: dict[Relation, str | None] = {}
@@ -104,10 +113,10 @@ class Surroundings:
         schemas = self._catalog.schemas(database)
         return [schema for schema in schemas if not self.regions or self._region(database, schema) in self.regions]
 
-    def _neighbours(self, views: Collection[Relation]) -> Iterator[Table]:
+    def _neighbours(self, near: Iterable[Relation]) -> Iterator[Table]:
         """Their columns settle which table a bare column name in a join belongs to."""
-        near = [Relation(database, schema, "") for database, schemas in self._homes.items() for schema in schemas]
-        for database, schemas in _schemas_by_database([*near, *views]).items():
+        for database, tables in _by_place(near).items():
+            schemas = list(tables)
             everywhere = self._schemas(database) if database in self._homes else schemas
             is_cheap = len(self._warehouse.dialect.catalog.columns(database, everywhere, None)) <= _MAX_CATALOG_QUERIES
             with _optional(f"the columns of other tables in {database}"):
@@ -119,11 +128,6 @@ class Surroundings:
                 yield from self._warehouse.fetch(query)
             except AccessDeniedError as error:
                 self._warnings.append(f"Some views cannot be listed, so reads through them may be missed. {error}")
-
-    def _optional_rows(self, queries: Iterable[str]) -> Iterator[Row]:
-        for query in queries:
-            with _optional("some ages or sizes"):
-                yield from self._warehouse.fetch(query)
 
 
 def _views_over(models: Sequence[Relation], views: Mapping[Relation, str | None]) -> dict[Relation, str | None]:
@@ -142,11 +146,12 @@ def _views_over(models: Sequence[Relation], views: Mapping[Relation, str | None]
     return {view: definition for view, definition in views.items() if view in reached}
 
 
-def _schemas_by_database(relations: Iterable[Relation]) -> dict[str, list[str]]:
-    schemas: dict[str, set[str]] = defaultdict(set)
-    for relation in relations:
-        schemas[relation.database].add(relation.schema)
-    return {database: sorted(names) for database, names in schemas.items()}
+def _by_place(relations: Iterable[Relation]) -> dict[str, dict[str, list[str]]]:
+    """Names by database and schema."""
+    places: dict[str, dict[str, list[str]]] = {}
+    for database, schema, name in sorted(relations):
+        places.setdefault(database, {}).setdefault(schema, []).append(name)
+    return places
 
 
 def _column_names(table: Table | None) -> tuple[str, ...]:

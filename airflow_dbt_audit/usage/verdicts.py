@@ -2,14 +2,13 @@
 
 from datetime import datetime
 
-from airflow_dbt_audit.dialects.usage_log import from_micros
+from airflow_dbt_audit.dialects.usage_log import MICROS_A_DAY, from_micros
 from airflow_dbt_audit.reports.document import listing, plural
 from airflow_dbt_audit.reports.usage import spell_time
 from airflow_dbt_audit.usage.evidence import Cause, ColumnEvidence, Doubt, Doubts, ModelEvidence
 from airflow_dbt_audit.usage.ledger import Ledger
 from airflow_dbt_audit.usage.options import Options
 from airflow_dbt_audit.usage.results import ColumnUsage, ModelUsage, Verdict
-from airflow_dbt_audit.usage.scan import MICROS_A_DAY
 from airflow_dbt_audit.usage.scope import Model
 
 _NO_AGE = "Nothing tells the model's age: it is not in the log, and no catalog or profile_table dates it."

@@ -21,7 +21,7 @@ RESET = "SELECT pg_stat_statements_reset()"
 def small_server(server_of):
     """A server of its own, since these tests reset its counters, and one overflows them."""
     server_of("postgres")
-    with PostgresServer(**{"pg_stat_statements.max": 300}) as server:
+    with PostgresServer(**{"pg_stat_statements.max": 150}) as server:
         yield server
 
 
@@ -111,7 +111,7 @@ def test_after_a_reset_the_calls_are_a_lower_bound_and_nothing_is_unused(site):
 def test_eviction_gives_unknown(site):
     site.begin()
     site.run("ana", f"select id from {site.users}")
-    site.run("bo", *(f"select {', '.join(['1'] * width)}" for width in range(1, 400) for _ in range(3)))
+    site.run("bo", *(f"select {', '.join(['1'] * width)}" for width in range(1, 160)))
     site.snapshot()
 
     [model] = site.check(models=site.items).models

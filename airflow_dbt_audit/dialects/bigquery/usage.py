@@ -1,7 +1,7 @@
 """BigQuery's INFORMATION_SCHEMA.JOBS, of which each project has one in each region."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
 from sqlglot import exp
@@ -30,7 +30,7 @@ _MATERIALIZED_VIEWS = (
 _AGES = "SELECT table_schema, table_name, UNIX_MICROS(creation_time) AS created_at FROM {tables}"
 _SIZES = """
 SELECT table_schema, table_name, SUM(total_logical_bytes) AS size_bytes FROM {partitions}
-GROUP BY table_schema, table_name
+WHERE table_name IN ({names}) GROUP BY table_schema, table_name
 """
 
 
@@ -132,9 +132,15 @@ class BigQueryUsageSql(UsageSql):
         views = (information_schema(self.builder, database, dataset, "TABLES") for dataset in schemas)
         return [self.builder.sql(_AGES, tables=view) for view in views]
 
-    def sizes(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
-        views = (information_schema(self.builder, database, dataset, "PARTITIONS") for dataset in schemas)
-        return [self.builder.sql(_SIZES, partitions=view) for view in views if "total_logical_bytes" in look(view)]
+    def sizes(self, database: str, tables: Mapping[str, Sequence[str]], look: Look) -> list[str]:
+        views = {dataset: information_schema(self.builder, database, dataset, "PARTITIONS") for dataset in tables}
+        # The view refuses to read more than 1,000 tables at once.
+        return [
+            self.builder.sql(_SIZES, partitions=views[dataset], names=names[start : start + 1000])
+            for dataset, names in tables.items()
+            if "total_logical_bytes" in look(views[dataset])
+            for start in range(0, len(names), 1000)
+        ]
 
     def own_logs(self, projects: Sequence[str], region: str | None) -> dict[str, exp.Table]:
         return {

@@ -1,6 +1,6 @@
 """Postgres keeps no query log, only the counters of pg_stat_statements, and its catalog has no ages."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sqlglot import exp
 
@@ -73,6 +73,8 @@ class PostgresUsageSql(UsageSql):
     """Reads a log table, or the snapshots of pg_stat_statements."""
 
     views_follow_search_path = True
+    # Its regular expressions slow down with each alternative, to a millisecond a row at a few hundred.
+    max_keywords = 10
 
     def __init__(self, builder: SqlBuilder) -> None:
         super().__init__(builder)
@@ -87,5 +89,5 @@ class PostgresUsageSql(UsageSql):
     def views(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
         return [_VIEWS]
 
-    def sizes(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
-        return [self.builder.sql(_SIZES, schemas=schemas)]
+    def sizes(self, database: str, tables: Mapping[str, Sequence[str]], look: Look) -> list[str]:
+        return [self.builder.sql(_SIZES, schemas=list(tables))]

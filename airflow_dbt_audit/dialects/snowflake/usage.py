@@ -1,7 +1,7 @@
 """Snowflake's ACCOUNT_USAGE: QUERY_HISTORY always, and the other views where the role and the edition have them."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -26,8 +26,10 @@ _CLOCK_MARGIN = timedelta(days=1)
 _ACCOUNT_VIEWS = "SELECT table_catalog, table_schema, table_name, view_definition FROM {views} WHERE deleted IS NULL"
 _VIEWS = """
 SELECT table_catalog, table_schema, table_name, view_definition FROM {database}.INFORMATION_SCHEMA.VIEWS
-WHERE table_schema <> 'INFORMATION_SCHEMA'
+WHERE table_schema IN ({schemas})
 """
+# INFORMATION_SCHEMA refuses a filter that selects too much.
+_SCHEMAS_A_QUERY = 10
 _UNSEEN_VIEWS = (
     "Views that the role does not own, or that lie in other databases, cannot be followed. "
     "Grant it the database role SNOWFLAKE.OBJECT_VIEWER."
@@ -94,9 +96,10 @@ class SnowflakeUsageSql(UsageSql):
         return self.builder.template("REGEXP_LIKE({text}, {pattern}, 's')", text=text, pattern=f".*({pattern}).*")
 
     def views(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
-        live = self.builder.sql(_VIEWS, database=self.builder.identifier(database))
+        batches = (schemas[start : start + _SCHEMAS_A_QUERY] for start in range(0, len(schemas), _SCHEMAS_A_QUERY))
+        live = [self.builder.sql(_VIEWS, database=self.builder.identifier(database), schemas=each) for each in batches]
         account = self.builder.sql(_ACCOUNT_VIEWS, views=_account_usage("VIEWS"))
-        return [live] if self.blind_spots(look) else [account, live]
+        return live if self.blind_spots(look) else [account, *live]
 
     def blind_spots(self, look: Look) -> list[str]:
         sees_all = look(_account_usage("VIEWS")).keys() >= _NAME | {"view_definition", "deleted"}
@@ -109,8 +112,8 @@ class SnowflakeUsageSql(UsageSql):
             return [self.builder.sql(_ACCOUNT_AGES, tables=tables, database=database, schemas=schemas), live]
         return [live]
 
-    def sizes(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
-        return [self.builder.sql(_SIZES, database=self.builder.identifier(database), schemas=schemas)]
+    def sizes(self, database: str, tables: Mapping[str, Sequence[str]], look: Look) -> list[str]:
+        return [self.builder.sql(_SIZES, database=self.builder.identifier(database), schemas=list(tables))]
 
     def own_logs(self, projects: Sequence[str], region: str | None) -> dict[str, exp.Table]:
         return {"SNOWFLAKE.ACCOUNT_USAGE.QUERY_HISTORY": _account_usage("QUERY_HISTORY")}
