@@ -223,8 +223,7 @@ def overview(changes: Sequence[Change]) -> str:
         return _line(_with_reach(worst))
     counts = ", ".join(f"{count:,} {severity}" for severity, count in count_by_severity(changes).items() if count)
     tables = list(dict.fromkeys(change.table for change in changes))
-    where = tables[0] if len(tables) == 1 else plural(len(tables), "table")
-    return _line(f"{plural(len(changes), 'change')} in {where} ({counts}).")
+    return _line(f"{plural(len(changes), 'change')} in {listing(tables, 2)} ({counts}).")
 
 
 def change_lines(changes: Sequence[Change], leading: Change | None = None) -> list[str]:

@@ -16,7 +16,7 @@ def _drift(result: _Record) -> list[Block]:
     changes = result["changes"]
     source = "the live catalog" if result["live"] else repr(result["current_profile"])
     as_of = f" as of {_time(result['profiled_at'])} UTC" if result["profiled_at"] else ""
-    blocks = [
+    blocks: list[Block] = [
         _verdict(result),
         Paragraph(f"{result['base_profile']!r} in {result['profile_table']} against {source}{as_of}."),
     ]
@@ -24,12 +24,8 @@ def _drift(result: _Record) -> list[Block]:
         return blocks
     reach = [_reach(change) for change in changes if change["impact"] and change["impact"]["models"]]
     outcome = f"The check {'passed' if result['passed'] else 'failed'} (fail_on: {result['fail_on']})."
-    return [
-        *blocks,
-        _changes(changes),
-        *([Heading("Impact"), Bullets(reach)] if reach else []),
-        Paragraph(f"{outcome} Fingerprint: {result['fingerprint']}"),
-    ]
+    impact: list[Block] = [Heading("Impact"), Bullets(reach)] if reach else []
+    return [*blocks, _changes(changes), *impact, Paragraph(f"{outcome} Fingerprint: {result['fingerprint']}")]
 
 
 def _accept(result: _Record) -> list[Block]:

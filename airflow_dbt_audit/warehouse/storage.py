@@ -109,13 +109,15 @@ class StoredTable:
 
     def create(self) -> None:
         """Create the schema, the table and the columns that are lacking. Call it outside any transaction."""
-        if not self.exists:
+        if self.is_complete:
+            return
+        with self.warehouse.exclusive(self.relation):
             self.refresh()
-        if not self.exists:
-            self._create_schema()
-            self.define([self.dialect.storage.create_table(self.relation, self._lacking())])
-        if lacking := self._lacking():
-            self.define(self.dialect.storage.add_columns(self.relation, lacking))
+            if not self.exists:
+                self._create_schema()
+                self.define([self.dialect.storage.create_table(self.relation, self._lacking())])
+            if lacking := self._lacking():
+                self.define(self.dialect.storage.add_columns(self.relation, lacking))
 
     def define(self, statements: list[str]) -> None:
         """Run statements that create the table or complete it."""
