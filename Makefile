@@ -9,7 +9,7 @@ ARGS ?=
 PYTHON_313 ?= $(shell for python in python3.13 "$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.13*/bin/python; do \
 	"$$python" -c '' 2>/dev/null && echo "$$python" && break; done)
 
-.PHONY: demo setup emulator test quick test-account lint bench check-install check-airflow2 check-sqlglot
+.PHONY: demo setup emulator test quick test-account lint bench check-install check-airflow2 check-sqlglot check-deployment
 
 demo: .venv/demo.stamp
 	@$(BIN)/airflow-dbt-audit demo
@@ -38,6 +38,9 @@ bench: .venv/dev.stamp
 
 check-install check-airflow2 check-sqlglot: check-%: .venv/dev.stamp
 	bash .ci/check-$*
+
+check-deployment: .venv/dev.stamp
+	$(BIN)/python -m scripts.deployment_check $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or later: make PYTHON=...")'
