@@ -22,8 +22,13 @@ A, B = 0, 1
 class Rows(NamedTuple):
     """One side as it is read: the fields, then the event time, then B's attributes, named ``c0``, ``c1``..."""
 
-    query: exp.Expr
+    query: exp.Query
     types: Sequence[ColumnType]
+
+
+def own_column(name: str, table: str | None = None) -> exp.Column:
+    """A column that we named ourselves, and that needs no quotes."""
+    return exp.Column(this=exp.Identifier(this=name), table=table and exp.Identifier(this=table))
 
 
 class Slot(NamedTuple):
@@ -36,7 +41,7 @@ class Slot(NamedTuple):
 
     def of(self, table: str | None = None) -> exp.Column:
         """The column under which :meth:`Aligned.select` gives it."""
-        return exp.column(self.name, table)
+        return own_column(self.name, table)
 
 
 class Aligned:
@@ -46,6 +51,7 @@ class Aligned:
         self.plan, self.warehouse, self.dialect = plan, warehouse, warehouse.dialect
         self.coercion = Coercion(self.dialect)
         self._rows = (a, b)
+        self._from = [self.dialect.comparison.sealed(rows.query) for rows in self._rows]
         #: A condition on each side's :class:`Rows`, once the window is known.
         self.limits: tuple[exp.Expr, exp.Expr] | None = None
 
@@ -91,13 +97,15 @@ class Aligned:
         """One of B's attributes as it is read."""
         return self.raw(B, len(_paired(self.plan)) + number)
 
-    def select(self, side: int, slots: Sequence[Slot], *further: exp.Expr) -> exp.Select:
-        """The slots of one side's rows."""
-        named = [exp.Alias(this=slot.values[side], alias=exp.to_identifier(slot.name)) for slot in slots]
+    def select(self, side: int, slots: Sequence[Slot], *further: exp.Expr) -> exp.Expr:
+        """The slots of one side's rows, as a query in brackets."""
+        named = [exp.Alias(this=slot.values[side], alias=exp.Identifier(this=slot.name)) for slot in slots]
         query = self.dialect.template(
-            "SELECT {named} FROM {rows} AS given", named=[*named, *further], rows=self._rows[side].query
+            "SELECT {named} FROM {rows} AS given", named=[*named, *further], rows=self._from[side]
         )
-        return query.where(self.limits[side].copy(), copy=False) if self.limits else query
+        return self.dialect.comparison.sealed(
+            query.where(self.limits[side].copy(), copy=False) if self.limits else query
+        )
 
     def fetch(self, query: exp.Expr) -> list[tuple]:
         return self.warehouse.fetch(self.dialect.render(query))
@@ -132,10 +140,12 @@ def _rows(source: Source, values: Sequence[Typed]) -> Rows:
 
 
 def _extract(source: Source, rows: Rows, names: Sequence[str]) -> Extract:
-    assert isinstance(rows.query, exp.Query)
     columns = [Column(names[place], kind) for place, kind in enumerate(rows.types)]
     return Extract(source.warehouse, source.side.label, rows.query, columns)
 
 
 def _landed(scratch: Warehouse, table: Table) -> Rows:
-    return Rows(scratch.dialect.table(table.relation), [column.type for column in table.columns])
+    return Rows(
+        scratch.dialect.template("SELECT * FROM {table}", table=table.relation),
+        [column.type for column in table.columns],
+    )

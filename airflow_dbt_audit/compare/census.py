@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from airflow_dbt_audit.compare.aligned import A, B, Aligned
+from airflow_dbt_audit.compare.aligned import A, Aligned, B
 from airflow_dbt_audit.compare.plan import Plan
 from airflow_dbt_audit.compare.result import PerSide
 from airflow_dbt_audit.compare.sources import Source

@@ -142,7 +142,7 @@ class DetailsTable:
             b=_chosen(list(b.items())),
             differs=_chosen([(place, exp.column(f"d{place}")) for place in places]),
             attributes=[slot.of() for slot in pairing.attributes],
-            pairs=pairing.pairs(places),
+            pairs=data.dialect.comparison.sealed(pairing.pairs(places)),
             listed=data.dialect.storage.select_rows([Kind.INTEGER, Kind.TEXT, Kind.BOOLEAN], listed),
             statuses=[int(status) for status in Status if (0 if self._all else 1) <= status < Status.REPEATED],
         )

@@ -1,20 +1,23 @@
 """One statement that sums up the pairs: a group for each sampled key, and one for the rest of each status."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sqlglot import exp
 
-from airflow_dbt_audit.compare.aligned import Slot
+from airflow_dbt_audit.compare.aligned import Slot, own_column
 from airflow_dbt_audit.compare.pairing import Pairing, Status
 from airflow_dbt_audit.compare.values import MAX_SAMPLE_CHARACTERS
 from airflow_dbt_audit.core.types import Kind
+from airflow_dbt_audit.errors import ConnectionLostError, InputError
 
 #: About this many identical rows go on to be ranked, so that some can be shown. All others are dropped at once.
 _IDENTICAL_CANDIDATES = 5_000
 _SHARDS = 1024
+#: Every statement reads all columns, so a comparison is not split into parts smaller than this.
+_FEWEST_COLUMNS = 100
 
 _GROUPS = """
 SELECT status, sample_number, COUNT(*) AS keys_found, SUM(a_rows) AS a_total, SUM(b_rows) AS b_total,
@@ -23,11 +26,6 @@ SELECT status, sample_number, COUNT(*) AS keys_found, SUM(a_rows) AS a_total, SU
 FROM {numbered} AS numbered GROUP BY status, sample_number
 """
 _NUMBERED = "SELECT *, CASE WHEN {is_sampled} THEN place ELSE 0 END AS sample_number FROM {ranked} AS ranked"
-_COUNTERS = (
-    "COUNT({b})",
-    "COUNT(CASE WHEN {a} IS NULL AND {b} IS NULL THEN 1 END)",
-    "COUNT(CASE WHEN {differs} THEN 1 END)",
-)
 
 
 class Counters(NamedTuple):
@@ -61,9 +59,12 @@ class Group:
 def fetch_groups(pairing: Pairing, *, sample_limit: int, row_count: int) -> list[Group]:
     """All keys that are not identical, and a few that are, in order of status and key."""
     groups: dict[tuple[int, int], Group] = {}
-    for places in pairing.batches():
-        query = _GroupsQuery(pairing, sample_limit).build(places, row_count)
-        for status, number, *totals, counters, texts in pairing.data.fetch(query):
+    statements = _GroupsQuery(pairing, sample_limit, row_count).statements
+    for places, sql in (statement for batch in pairing.batches() for statement in statements(batch)):
+        rows = pairing.data.warehouse.fetch(sql)
+        if places.start and {row[:3] for row in rows} != {(*at, group.keys) for at, group in groups.items()}:
+            raise rows_changed()
+        for status, number, *totals, counters, texts in rows:
             keys, a_rows, b_rows, common_rows, larger_rows = map(int, totals)
             found = Group(Status(status), number, keys, a_rows, b_rows, common_rows, larger_rows)
             group = groups.setdefault((status, number), found)
@@ -75,23 +76,48 @@ def fetch_groups(pairing: Pairing, *, sample_limit: int, row_count: int) -> list
     return [groups[found] for found in sorted(groups)]
 
 
+def rows_changed() -> ConnectionLostError:
+    """For statements that contradict each other, as they can where the engine gives them no common snapshot."""
+    return ConnectionLostError(
+        "The rows changed while they were compared, so there is no verdict. Run again when nothing writes "
+        "to them, and use no query or key whose rows differ from one run to the next."
+    )
+
+
 def _runs(items: Sequence, length: int) -> list[Sequence]:
     return [items[start : start + length] for start in range(0, len(items), length)]
 
 
 class _GroupsQuery:
-    def __init__(self, pairing: Pairing, sample_limit: int) -> None:
+    def __init__(self, pairing: Pairing, sample_limit: int, row_count: int) -> None:
+        self._row_count = row_count
         self._pairing, self._limit, self._data = pairing, sample_limit, pairing.data
         self._dialect, self._sql = self._data.dialect, self._data.dialect.comparison
         self._template = self._dialect.template
-        self._keys = [exp.column(f"k{number}") for number in range(len(pairing.keys))]
+        self._keys = [own_column(f"k{number}") for number in range(len(pairing.keys))]
 
-    def build(self, places: Sequence[int], row_count: int) -> exp.Expr:
+    def statements(self, places: range) -> Iterator[tuple[range, str]]:
+        """One statement for these fields, or as few as fit the warehouse's limit on a statement's length."""
+        sql, most = self._dialect.render(self._build(places)), self._dialect.storage.max_statement_bytes
+        if len(sql.encode()) <= most:
+            yield places, sql
+        elif len(places) <= _FEWEST_COLUMNS:
+            raise InputError(
+                f"The comparison does not fit in a statement of {most:,} bytes. Compare fewer columns at a time, "
+                "or put long queries in views."
+            )
+        else:
+            yield from self.statements(places[: len(places) // 2])
+            yield from self.statements(places[len(places) // 2 :])
+
+    def _build(self, places: Sequence[int]) -> exp.Expr:
         kept = self._template("status <> {identical}", identical=int(Status.IDENTICAL))
         if self._limit:
-            kept = kept.or_(self._shard(row_count // _IDENTICAL_CANDIDATES + 1).eq(0))
+            kept = kept.or_(self._shard(self._row_count // _IDENTICAL_CANDIDATES + 1).eq(0))
         pairs = self._template(
-            "SELECT * FROM {pairs} AS pairs WHERE {kept}", pairs=self._pairing.pairs(places), kept=kept
+            "SELECT * FROM {pairs} AS pairs WHERE {kept}",
+            pairs=self._sql.sealed(self._pairing.pairs(places)),
+            kept=kept,
         )
         counters = [counter for place in places for counter in self._counters(place)]
         return self._template(
@@ -102,15 +128,19 @@ class _GroupsQuery:
         )
 
     def _counters(self, place: int) -> list[exp.Expr]:
-        a, b, differs = (exp.column(f"{letter}{place}") for letter in "abd")
-        present_in_a = self._dialect.cast(self._pairing.present_in_a(place), Kind.INTEGER)
-        return [present_in_a, *(self._template(counter, a=a, b=b, differs=differs) for counter in _COUNTERS)]
+        a, b, differs = (f"{letter}{place}" for letter in "abd")
+        both_null = exp.Is(this=exp.Coalesce(this=own_column(a), expressions=[own_column(b)]), expression=exp.null())
+        counted = [
+            own_column(b),
+            *(exp.Case(ifs=[exp.If(this=met, true=exp.Literal.number(1))]) for met in (both_null, own_column(differs))),
+        ]
+        return [self._pairing.present_in_a(place), *(exp.Count(this=value) for value in counted)]
 
     def _texts(self, places: Sequence[int]) -> list[exp.Expr]:
         values = self._data.values
         masked = {slot.name for slot, each in zip(values, self._data.plan.fields, strict=True) if each.is_masked}
         wanted: list[tuple[exp.Expr, Slot]] = list(zip(self._keys, self._pairing.keys, strict=True))
-        wanted += [(exp.column(f"{side}{place}"), values[place]) for place in places for side in "ab"]
+        wanted += [(own_column(f"{side}{place}"), values[place]) for place in places for side in "ab"]
         cut = "SUBSTRING({text}, 1, {length})"
         # A masked value never leaves the warehouse.
         return [

@@ -7,10 +7,12 @@ whether they differ, ``d7``. Attributes keep their names.
 
 from collections.abc import Callable, Sequence
 from enum import IntEnum
+from functools import cached_property
 
 from sqlglot import exp
 
-from airflow_dbt_audit.compare.aligned import A, B, Aligned, Slot
+from airflow_dbt_audit.compare.aligned import A, Aligned, B, Slot, own_column
+from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.dialects.comparison import any_of
 
 
@@ -69,13 +71,13 @@ class Pairing:
 
     def present_in_a(self, place: int) -> exp.Expr:
         """An aggregate over pairs: how many of their rows in A have a value."""
-        return exp.Sum(this=exp.column(f"n{place}"))
+        return self.data.dialect.cast(exp.Sum(this=own_column(f"n{place}")), Kind.INTEGER)
 
     def pairs(self, places: Sequence[int]) -> exp.Expr:
         """A row for each key."""
 
         def read(side: int, slot: Slot) -> exp.Expr:
-            has_row = exp.column(("in_a", "in_b")[side]) > 0
+            has_row = exp.GT(this=own_column(("in_a", "in_b")[side]), expression=exp.Literal.number(0))
             return self._sql.only_value(exp.Case(ifs=[exp.If(this=has_row, true=slot.of())]), slot.type)
 
         keys = [slot.of() for slot in self.keys]
@@ -85,8 +87,9 @@ class Pairing:
         outputs = self._outputs(status, counts, keys, places, read)
         outputs += [_named(self._sql.fill(present, self.data.values[at].of()), f"n{at}") for at in places]
         query = "SELECT {outputs} FROM {rows} AS distinct_rows GROUP BY {keys}"
-        return self._template(query, outputs=outputs, rows=self._distinct_rows(), keys=keys)
+        return self._template(query, outputs=outputs, rows=self._distinct_rows, keys=keys)
 
+    @cached_property
     def _distinct_rows(self) -> exp.Expr:
         """Each different row once, with how often either side has it."""
         slots = [*self._compared, *self.attributes]
@@ -94,7 +97,7 @@ class Pairing:
         values = [slot.of() for slot in self._compared]
         kept = [*values, *(_named(self._sql.only_value(slot.of(), slot.type), slot.name) for slot in self.attributes)]
         stacked = exp.Union(this=a, expression=b, distinct=False)
-        return self._template(_DISTINCT_ROWS, kept=kept, rows=stacked, values=values)
+        return self._sql.sealed(self._template(_DISTINCT_ROWS, kept=kept, rows=stacked, values=values))
 
     def _outputs(
         self,
@@ -114,7 +117,7 @@ class Pairing:
 
     def _any_differs(self, read: Reader) -> exp.Expr:
         places = set(range(len(self.data.values))) - set(self.data.plan.key_places)
-        return any_of([self._differs(place, read) for place in sorted(places)])
+        return self._sql.sealed(any_of([self._differs(place, read) for place in sorted(places)]))
 
     def _differs(self, place: int, read: Reader) -> exp.Expr:
         slot = self.data.values[place]
@@ -130,10 +133,14 @@ class JoinPairing(Pairing):
     """Pairs rows by a key that is known to be unique and never NULL."""
 
     def present_in_a(self, place: int) -> exp.Expr:
-        return exp.Count(this=exp.column(f"a{place}"))
+        return exp.Count(this=own_column(f"a{place}"))
+
+    @cached_property
+    def _sides(self) -> tuple[exp.Expr, exp.Expr]:
+        return self.data.select(A, self._compared), self.data.select(B, [*self._compared, *self.attributes])
 
     def pairs(self, places: Sequence[int]) -> exp.Expr:
-        a, b = self.data.select(A, self._compared), self.data.select(B, [*self._compared, *self.attributes])
+        a, b = self._sides
         on = exp.and_(*(key.of("a").eq(key.of("b")) for key in self.keys))
         joined = self._joined_outputs(places)
         if self._sql.has_fast_full_join:
@@ -181,8 +188,8 @@ class MultisetPairing(Pairing):
 
     def pairs(self, places: Sequence[int]) -> exp.Expr:
         keys = [_named(slot.of(), f"k{number}") for number, slot in enumerate(self.keys)]
-        return self._template(_UNKEYED, keys=keys, rows=self._distinct_rows(), **_CODES)
+        return self._template(_UNKEYED, keys=keys, rows=self._distinct_rows, **_CODES)
 
 
 def _named(value: exp.Expr, name: str) -> exp.Expr:
-    return exp.Alias(this=value, alias=exp.to_identifier(name))
+    return exp.Alias(this=value, alias=exp.Identifier(this=name))

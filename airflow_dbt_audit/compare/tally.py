@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from airflow_dbt_audit.compare.census import Census
-from airflow_dbt_audit.compare.groups import Counters, Group
+from airflow_dbt_audit.compare.groups import Counters, Group, rows_changed
 from airflow_dbt_audit.compare.pairing import Status
 from airflow_dbt_audit.compare.plan import Plan
 from airflow_dbt_audit.compare.result import ColumnResult, RepeatedKeys, RowStatuses, Share, ValueBuckets
-from airflow_dbt_audit.errors import ConnectionLostError
 
 REPEATS = (Status.REPEATED_CONFLICT, Status.REPEATED)
 
@@ -28,10 +27,7 @@ class Tally:
         """How many rows remain on each side beside these, which must be the same number."""
         a_rest, b_rest = self._census.rows.a - a_rows, self._census.rows.b - b_rows
         if a_rest != b_rest or a_rest < self._keys(Status.IDENTICAL):
-            raise ConnectionLostError(
-                "The rows changed while they were compared, so there is no verdict. Run again when nothing writes "
-                "to them, and use no query or key whose rows differ from one run to the next."
-            )
+            raise rows_changed()
         return a_rest
 
     def _keyed_rows(self) -> RowStatuses:

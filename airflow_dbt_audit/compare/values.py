@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from airflow_dbt_audit.compare.result import Value
 from airflow_dbt_audit.core.types import ColumnType, Kind
+from airflow_dbt_audit.dialects.comparison import UTC_SUFFIX
 
 MASK = "***"
 #: Longer values are cut in samples, and end in an ellipsis.
@@ -21,6 +22,11 @@ def shown(text: str | None, of: ColumnType, *, is_masked: bool) -> Value:
         return text[:MAX_SAMPLE_CHARACTERS] + "…"
     if of.kind is Kind.BOOLEAN:
         return text in ("true", "1")
+    # Against another type, both were compared as times without a zone.
+    if of.kind is Kind.DATE:
+        return text.removesuffix(" 00:00:00")
+    if of.kind is Kind.TIMESTAMPTZ and text[-1].isdigit():
+        return text.removesuffix(UTC_SUFFIX) + UTC_SUFFIX
     with suppress(ValueError):
         # XCom is sent as MessagePack, whose integers end at 64 bits.
         if (of.kind is Kind.INTEGER or (of.kind is Kind.DECIMAL and of.scale == 0)) and abs(int(text)) < 2**63:

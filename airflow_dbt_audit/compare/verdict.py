@@ -54,12 +54,12 @@ def _about_columns(found: CompareResult) -> Iterator[str]:
     if lacking := [entry.column_name for entry in wanted if not entry.in_b]:
         yield f"B lacks {plural(len(lacking), 'column')} of A: {listing(lacking, _NAMES_IN_A_WARNING)}."
     if added := [entry.column_name for entry in wanted if not entry.in_a]:
-        yield f"Not compared, since only B has {'it' if len(added) == 1 else 'them'}: {listing(added, _NAMES_IN_A_WARNING)}."
+        yield f"Only in B, and so not compared: {listing(added, _NAMES_IN_A_WARNING)}."
 
 
 def _about_keys(found: CompareResult, plan: Plan) -> Iterator[str]:
-    if found.null_keys and any(astuple(found.null_keys)):
-        yield f"The key holds a NULL in {plural(found.null_keys.a, 'row')} of A and {plural(found.null_keys.b, 'row')} of B."
+    if (nulls := found.null_keys) and any(astuple(nulls)):
+        yield f"The key holds a NULL in {plural(nulls.a, 'row')} of A and {plural(nulls.b, 'row')} of B."
     if found.rows and (repeated := found.repeated_keys) and repeated.keys:
         exactly = ", without tolerance" if any(field.tolerance for field in plan.fields) else ""
         outcome = f"differ for {plural(repeated.conflicting_keys, 'key')}" if repeated.conflicting_keys else "agree"

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from airflow_dbt_audit.compare.aligned import A, B, Aligned, Slot
+from airflow_dbt_audit.compare.aligned import A, Aligned, B, Slot
 from airflow_dbt_audit.compare.plan import Field
 from airflow_dbt_audit.compare.result import PerSide, Value, Window
 from airflow_dbt_audit.compare.values import shown

@@ -111,7 +111,11 @@ class ComparisonSql(ABC):
 
     def packed(self, values: Sequence[exp.Expr]) -> exp.Expr:
         """Texts or integers as the text of a JSON array, so that no limit on a select list applies."""
-        return self.builder.template(self.json_array, values=values)
+        return self.sealed(self.builder.template(self.json_array, values=values))
+
+    def sealed(self, tree: exp.Expr) -> exp.Expr:
+        """A finished query or value as text in brackets. Templates copy what they take, and a wide tree is slow to."""
+        return self.builder.verbatim(tree.sql(self.builder.name, copy=False))
 
     @abstractmethod
     def digest(self, row: Sequence[tuple[exp.Expr, ColumnType]]) -> exp.Expr:

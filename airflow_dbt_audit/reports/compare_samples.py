@@ -1,7 +1,6 @@
 """The samples of a compare result as tables that fit a log."""
 
 from collections.abc import Mapping, Sequence
-from os.path import commonprefix
 from typing import Any
 
 from airflow_dbt_audit.reports.document import Block, Grid, Heading, Paragraph, plural
@@ -69,7 +68,7 @@ def _repeated(samples: Sequence[Plain]) -> list[Block]:
 def _side_by_side(a: Any, b: Any) -> list[str]:
     """Two values, cut so that their first difference stays in sight."""
     texts = [_spelt(a), _spelt(b)]
-    shared = len(commonprefix(texts))
+    shared = next((at for at, (old, new) in enumerate(zip(*texts, strict=False)) if old != new), min(map(len, texts)))
     if max(map(len, texts)) > _CELL_WIDTH and shared > _CELL_WIDTH - _LEAD:
         texts = [f"…{text[shared - _LEAD :]}" for text in texts]
     return [_cut(text) for text in texts]

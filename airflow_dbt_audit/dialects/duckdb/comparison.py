@@ -27,7 +27,7 @@ REGEXP_REPLACE(
   CASE WHEN REGEXP_MATCHES({{value}}, '[0-9.]{{17}}') THEN REGEXP_REPLACE(
     JSON_NORMALIZE(ARRAY_TO_STRING(LIST_TRANSFORM(
       REGEXP_EXTRACT_ALL({{value}}, '"(?:[^"\\]|\\.)*"|[-+.0-9eE]+|[^"0-9-]+'),
-      LAMBDA piece: CASE WHEN REGEXP_FULL_MATCH(piece, '-?[0-9]+\.[0-9]+([eE].*)?') AND LENGTH(RTRIM(piece, '0')) > 16
+      LAMBDA piece: CASE WHEN REGEXP_FULL_MATCH(piece, '-?[0-9][0-9.]*([eE].*)?') AND LENGTH(RTRIM(piece, '0')) > 16
         AND CAST(TRY_CAST(piece AS DOUBLE) AS VARCHAR) <> piece THEN '"\u0000' || piece || '"' ELSE piece END), '')),
     '"\\u0000([-+.0-9eE]+)"', '\1', 'g')
   ELSE JSON_NORMALIZE({{value}}) END,

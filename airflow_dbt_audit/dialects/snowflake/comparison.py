@@ -32,7 +32,7 @@ class SnowflakeComparisonSql(ComparisonSql):
         Kind.TIMESTAMP: without_end_zeros("TO_CHAR({value}, 'YYYY-MM-DD HH24:MI:SS.FF9')"),
         **dict.fromkeys(_SEMI_STRUCTURED, f"COALESCE(TO_JSON({_VARIANT}), IFF({{value}} IS NULL, NULL, 'null'))"),
     }
-    comparable_forms = dict.fromkeys(_SEMI_STRUCTURED, _VARIANT)  # noqa: RUF012
+    comparable_forms = dict.fromkeys(_SEMI_STRUCTURED, _VARIANT)
     bytewise = "COLLATE({value}, '')"
     in_utc = "CAST(CONVERT_TIMEZONE('UTC', {value}) AS TIMESTAMP_NTZ)"
     nanoseconds = "DATE_PART(EPOCH_NANOSECOND, {value})"
@@ -48,6 +48,11 @@ class SnowflakeComparisonSql(ComparisonSql):
     def try_cast(self, value: exp.Expr, to: ColumnType) -> exp.Expr:
         # TRY_CAST takes only text.
         return super().try_cast(self.builder.cast(value, Kind.TEXT), to)
+
+    def only_value(self, value: exp.Expr, of: ColumnType) -> exp.Expr:
+        if of.kind is Kind.UUID:
+            return self.builder.cast(exp.Max(this=self.builder.cast(value, Kind.TEXT)), of)
+        return super().only_value(value, of)
 
     def packed(self, values: Sequence[exp.Expr]) -> exp.Expr:
         # A NULL in an array would be written as ``undefined``, which is not JSON.

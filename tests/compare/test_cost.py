@@ -1,0 +1,108 @@
+"""What a comparison reads, and with which rights."""
+
+from collections import Counter
+
+import pytest
+import sqlglot
+from sqlglot import exp
+
+from airflow_dbt_audit.compare import compare
+from airflow_dbt_audit.errors import ConnectionLostError
+from airflow_dbt_audit.hooks import get_audit_hook
+from tests.compare.comparing import ENGINES, Tables, statuses
+
+
+def scans(warehouse):
+    """How often the statements sent so far read each side, and forget them."""
+    trees = [sqlglot.parse_one(sql, read=warehouse.name) for sql in warehouse.statements if "audited" in sql]
+    warehouse.statements.clear()
+    # A CTE may be run again for each reference, which would make this count too low.
+    assert not any(tree.find(exp.CTE) for tree in trees)
+    return Counter(table.name.lower() for tree in trees for table in tree.find_all(exp.Table))
+
+
+@pytest.mark.warehouses("snowflake", "bigquery")
+@pytest.mark.parametrize("width", [1, 12])
+def test_each_side_is_read_twice_however_many_columns_differ(warehouse, width):
+    names = ", ".join(f"c{number} int" for number in range(width))
+    tables = Tables(warehouse, f"id int, {names}", [[1] + [0] * width], [[1] * (width + 1), [2] * (width + 1)])
+
+    assert tables.compare()["samples"]["modified"]
+    assert scans(warehouse) == {"a": 2, "b": 2}
+    assert tables.compare(primary_key="id - id")["samples"]["nonunique_pk"]
+    assert scans(warehouse) - Counter(a=1, b=1) == {"a": 2, "b": 2}  # Finding the expression's type reads nothing.
+    tables.compare(depth="checksum")
+    assert scans(warehouse) == {"a": 1, "b": 1}
+
+
+@pytest.mark.warehouses(*ENGINES)
+def test_keys_are_not_counted_where_the_engine_enforces_them(warehouse):
+    def distinct_counts(**arguments):
+        warehouse.statements.clear()
+        assert statuses(tables.compare(**arguments)) == {"identical": 1}
+        return "".join(warehouse.statements).count("COUNT(DISTINCT")
+
+    tables = Tables(warehouse, "id int primary key, v int", [(1, 1)], [(1, 1)], "id int, v int, unique (id, v)")
+
+    assert [distinct_counts(primary_key=key) for key in (["id", "v"], "id", "v")] == [0, 1, 2]
+
+
+@pytest.mark.warehouses("postgres")
+@pytest.mark.parametrize(
+    "loophole",
+    [
+        "CREATE UNIQUE INDEX ON b (id) WHERE v = 0; INSERT INTO b VALUES (1, 1)",
+        "ALTER TABLE b ADD PRIMARY KEY (id); CREATE TABLE child () INHERITS (b); INSERT INTO child VALUES (1, 1)",
+        "ALTER TABLE b ADD UNIQUE (id); UPDATE b SET id = NULL; INSERT INTO b VALUES (NULL, 1); DELETE FROM a",
+    ],
+    ids=["partial index", "inheritance", "nulls"],
+)
+def test_an_index_that_lets_keys_repeat_is_not_trusted(warehouse, loophole):
+    tables = Tables(warehouse, "id int, v int", [(1, 1)], [(1, 1)])
+    warehouse.run(loophole)
+
+    assert statuses(tables.compare()) == {"nonunique_pk": 2}
+
+
+@pytest.mark.warehouses("postgres")
+def test_read_rights_are_enough(warehouse):
+    tables = Tables(warehouse, "id int", [(1,), (1,)], [(2,)])
+    role = f"{warehouse.schema}_reader"
+    reader = warehouse.connect_as(role)
+    warehouse.run(
+        f"GRANT USAGE ON SCHEMA {warehouse.schema} TO {role}; GRANT SELECT ON a, b TO {role};"
+        f"ALTER ROLE {role} SET default_transaction_read_only = on"
+    )
+
+    result = compare(get_audit_hook(reader), a_relation=tables.a, b_relation=tables.b, primary_key="id")
+    assert (result.rows.added, result.rows.nonunique_pk) == (1, 2)
+
+
+def write_after_the_key_check(warehouse, monkeypatch, statement):
+    fetch = warehouse.hook.fetch
+
+    def fetch_and_write(sql):
+        rows = fetch(sql)
+        if "distinct_keys" in sql:
+            warehouse.run(statement)
+        return rows
+
+    monkeypatch.setattr(warehouse.hook, "fetch", fetch_and_write)
+
+
+@pytest.mark.warehouses("postgres")
+def test_all_statements_see_one_snapshot(warehouse, monkeypatch):
+    tables = Tables(warehouse, "id int", [(1,)], [(1,)])
+    write_after_the_key_check(warehouse, monkeypatch, "INSERT INTO b VALUES (2)")
+
+    assert tables.compare()["equal"]
+    assert len(warehouse.rows("SELECT * FROM b")) == 2
+
+
+@pytest.mark.warehouses("snowflake")
+def test_without_a_snapshot_counts_that_contradict_each_other_give_no_verdict(warehouse, monkeypatch):
+    tables = Tables(warehouse, "id int", [(1,)], [(1,)])
+    write_after_the_key_check(warehouse, monkeypatch, f"INSERT INTO {tables.b} VALUES (2)")
+
+    with pytest.raises(ConnectionLostError, match="changed while they were compared"):
+        tables.compare()
