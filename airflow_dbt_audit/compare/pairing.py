@@ -96,7 +96,7 @@ class Pairing:
         a, b = (self.data.select(side, slots, _named(exp.Literal.number(1 - side), "from_a")) for side in (A, B))
         values = [slot.of() for slot in self._compared]
         kept = [*values, *(_named(self._sql.only_value(slot.of(), slot.type), slot.name) for slot in self.attributes)]
-        stacked = exp.Union(this=a, expression=b, distinct=False)
+        stacked = self._template("SELECT * FROM {a} AS a UNION ALL SELECT * FROM {b} AS b", a=a, b=b)
         return self._sql.sealed(self._template(_DISTINCT_ROWS, kept=kept, rows=stacked, values=values))
 
     def _outputs(
