@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from airflow_dbt_audit.compare.coercion import Coercion
-from airflow_dbt_audit.compare.plan import Field, Plan
+from airflow_dbt_audit.compare.plan import Attribute, Field, Plan
 from airflow_dbt_audit.compare.sources import Source, Typed
 from airflow_dbt_audit.compare.tolerance import Nearness
 from airflow_dbt_audit.compare.transfer import Extract, transferred
@@ -116,7 +116,8 @@ def aligned(plan: Plan, *, max_transfer_rows: int, writable: bool = False) -> It
     """Both sides in one snapshot: where they are, or in a scratch file if they are on two connections."""
     paired = _paired(plan)
     a = _rows(plan.a, [field.a for field in paired])
-    b = _rows(plan.b, [each.b for each in (*paired, *plan.attributes)])
+    from_b: list[Field | Attribute] = [*paired, *plan.attributes]
+    b = _rows(plan.b, [each.b for each in from_b])
     if plan.a.warehouse is plan.b.warehouse:
         warehouse = plan.a.warehouse
         with warehouse.snapshot(writable=writable):
@@ -125,7 +126,7 @@ def aligned(plan: Plan, *, max_transfer_rows: int, writable: bool = False) -> It
             yield Aligned(plan, warehouse, a, b)
         return
     measured = [place for place, field in enumerate(paired) if field.tolerance or field is plan.event_time]
-    names = [each.name for each in (*paired, *plan.attributes)]
+    names = [each.name for each in from_b]
     extracts = _extract(plan.a, a, names), _extract(plan.b, b, names)
     with transferred(*extracts, max_rows=max_transfer_rows, measured=measured) as landed:
         yield Aligned(plan, landed.warehouse, *(_landed(landed.warehouse, table) for table in (landed.a, landed.b)))

@@ -94,10 +94,14 @@ class Coercion:
         if number.type.kind is Kind.FLOAT:
             return self.as_text(double)
         # A whole number is held against the double's exact value, and a fraction against its shortest spelling.
-        back = self.cast(double, Kind.TEXT) if number.type.scale else double
+        if number.type.scale:
+            back = self._sql.try_cast(self.cast(double, Kind.TEXT).value, number.type)
+        else:
+            back = self._sql.as_whole_number(double.value, number.type)
         text = self._dialect.template(
-            "CASE WHEN {back} = {number} THEN {as_double} ELSE {exact} END",
-            back=self._sql.try_cast(back.value, number.type),
+            # Up to 15 digits always survive.
+            "CASE WHEN LENGTH({exact}) <= 15 OR {back} = {number} THEN {as_double} ELSE {exact} END",
+            back=back,
             number=number.value,
             as_double=self._sql.text(*double),
             exact=self._sql.text(*number),

@@ -97,6 +97,10 @@ class ComparisonSql(ABC):
         """A cast that gives NULL for a value that does not fit."""
         return exp.TryCast(**self.builder.cast(value, to).args, requires_string=True)
 
+    def as_whole_number(self, double: exp.Expr, to: ColumnType) -> exp.Expr:
+        """A whole double's exact value; NULL if it does not fit."""
+        return self.try_cast(double, to)
+
     def constant(self, text: str, of: ColumnType) -> exp.Expr:
         """The value that has this text."""
         return self.builder.cast(self.builder.literal(text), of)

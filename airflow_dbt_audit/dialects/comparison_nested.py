@@ -28,6 +28,7 @@ class NestedComparisonSql(ComparisonSql):
         """The ``text`` of each ``item``, in order and with commas between."""
 
     def text(self, value: exp.Expr, of: ColumnType) -> exp.Expr:
+        parts: list[exp.Expr | str]
         if of.element is not None:
             item = exp.to_identifier(f"item{_depth(of)}")
             parts = ["[", self._joined(value, item, self._member(exp.column(item), of.element)), "]"]

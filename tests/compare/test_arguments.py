@@ -106,7 +106,9 @@ def test_names_match_exactly_and_else_in_any_case(warehouse):
 def test_odd_names_and_values_stay_text(warehouse):
     names = ["2nd_ref", "unit cost", "order", "values", "count", "c0", "v1", "status", "a", "100% größe"]
     if warehouse.name != "bigquery":
-        names += ['it\'s "x" \\', "{{ x }} {value} -- /* ;\n"]
+        names += ['"x" \\', "{{ x }} {value} -- /* ;\n"]
+    if warehouse.name in ENGINES:  # fakesnow cannot create such a column.
+        names += ["it's"]
     value = "'); -- \\ %s {{ x }}\n"
     definitions = ", ".join('"' + name.replace('"', '""') + '" text' for name in names)
     a = warehouse.create_table("select 1", definitions, [["key"] + ["same"] * (len(names) - 1)])

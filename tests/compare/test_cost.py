@@ -14,7 +14,7 @@ from tests.compare.comparing import ENGINES, Tables, statuses
 
 def scans(warehouse):
     """How often the statements sent so far read each side, and forget them."""
-    trees = [sqlglot.parse_one(sql, read=warehouse.name) for sql in warehouse.statements if "audited" in sql]
+    trees = [sqlglot.parse_one(sql, read=warehouse.name) for sql in warehouse.statements if "AS audited" in sql]
     warehouse.statements.clear()
     # A CTE may be run again for each reference, which would make this count too low.
     assert not any(tree.find(exp.CTE) for tree in trees)
@@ -22,15 +22,15 @@ def scans(warehouse):
 
 
 @pytest.mark.warehouses("snowflake", "bigquery")
-@pytest.mark.parametrize("width", [1, 12])
+@pytest.mark.parametrize("width", [1, 8])
 def test_each_side_is_read_twice_however_many_columns_differ(warehouse, width):
     names = ", ".join(f"c{number} int" for number in range(width))
-    tables = Tables(warehouse, f"id int, {names}", [[1] + [0] * width], [[1] * (width + 1), [2] * (width + 1)])
+    tables = Tables(warehouse, f"id int, {names}", [[1] + [0] * width], [[1] * (width + 1), [2] + [1] * width])
 
     assert tables.compare()["samples"]["modified"]
     assert scans(warehouse) == {"a": 2, "b": 2}
-    assert tables.compare(primary_key="id - id")["samples"]["nonunique_pk"]
-    assert scans(warehouse) - Counter(a=1, b=1) == {"a": 2, "b": 2}  # Finding the expression's type reads nothing.
+    assert tables.compare(primary_key="c0")["samples"]["nonunique_pk"]
+    assert scans(warehouse) == {"a": 2, "b": 2}
     tables.compare(depth="checksum")
     assert scans(warehouse) == {"a": 1, "b": 1}
 

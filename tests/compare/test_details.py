@@ -1,6 +1,7 @@
 """The details table, and masks wherever a value could show."""
 
 import json
+import re
 
 import pytest
 
@@ -99,7 +100,7 @@ SECRET_B = [("secret-1", 7779, "1977-01-01", 2), ("secret-4", 7774, "1977-01-02"
 
 
 def assert_no_secret(*shown):
-    assert [word for word in ("secret-", "777", "1977") if word in " ".join(map(str, shown))] == []
+    assert re.findall(r".{0,60}(?:secret-|\b777\d\b|\b1977-).{0,20}", " ".join(map(str, shown))) == []
 
 
 def test_masked_values_appear_nowhere(warehouse):
@@ -117,7 +118,7 @@ def test_masked_values_appear_nowhere(warehouse):
     reports = (json.dumps(result.to_dict()), result.to_text(), result.to_markdown())
     rows = stored(warehouse, "primary_key, a_value, b_value, salary")
     assert ("***", "1", "2", "***") in rows
-    assert_no_secret(rows, *(report.replace(warehouse.schema, "") for report in reports))
+    assert_no_secret(rows, *reports)
 
 
 @on_engines

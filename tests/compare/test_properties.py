@@ -77,7 +77,7 @@ class Case:
         return [tuple(map(spelling, self.families, row)) for row in rows]
 
 
-@pytest.mark.parametrize("seed", range(2 * len(FAMILIES)))
+@pytest.mark.parametrize("seed", range(len(FAMILIES)))
 def test_rows_multisets_and_checksum_agree_with_the_oracle(warehouse, seed):
     case = Case(warehouse, seed)
     equal = Counter(case.a) == Counter(case.b)

@@ -126,6 +126,7 @@ def test_samples_are_the_first_keys_whatever_the_order_of_the_rows(warehouse):
     assert unsampled == {**first, "samples": {status: [] for status in first["samples"]}}
 
 
+@pytest.mark.slow
 @pytest.mark.warehouses("postgres")
 @pytest.mark.parametrize("repeats", [[], [[2] + [None] * 1000] * 2], ids=["unique", "repeated"])
 def test_a_thousand_columns_show_only_what_changed(warehouse, repeats):

@@ -10,7 +10,6 @@ CASES = {
     "float_at_the_bound": ("double", 0.1, (1.0, 1.1), (1.0, 1.1000001)),
     "price": ("decimal(8, 2)", "0.02", ("10.00", "10.02"), ("10.00", "9.97")),
     "finer_than_the_type": ("bigint", 1.5, (2**60, 2**60 + 1), (2**60, 2**60 + 2)),
-    "far_apart": ("bigint", 1, (0, -1), (-(2**62) - 5, 2**62 + 5)),
     "share": ("decimal(8, 2)", {"relative": 0.29}, (100, 129), (100, "129.01")),
     "share_of_a": ("double", {"relative": 0.1}, (100, 90), (90, 100)),
     "infinite": ("double", {"relative": 0.1}, ("NaN", "NaN"), ("Infinity", 1)),
@@ -55,3 +54,10 @@ def test_tolerance_holds_beside_a_null_key_and_only_where_it_is_given(warehouse)
 
     assert statuses(tables.compare(tolerance=TOLERANCE, primary_key="nullif(id, 1)")) == {"identical": 1, "modified": 1}
     assert conflicts(tables.compare(columns=["noise", "seconds"])) == {"noise": 2, "seconds": 2}
+
+
+@pytest.mark.warehouses(*ENGINES)
+def test_values_too_far_apart_to_subtract_in_their_own_type_just_differ(warehouse):
+    tables = Tables(warehouse, "id int, n bigint, x double", [(1, -(2**62) - 5, -1e308)], [(1, 2**62 + 5, 1e308)])
+
+    assert conflicts(tables.compare(tolerance={"n": 1, "x": 1})) == {"n": 1, "x": 1}

@@ -84,12 +84,13 @@ NESTED = {
         ({"x": 1, "y": 2}, {"x": 2, "y": 1}),
     ),
     "struct_of_nulls": Case("struct(x int)", "struct(x int)", ({}, {}), ({}, None)),
+    # Snowflake and BigQuery themselves forget the order of keys, but their stand-ins keep it.
     "json_order": Case(
         "json",
         "jsonb",
         ('{"b":1,"a":{"d":2,"c":3}}', '{"a": {"c": 3, "d": 2}, "b": 1}'),
         ('{"a":null}', "{}"),
-        NOT_SNOWFLAKE,
+        ENGINES,
     ),
     "json_blanks": Case("json", "jsonb", ('{"s":"x y"}', '{ "s": "x y" }'), ('{"s":"x y"}', '{"s":"xy"}')),
     "json_null": Case("json", "json", ("null", "null"), ("null", None), NOT_SNOWFLAKE),

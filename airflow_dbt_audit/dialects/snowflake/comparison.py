@@ -49,6 +49,13 @@ class SnowflakeComparisonSql(ComparisonSql):
         # TRY_CAST takes only text.
         return super().try_cast(self.builder.cast(value, Kind.TEXT), to)
 
+    def as_whole_number(self, double: exp.Expr, to: ColumnType) -> exp.Expr:
+        # On the way through text, the double would be rounded.
+        fitting = "CASE WHEN ABS({double}) < POWER(10, {digits}) THEN {cast} END"
+        return self.builder.template(
+            fitting, double=double, digits=to.precision or 18, cast=self.builder.cast(double, to)
+        )
+
     def only_value(self, value: exp.Expr, of: ColumnType) -> exp.Expr:
         if of.kind is Kind.UUID:
             return self.builder.cast(exp.Max(this=self.builder.cast(value, Kind.TEXT)), of)
