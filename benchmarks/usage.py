@@ -4,6 +4,7 @@ import logging
 import random
 import sys
 from datetime import UTC, datetime
+from typing import Any
 
 import sqlglot
 
@@ -79,6 +80,11 @@ def _check(conn_id: str, schema: str) -> Timing:
     progress.addHandler(logging.StreamHandler(sys.stderr))
     progress.setLevel(logging.INFO)
     progress.propagate = False
-    given = {"models": f"{schema}.model_*", "columns": "all", "log_table": f"{schema}.query_log", "as_of": AS_OF}
+    given: dict[str, Any] = {
+        "models": f"{schema}.model_*",
+        "columns": "all",
+        "log_table": f"{schema}.query_log",
+        "as_of": AS_OF,
+    }
     timing = timed(lambda: check_usage(hook, num_units=DAYS - 1, time_unit="day", **given))
     return timing._replace(value=timing.value.log.queries_read)

@@ -73,12 +73,12 @@ def _tallied(counts: Mapping[str, int], noun: str) -> str | None:
     return f"{count:,} of {total} {verdict}, " + ", ".join(f"{count:,} {verdict}" for verdict, count in others)
 
 
-def _last_read(item: Plain) -> str:
-    return f"last read {item['last_queried_at'][:10]}" if item["last_queried_at"] else "no user query in the log"
+def _last_read(item: Plain, never: str) -> str:
+    return f"last read {item['last_queried_at'][:10]}" if item["last_queried_at"] else never
 
 
 def _unused_model(model: Plain) -> str:
-    notes = [_last_read(model)]
+    notes = [_last_read(model, "no user query in the log")]
     if model["user_queries"]:
         notes.append(f"only {plural(model['user_queries'], 'query', 'queries')}")
     if model["other_reads"]:
@@ -90,8 +90,8 @@ def _unused_columns(model: Plain) -> Iterator[str]:
     by_note = defaultdict(list)
     for column in model["columns"]:
         if column["verdict"] == "unused":
-            only_star = column["star"] and not column["last_queried_at"]
-            by_note["read only through *" if only_star else _last_read(column)].append(column["column_name"])
+            never = "read only through *" if column["star"] else "never named in the log"
+            by_note[_last_read(column, never)].append(column["column_name"])
     if by_note:
         groups = [f"{listing(names, _MOST_NAMES)} ({note})" for note, names in sorted(by_note.items())]
         yield f"{model['relation']}: " + "; ".join(groups)

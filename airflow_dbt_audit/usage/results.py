@@ -122,9 +122,9 @@ def _drop_reasons(result: dict[str, Any]) -> None:
 
 def _fold_columns(result: dict[str, Any]) -> None:
     for model in result["models"]:
-        by_verdict = model["column_verdicts"] = {}
+        model["column_verdicts"] = {}
         for column in model["columns"]:
-            by_verdict.setdefault(column["verdict"], []).append(column["column_name"])
+            model["column_verdicts"].setdefault(column["verdict"], []).append(column["column_name"])
         model["columns"] = []
 
 
