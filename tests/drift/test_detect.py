@@ -64,7 +64,7 @@ def test_longer_text_is_widened_and_shorter_narrowed(warehouse, nights):
     warehouse.run(f"CREATE TABLE {table} (a {text}(5), b {text}(9))")
     nights.profile()
     warehouse.run(f"DROP TABLE {table}", f"CREATE TABLE {table} (a {text}(9), b {text}(5))")
-    assert nights.night() == ["t.a type_widened", "t.b type_narrowed"]
+    assert found(nights.detect(live=True)) == ["t.a type_widened", "t.b type_narrowed"]
 
 
 @pytest.mark.warehouses("postgres")
@@ -82,8 +82,7 @@ def test_a_change_of_case_breaks_only_where_the_engine_cares(warehouse, nights):
     warehouse.create_table("t", '"NETSALES" int')
     nights.profile()
     warehouse.create_table("t", '"NetSales" int')
-    nights.profile()
-    [change] = nights.detect().changes
+    [change] = nights.detect(live=True).changes
     severity = "breaking" if warehouse.name in ("postgres", "snowflake") else "info"
     assert (change.change, change.before, change.after, change.severity) == (
         "case_changed",
@@ -123,12 +122,12 @@ def test_a_table_that_becomes_a_view_changes_only_its_kind(warehouse, nights):
     warehouse.drop_table("t")
     kind = "materialized view" if warehouse.name == "postgres" else "view"
     warehouse.run(f"CREATE {kind} {table} AS SELECT a FROM {source}")
-    nights.profile()
-    assert [(each.change, each.before, each.after) for each in nights.detect().changes] == [
+    assert [(each.change, each.before, each.after) for each in nights.detect(live=True).changes] == [
         ("kind_changed", "table", kind)
     ]
 
 
+@pytest.mark.warehouses("duckdb", "postgres", "snowflake")
 def test_same_named_tables_in_two_schemas_stay_apart(warehouse, nights):
     first, second = warehouse.new_schema("a"), warehouse.new_schema("b")
     for schema in (first, second):

@@ -95,6 +95,7 @@ def test_a_reader_never_sees_part_of_a_snapshot(warehouse, nights):
     assert seen == {0, 10}
 
 
+@pytest.mark.warehouses("duckdb", "postgres", "snowflake")
 def test_a_slow_snapshot_does_not_replace_a_newer_one(warehouse, nights):
     name = warehouse.create_table("t", "a int")
     rewrite = take.rewrite

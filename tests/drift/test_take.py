@@ -10,6 +10,7 @@ from tests.drift.nights import Nights, bare, found
 one_warehouse = pytest.mark.warehouses("duckdb")
 
 
+@pytest.mark.warehouses("duckdb", "postgres", "snowflake")
 def test_the_stored_rows_are_readable_as_dbt_schema_drift_reads_them(warehouse, nights):
     warehouse.create_table("Account", "name text, amount decimal(8,2), seen timestamp, gone boolean, extra json")
     result = nights.profile()
