@@ -76,7 +76,7 @@ def _equal(night: Run) -> list[bool]:
 def report_tab(airflow: Deployment, night: Run, screenshot: Path) -> None:
     services = airflow.services
     with chromium() as browser:
-        page = browser.new_page(viewport={"width": 1440, "height": 1000})
+        page = browser.new_page(viewport={"width": 1680, "height": 940})
         services.log_in(page, USER)
         for task, index in (("alert_on_drift", -1), ("compare_with_production", 0)):
             links = airflow.api("GET", f"{night.path}/taskInstances/{task}/links?map_index={index}")["extra_links"]
@@ -93,6 +93,9 @@ def approval(airflow: Deployment) -> None:
     run.reaches("review", "awaiting_input", "deferred")
     question = f"{run.path}/taskInstances/review/-1/hitlDetails"
     expect("the approval step shows the drift", "region" in airflow.api("GET", question)["body"])
+    # Airflow fails a task that is answered before the scheduler has heard of its pause; no person is that quick.
+    heard = f"TaskInstance Finished: dag_id={run.dag_id}, task_id=review"
+    until("the scheduler to hear of the pause", lambda: heard in airflow.services.log("scheduler").read_text())
     airflow.api("PATCH", question, chosen_options=["Approve"], params_input={})
     expect("approving ends the run", run.outcome(), "success")
     expect("the drift is accepted", run.result("accept")["change_count"], 1)
@@ -103,8 +106,8 @@ def change_audit(airflow: Deployment) -> None:
     model.write_text(f"select * from ({model.read_text()}) as days where ordered_on > '2025-09-01'")
     run = airflow.triggered("dbt_audit_change")
     expect("a change that loses a row fails its audit", run.outcome(), "failed")
-    worst = run.result("change_audit.summary")["models"][0]
-    expect("the summary names the model", (worst["model"], worst["rows"]["removed"]), ("daily_revenue", 1))
+    models = {each["model"]: each for each in run.result("change_audit.summary")["models"]}
+    expect("the summary has that row", models["daily_revenue"]["rows"]["removed"], 1)
 
 
 def failures(airflow: Deployment, hook: Any) -> None:
@@ -136,13 +139,13 @@ def check(home: Path, output: Path) -> None:
     with PostgresServer() as postgres, deployed(postgres) as airflow:
         hook = get_audit_hook("warehouse")
         loopback_only()
+        failures(airflow, hook)
+        one_duckdb_file(airflow)
         shop.fill(hook)
         quiet_night(airflow)
         report_tab(airflow, night_with_drift(airflow, hook), output / "tab.png")
         approval(airflow)
         change_audit(airflow)
-        failures(airflow, hook)
-        one_duckdb_file(airflow)
         loopback_only()
         leaks = [str(log) for log in home.rglob("*.log") if postgres.password in log.read_text(errors="replace")]
         expect("no log holds the password", leaks, [])

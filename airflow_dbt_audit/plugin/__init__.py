@@ -29,8 +29,9 @@ class AuditPlugin(AirflowPlugin):
 
     @cached_property
     def external_views(self) -> list[dict[str, Any]]:  # type: ignore[override]
-        """The tab. Airflow's UI fills in the braces. A run id may hold a slash, so it cannot be part of the path."""
+        """The tab. Airflow's UI fills in the braces."""
         if not AIRFLOW_V_3_1_PLUS:
             return []
-        href = root_path() + URL_PREFIX + "/report/{DAG_ID}/{TASK_ID}?map_index={MAP_INDEX}&run_id={RUN_ID}"
+        # Airflow 3.1 does not encode the run id, whose "+" would be read as a space in the query.
+        href = root_path() + URL_PREFIX + "/report/{DAG_ID}/{TASK_ID}/{RUN_ID}?map_index={MAP_INDEX}"
         return [{"name": TITLE, "destination": "task_instance", "url_route": TAB_ROUTE, "href": href}]

@@ -27,7 +27,7 @@ HEADERS = {
 app = FastAPI(openapi_url=None, dependencies=[Depends(requires_access_dag("GET", DagAccessEntity.XCOM))])
 
 
-@app.get("/report/{dag_id}/{task_id}")
+@app.get("/report/{dag_id}/{task_id}/{run_id:path}")
 def report(dag_id: str, task_id: str, run_id: str, map_index: str = "") -> HTMLResponse:
     """The UI leaves ``{MAP_INDEX}`` as it is for a task that is not mapped, so that is taken as text."""
     index = int(map_index) if map_index.isdecimal() and len(map_index) < 10 else -1

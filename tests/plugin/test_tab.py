@@ -10,6 +10,7 @@ from airflow.providers.common.compat.sdk import DAG, task
 from airflow.providers.common.compat.version_compat import AIRFLOW_V_3_1_PLUS
 
 from airflow_dbt_audit.operators import CompareOperator
+from airflow_dbt_audit.plugin import AuditPlugin
 from airflow_dbt_audit.plugin.link import RESULT_KEY
 from tests.plugin.services import Services
 from tests.reports.browser import chromium
@@ -19,7 +20,7 @@ pytestmark = pytest.mark.skipif(not AIRFLOW_V_3_1_PLUS, reason="Plugins can add 
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
-def comparisons(dag_id):
+def comparisons(dag_id, store):
     with DAG(dag_id, default_args={"conn_id": "tab", "a_query": "SELECT 1 AS id, 'old' AS v"}) as dag:
         CompareOperator(task_id="differs", b_query=f"SELECT 1 AS id, '{MARKUP}' AS v", primary_key="id")
         mapped = CompareOperator.partial(task_id="mapped", b_query="SELECT 1 AS id, 'old' AS v")
@@ -30,27 +31,42 @@ def comparisons(dag_id):
         def foreign(ti=None):
             ti.xcom_push(key=RESULT_KEY, value={"kind": MARKUP})
 
+        @task(trigger_rule="all_done")
+        def offloaded(ti=None):
+            """What Airflow's object storage backend does with a large value."""
+            path = store / f"{dag_id}.json"
+            path.write_text(json.dumps(ti.xcom_pull(task_ids="differs", key=RESULT_KEY)))
+            ti.xcom_push(key=RESULT_KEY, value=path.as_uri())
+
         foreign()
+        dag.get_task("differs") >> offloaded()
     return dag
 
 
 @pytest.fixture(scope="module")
 def site(run_dag, tmp_path_factory):
     """Two DAGs have run, and the API server is up. `site.runs` has their run ids."""
-    path = tmp_path_factory.mktemp("tab") / "warehouse.duckdb"
+    store = tmp_path_factory.mktemp("tab")
+    path = store / "warehouse.duckdb"
     duckdb.connect(path).close()
-    settings = {"AIRFLOW__CORE__AUTH_MANAGER": "tests.plugin.auth_manager.PerDagAuthManager"}
+    settings = {
+        "AIRFLOW__CORE__AUTH_MANAGER": "tests.plugin.auth_manager.PerDagAuthManager",
+        "AIRFLOW__CORE__XCOM_BACKEND": "airflow.providers.common.io.xcom.backend.XComObjectStorageBackend",
+        "AIRFLOW__COMMON_IO__XCOM_OBJECTSTORAGE_PATH": store.as_uri(),
+    }
     with Services({"reader": "viewer", "outsider": "viewer"}, path="/team/airflow", **settings) as services:
         connection = json.dumps({"conn_type": "duckdb", "host": str(path)})
         with mock.patch.dict("os.environ", AIRFLOW_CONN_TAB=connection, AIRFLOW__API__BASE_URL=services.url):
-            services.runs = {name: run_dag(comparisons(name)).run_id for name in ("audited", "public")}
+            services.runs = {name: run_dag(comparisons(name, store)).run_id for name in ("audited", "public")}
         services.start("api-server")
         yield services
 
 
-def report(site, task_id, user="reader", dag_id="audited", map_index="{MAP_INDEX}", **more):
-    query = {"run_id": site.runs.get(dag_id, site.runs["audited"]), "map_index": map_index, **more}
-    return site.client(user).get(f"/dbt-audit/report/{dag_id}/{task_id}", params=query)
+def report(site, task_id, user="reader", dag_id="audited", map_index="{MAP_INDEX}", run_id=None):
+    """Fills in the tab's address as Airflow 3.1 does, without encoding."""
+    run_id = run_id or site.runs.get(dag_id, site.runs["audited"])
+    (tab,) = AuditPlugin().external_views
+    return site.client(user).get(tab["href"].format(DAG_ID=dag_id, TASK_ID=task_id, RUN_ID=run_id, MAP_INDEX=map_index))
 
 
 def test_an_anonymous_visitor_is_refused(site):
@@ -85,6 +101,10 @@ def test_each_mapped_task_has_its_own_report(site):
 def test_without_a_result_the_page_says_so(site, where):
     answer = report(site, **where)
     assert (answer.status_code, "No audit report" in answer.text) == (200, True)
+
+
+def test_a_result_in_the_xcom_backends_store_is_fetched(site):
+    assert report(site, "offloaded").text == report(site, "differs").text
 
 
 def test_an_xcom_that_is_no_result_is_explained(site):
