@@ -66,7 +66,8 @@ class ScratchHook(DuckDBAuditHook):
         needed = _MEMORY_MEGABYTES + batch.num_columns * _MEGABYTES_PER_COLUMN + row_groups
         if needed > self._megabytes:
             self._megabytes = needed
-            self.execute(f"SET memory_limit = '{needed}MB'")
+            # Not through execute: an export calls from a thread of its own, while the job's thread holds the session.
+            self._call(self._send, f"SET memory_limit = '{needed}MB'")
 
 
 @contextmanager
