@@ -33,6 +33,11 @@ REGEXP_REPLACE(
   ELSE JSON_NORMALIZE({{value}}) END,
   '{JSON_PADDING}', '\1\2', 'g')
 """
+# Cheaper than the canonical text, and as good where both sides have one type.
+_TEXT_WITHIN_A_TYPE = {
+    Kind.DECIMAL: "CAST({value} AS VARCHAR)",
+    Kind.FLOAT: "CASE WHEN {value} = 0 THEN '0' WHEN ISNAN({value}) THEN 'nan' ELSE CAST({value} AS VARCHAR) END",
+}
 _MAP = "'{' || COALESCE(ARRAY_TO_STRING(LIST_SORT(LIST_TRANSFORM(MAP_ENTRIES({map}), {entry})), ','), '') || '}'"
 _UNIQUE_KEYS = """
 SELECT constraint_column_names FROM duckdb_constraints()
@@ -75,7 +80,11 @@ class DuckDBComparisonSql(NestedComparisonSql):
         return self.fill("EPOCH_NS({value})", value) if of.precision == 9 else super().since_epoch(value, of)
 
     def digest(self, row: Sequence[tuple[exp.Expr, ColumnType]]) -> exp.Expr:
-        return self.fill("MD5_NUMBER_LOWER({value})", self.packed([self.text(*cell) for cell in row]))
+        texts = [
+            self.fill(_TEXT_WITHIN_A_TYPE[of.kind], value) if of.kind in _TEXT_WITHIN_A_TYPE else self.text(value, of)
+            for value, of in row
+        ]
+        return self.fill("MD5_NUMBER_LOWER({value})", self.packed(texts))
 
     def unique_keys(self, relation: Relation) -> str:
         return self.builder.sql(_UNIQUE_KEYS, **relation._asdict())
