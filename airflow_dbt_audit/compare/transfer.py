@@ -50,13 +50,13 @@ def transferred(
     with a.warehouse.session(), b.warehouse.session():
         totals = [_count(side, max_rows) for side in (a, b)]
         with a.warehouse.scratch() as scratch:
-            staged = [
+            staged_a, staged_b = [
                 _stage(scratch, name, side, _forms(side, other), _Progress(side, total, max_rows))
                 for name, side, other, total in zip("ab", (a, b), (b, a), totals, strict=True)
             ]
-            views = [_view(scratch, *each) for each in zip("ab", settle(scratch, *staged, measured), strict=True)]
+            select_a, select_b = settle(scratch, staged_a, staged_b, measured)
             log.info("Comparing the two copies.")
-            yield Landed(scratch, *views)
+            yield Landed(scratch, _view(scratch, "a", select_a), _view(scratch, "b", select_b))
 
 
 def _count(side: Extract, max_rows: int) -> int:

@@ -57,6 +57,7 @@ class ScratchHook(DuckDBAuditHook):
         return kind(f"{place}: {' '.join(message.split())}")
 
     def load(self, insert: str, batch: pa.RecordBatch) -> None:
+        # Postgres hands its batches over in another thread, which would wait for ever to enter our session.
         self._make_room(batch)
         # DuckDB finds `batch` among its caller's variables. A registered one would stay in memory until the commit.
         self._call(lambda batch: self._client.execute(insert), batch)

@@ -46,8 +46,7 @@ def as_comment(result: Mapping[str, Any]) -> str:
     """Markdown with as many of the models, worst first, as a pull-request comment holds."""
 
     def markdown(shown: int) -> str:
-        warnings = [Heading("Warnings"), Bullets(result["warnings"])] if result["warnings"] else []
-        return as_markdown([*_layout(result, shown), *warnings])
+        return as_markdown([*_layout(result, shown), *_section("Warnings", result["warnings"])])
 
     def size(shown: int) -> int:
         return len(markdown(shown).encode())
