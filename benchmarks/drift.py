@@ -99,7 +99,8 @@ def _ours(box: Sandbox, schema: str) -> set[tuple[str, str | None]]:
 def _baseline(box: Sandbox, store: str, schema: str, tables: list[str], profiles: list[str]) -> set[Any]:
     delete, insert, detect = (sql.replace("baseline", store) for sql in (_DELETE, _INSERT, _DETECT))
     connection: Any = PostgresHook(postgres_conn_id=box.conn_id).get_conn()
-    connection.prepare_threshold = 0 if store == "prepared" else None
+    if store == "plain":
+        connection.prepare_threshold = None
     with closing(connection):
         for profile, table in product(profiles, tables):
             names, types = map(list, zip(*connection.execute(_CATALOG, (schema, table)), strict=True))
