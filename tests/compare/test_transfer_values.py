@@ -209,10 +209,10 @@ def test_snowflake_is_asked_for_all_nine_digits(snowflake_warehouse, duckdb_ware
 
 
 def test_bigquery_intervals_and_shapes(bigquery_warehouse, duckdb_warehouse):
-    span, point = "INTERVAL '1-2 3 4:5:6.000007' YEAR TO SECOND", "ST_GEOGPOINT(1, 2)"
+    span, point = "INTERVAL '1-2 3 4:5:6.00001' YEAR TO SECOND", "ST_GEOGPOINT(1, 2)"
     cases = {
-        "span": (span, "interval '14 months 3 days 04:05:06.000007'"),
-        "longer": (span, "interval '14 months 3 days 04:05:06.000008'"),
+        "span": (span, "interval '14 months 3 days 04:05:06.00001'"),
+        "longer": (span, "interval '14 months 3 days 04:05:06.000011'"),
         "place": (point, "'POINT (1 2)'::geometry"),
         "moved": (point, "'POINT (2 1)'::geometry"),
     }
