@@ -119,7 +119,7 @@ def test_each_usage_operator_judges_its_own_verdicts(dag, box, run_dag):
         "CREATE TABLE log AS SELECT 'select id from main.old' AS query_text, now() - range * INTERVAL 1 DAY AS start_time"
         " FROM range(40)"
     )
-    common = {"models": ["old"], "num_units": 30, "time_unit": "day", "log_table": "log"}
+    common = {"models": ["old"], "num_units": 30, "time_unit": "day", "log_table": "log", "profile_table": None}
     ModelUsageOperator(task_id="models", columns="all", **common)
     ColumnUsageOperator(task_id="all_columns", **common)
     ColumnUsageOperator(task_id="one_column", columns={"old": ["id"]}, **common)
