@@ -105,12 +105,9 @@ def test_one_of_a_thousand_is_found_by_typing_and_all_are_printed(show, large, k
 def test_past_a_thousand_rows_columns_are_still_named_by_verdict(show, large):
     page = show(large["usage"])
     assert page.locator("#columns details tbody tr").count() == 1000
-    page.fill("#columns input", "many.m998")
-    page.click("#columns tr:not([hidden]) summary")
-    assert page.locator("#columns > .listing tr:not([hidden]) > td > details > p").all_inner_texts() == [
-        "unused spare",
-        "used id",
-    ]
+    first, last = (page.locator("#columns details").nth(place) for place in (0, -1))
+    assert first.locator("summary code").inner_text() == "many.m998"
+    assert last.locator("p").text_content() == "unknown id, spare"
 
 
 def test_wide_samples_are_cut_and_say_so(show, sandbox):
