@@ -88,12 +88,15 @@ def test_a_timeout_stops_the_query_on_the_server(postgres, comparison, run_dag):
 def test_on_kill_stops_the_query_on_the_server(postgres, comparison):
     (arguments, shut), before = comparison, contents(postgres)
     task = CompareOperator(task_id="task", **arguments)
-    with ThreadPoolExecutor() as pool, blocking(postgres, shut):
-        running = pool.submit(task.execute, {})
+
+    def kill():
         wait_for_a_blocked_statement(postgres)
         task.on_kill()
+
+    with blocking(postgres, shut), ThreadPoolExecutor() as pool:
+        pool.submit(kill)
         with pytest.raises(WarehouseError, match="cancelled"):
-            running.result(30)
+            task.execute({})
         wait_for_no_sessions(postgres)
     assert contents(postgres) == before
 
