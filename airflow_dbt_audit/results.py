@@ -8,6 +8,7 @@ from datetime import date
 from enum import Enum
 from typing import Any, ClassVar, NamedTuple
 
+from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.reports.document import as_markdown, as_text
 from airflow_dbt_audit.reports.html import as_html
@@ -46,6 +47,11 @@ class Result(ABC):
     def has_findings(self) -> bool:
         """Whether there is something to tell, even if the check passed."""
         return not self.passed
+
+    @property
+    def datasets(self) -> tuple[Sequence[Relation], Sequence[Relation]]:
+        """The relations that were looked at, and those that were written, for lineage."""
+        return (), ()
 
     def to_dict(self) -> dict[str, Any]:
         """The whole result as plain JSON values."""

@@ -33,7 +33,9 @@ def run_reladiff(a: Side, b: Side, columns: list[str]) -> dict[str, int]:
     threads = os.cpu_count() or 1
     tables = [reladiff.connect_to_table(_uri(side), side["table"], "id", thread_count=threads) for side in (a, b)]
     signs = defaultdict(set)
-    with reladiff.diff_tables(*tables, extra_columns=tuple(columns), max_threadpool_size=2 * threads) as diff:
+    # Across connections it would sort the rows that differ, which fails where a NULL meets a text.
+    options = {"max_threadpool_size": 2 * threads, "skip_sort_results": True}
+    with reladiff.diff_tables(*tables, extra_columns=tuple(columns), **options) as diff:
         for sign, (key, *_) in diff:
             signs[key].add(sign)
     found = list(signs.values())

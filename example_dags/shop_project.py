@@ -28,7 +28,7 @@ def dbt_build(task_id: str, *, schema: str) -> BashOperator:
     connection = {f"SHOP_{name}": f"{{{{ conn.{CONN_ID}.{field} }}}}" for name, field in fields.items()}
     return BashOperator(
         task_id=task_id,
-        bash_command='{ test -e dbt_packages/airflow_dbt_audit || dbt deps; } && dbt build --target-path "$SHOP_TARGET"',
+        bash_command="{ test -e dbt_packages/airflow_dbt_audit || dbt deps; } && dbt build",
         cwd=str(PROJECT),
         append_env=True,
         env=connection
@@ -36,7 +36,7 @@ def dbt_build(task_id: str, *, schema: str) -> BashOperator:
             "DBT_ENV_SECRET_PASSWORD": f"{{{{ conn.{CONN_ID}.password or '' }}}}",
             "DBT_AUDIT_PACKAGE": str(PACKAGE_PATH),
             "SHOP_SCHEMA": schema,
-            "SHOP_TARGET": f"target/{schema}",
+            "DBT_TARGET_PATH": f"target/{schema}",
             # The dbt that is installed beside Airflow, also where its virtual environment is not activated.
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]),
         },

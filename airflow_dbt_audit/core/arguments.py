@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
@@ -102,3 +102,8 @@ def as_utc(moment: date) -> datetime:
     """The same instant in UTC, where a date is midnight and a time without a zone is already UTC."""
     full = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
     return full.astimezone(UTC) if full.tzinfo else full.replace(tzinfo=UTC)
+
+
+def optional(read: Callable[[str, Any], Any]) -> Callable[[str, Any], Any]:
+    """The same reader, except that None stays None."""
+    return lambda argument, value: None if value is None else read(argument, value)

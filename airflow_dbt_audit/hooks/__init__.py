@@ -47,9 +47,9 @@ def get_audit_hook(conn_id: str, **hook_params: Any) -> AuditHook:
 
 def get_b_hook(conn_id: str, b_conn_id: str | None, b_hook_params: dict[str, Any]) -> AuditHook | None:
     """The hook for a comparison's side B, or None where A's serves both sides and no row needs to travel."""
-    if b_conn_id in (None, conn_id) and not b_hook_params:
-        return None
-    return get_audit_hook(b_conn_id or conn_id, **b_hook_params)
+    # An id that a template left empty is refused: taken as A's, it could compare a table with itself.
+    b_conn_id = conn_id if b_conn_id is None else text("b_conn_id", b_conn_id)
+    return get_audit_hook(b_conn_id, **b_hook_params) if b_conn_id != conn_id or b_hook_params else None
 
 
 def _adapter(conn_id: str) -> _Adapter:
@@ -58,7 +58,7 @@ def _adapter(conn_id: str) -> _Adapter:
     except AirflowNotFoundException:
         raise InputError(
             f"Airflow has no connection {conn_id!r}. Add it with `airflow connections add`, "
-            f"or set AIRFLOW_CONN_{conn_id.upper()}."
+            f"or set AIRFLOW_CONN_{conn_id.upper()}, which also serves scripts outside Airflow."
         ) from None
     if (adapter := _BY_CONNECTION_TYPE.get(str(conn_type).lower())) is None:
         raise InputError(

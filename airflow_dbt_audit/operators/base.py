@@ -11,7 +11,7 @@ from airflow_dbt_audit.core.arguments import mapping
 from airflow_dbt_audit.hooks import AuditHook, get_audit_hook
 from airflow_dbt_audit.jobs import Job
 from airflow_dbt_audit.operators.notifying import Notifier, listed, notify
-from airflow_dbt_audit.operators.outcome import bad_input_is_final, passed_or_failed, publish
+from airflow_dbt_audit.operators.outcome import bad_input_is_final, passed_or_failed, published
 from airflow_dbt_audit.plugin.link import EXTRA_LINKS
 from airflow_dbt_audit.results import Result
 
@@ -95,9 +95,9 @@ class AuditTask(BaseOperator):
     def _arguments(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.job.parameters}
 
-    def _publish(self, result: Result, context: Context) -> dict[str, Any]:
-        self._result = result
-        return publish(self, result, context)
+    def _run(self) -> Any:
+        self._result = self.job.run(self.hook, self._arguments())
+        return self._result
 
 
 class AuditOperator(AuditTask):
@@ -106,12 +106,9 @@ class AuditOperator(AuditTask):
     def execute(self, context: Context) -> dict[str, Any]:
         with bad_input_is_final():
             result = self._run()
-            plain = self._publish(result, context)
-            self._announce(result, plain, context)
+            with published(self, result, context) as plain:
+                self._announce(result, plain, context)
         return passed_or_failed(plain)
-
-    def _run(self) -> Result:
-        return self.job.run(self.hook, self._arguments())
 
     def _announce(self, result: Any, plain: dict[str, Any], context: Context) -> None:
         if result.has_findings:

@@ -10,7 +10,7 @@ from airflow_dbt_audit.errors import AuditError
 from airflow_dbt_audit.hooks.files import locate
 from airflow_dbt_audit.operators.compare import CompareOperator
 from airflow_dbt_audit.operators.notifying import Notifier, listed, notify
-from airflow_dbt_audit.operators.outcome import bad_input_is_final, passed_or_failed, publish
+from airflow_dbt_audit.operators.outcome import bad_input_is_final, passed_or_failed, published
 from airflow_dbt_audit.plugin.link import EXTRA_LINKS, RESULT_KEY
 
 _PLAN_KEY = "audit_plan"
@@ -122,9 +122,9 @@ class _SummaryOperator(BaseOperator):
         outcomes = {index: self._outcome(context["ti"], index) for index in range(len(plan["comparisons"]))}
         with bad_input_is_final():
             result = summarize_change_audit(plan, outcomes)
-            plain = publish(self, result, context)
-        if result.has_findings:
-            notify(self.notifiers, context, plain)
+            with published(self, result, context) as plain:
+                if result.has_findings:
+                    notify(self.notifiers, context, plain)
         return passed_or_failed(plain)
 
     def _outcome(self, task_instance: Any, index: int) -> dict[str, Any] | None:

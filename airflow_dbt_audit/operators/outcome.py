@@ -12,20 +12,26 @@ from airflow_dbt_audit.plugin.link import RESULT_KEY
 from airflow_dbt_audit.results import Result, abridged
 
 
-def publish(task: Any, result: Result, context: Context) -> dict[str, Any]:
-    """Put a result in the log, the report file, XComs and asset events, and give it as it fits an XCom."""
+@contextmanager
+def published(task: Any, result: Result, context: Context) -> Iterator[dict[str, Any]]:
+    """Put a result in the log, XComs and asset events, and give it as it fits an XCom.
+
+    The report file is written after the block, which notifies, so that neither's failure loses the other.
+    """
     task.log.info("Result:\n\n%s\n", result.to_text())
-    if task.report_path:
-        write_report(result.to_dict(), task.report_path)
-        task.log.info("The report is at %s", task.report_path)
-    plain = abridged(result)
-    if task.do_xcom_push:
-        # Airflow itself stores what a task returns only if the task succeeds.
-        for key in (RESULT_KEY, "return_value"):
-            context["ti"].xcom_push(key=key, value=plain)
-    for asset in [outlet for outlet in task.outlets if hasattr(outlet, "uri")]:
-        context["outlet_events"][asset].extra.update({key: plain[key] for key in ("kind", "passed", "summary")})
-    return plain
+    try:
+        plain = abridged(result)
+        if task.do_xcom_push:
+            # Airflow itself stores what a task returns only if the task succeeds.
+            for key in (RESULT_KEY, "return_value"):
+                context["ti"].xcom_push(key=key, value=plain)
+        for asset in [outlet for outlet in task.outlets if hasattr(outlet, "uri")]:
+            context["outlet_events"][asset].extra.update({key: plain[key] for key in ("kind", "passed", "summary")})
+        yield plain
+    finally:
+        if task.report_path:
+            write_report(result.to_dict(), task.report_path)
+            task.log.info("The report is at %s", task.report_path)
 
 
 def passed_or_failed(plain: dict[str, Any]) -> dict[str, Any]:

@@ -7,17 +7,19 @@ from typing import Any
 from airflow.providers.common.compat.sdk import (
     AirflowSensorTimeout,
     AirflowSkipException,
+    BaseOperator,
     BaseSensorOperator,
     Context,
     PokeReturnValue,
     conf,
 )
 
-from airflow_dbt_audit.core.arguments import choice
+from airflow_dbt_audit.core.arguments import choice, names
+from airflow_dbt_audit.dbt.references import parse_reference
 from airflow_dbt_audit.drift.alerts import pending_alert
 from airflow_dbt_audit.drift.changes import SEVERITIES
 from airflow_dbt_audit.operators.alerting import DriftTask
-from airflow_dbt_audit.operators.outcome import bad_input_is_final, passed_or_failed
+from airflow_dbt_audit.operators.outcome import bad_input_is_final, passed_or_failed, published
 from airflow_dbt_audit.results import abridged
 from airflow_dbt_audit.triggers import SchemaDriftTrigger
 
@@ -60,19 +62,22 @@ class SchemaDriftSensor(DriftTask, BaseSensorOperator):
 
     def resume_execution(self, next_method: str, next_kwargs: dict[str, Any] | None, context: Context) -> Any:
         with bad_input_is_final():
-            return passed_or_failed(super().resume_execution(next_method, next_kwargs, context))
+            # Not the sensor's own method, under which a trigger that crashed would look like a day without drift.
+            return passed_or_failed(BaseOperator.resume_execution(self, next_method, next_kwargs, context))
 
     def poke(self, context: Context) -> PokeReturnValue:
         with self.hook.session():
-            result = self.job.run(self.hook, self._arguments())
+            result = self._run()
             alert = pending_alert(self.hook, result, **self._alert_arguments(self.min_severity, context))
         if alert is None:
             self.log.info("Nothing new. %s", result.summary.partition("\n")[0])
             return PokeReturnValue(False)
-        is_drift = alert.status != "recovered"
-        plain = self._publish(result, context) if is_drift else abridged(result)
-        self._deliver(alert, plain, context)
-        return PokeReturnValue(is_drift, plain)
+        if alert.status == "recovered":
+            self._deliver(alert, abridged(result), context)
+            return PokeReturnValue(False)
+        with published(self, result, context) as plain:
+            self._deliver(alert, plain, context)
+        return PokeReturnValue(True, plain)
 
     def execute_complete(self, context: Context, event: dict[str, Any]) -> dict[str, Any]:
         """The trigger saw news, an error or the deadline. Whichever it was, the worker looks for itself."""
@@ -88,10 +93,15 @@ class SchemaDriftSensor(DriftTask, BaseSensorOperator):
         trigger = SchemaDriftTrigger(
             conn_id=self.conn_id,
             hook_params=self.hook_params or {},
-            # What readers a change has does not decide whether it is news.
-            detect_arguments={**self._arguments(), "usage": None},
+            detect_arguments=_without_impact(self._arguments()),
             alert_arguments=self._alert_arguments(self.min_severity, context),
             poke_interval=self.poke_interval,
             deadline=deadline,
         )
-        self.defer(trigger=trigger, method_name="execute_complete")
+        return self.defer(trigger=trigger, method_name="execute_complete")
+
+
+def _without_impact(arguments: dict[str, Any]) -> dict[str, Any]:
+    """What a change reaches does not decide whether it is news, so the triggerer reads a manifest only for names."""
+    tables = [text for name in ("tables", "exclude_tables") for text in names(name, arguments[name])]
+    return arguments | {"usage": None, "manifest": arguments["manifest"] if any(map(parse_reference, tables)) else None}

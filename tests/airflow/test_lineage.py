@@ -59,7 +59,8 @@ def test_events_hold_the_tables_and_what_was_found(box, source, tmp_path):
     assert assertions(new)["compare_rows", None] is False
     assert assertions(new)["values_match", "v"] is False
     assert [dataset["name"] for dataset in ended["lineage.compare"]["outputs"]] == ["warehouse.main.details"]
-    (account,) = ended["lineage.drift"]["inputs"]
+    account, profiles = ended["lineage.drift"]["inputs"]
+    assert (profiles["name"], assertions(profiles)) == ("warehouse.audit.profiles", {})
     assert assertions(account) == {("no_schema_drift", None): False, ("no_column_missing", "region"): False}
     assert [assertions(model) for model in ended["lineage.usage"]["inputs"]] == [{("is_used", None): True}]
 

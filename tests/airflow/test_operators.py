@@ -44,16 +44,25 @@ def test_notifiers_hear_of_findings_that_pass_and_of_nothing_else(dag, run_dag):
     assert inbox.messages == ["first", "second"]
 
 
+def test_a_report_that_cannot_be_written_loses_neither_result_nor_alert(dag, run_dag, tmp_path):
+    inbox = Inbox()
+    CompareOperator(task_id="check", notifiers=[inbox], report_path=tmp_path, fail_on="never", **SIDES)
+    run = run_dag(dag)
+    assert run.states["check"] == "failed"
+    assert inbox.messages == [run.xcom("check")["summary"]]
+
+
 def test_bad_input_fails_once_and_a_lost_connection_retries(dag, box, run_dag):
     from tests.support import free_port
 
     unreachable = box.add_connection({"conn_type": "postgres", "host": "127.0.0.1", "port": free_port()})
     CompareOperator(task_id="no_table", **SIDES | {"b_relation": "knew"})
     CompareOperator(task_id="no_connection", conn_id="nowhere", **SIDES)
+    CompareOperator(task_id="empty_b", b_conn_id="{{ '' }}", fail_on="never", **SIDES)
     CompareOperator(task_id="unreachable", conn_id=unreachable, **SIDES)
     run = run_dag(dag)
     assert set(run.states.values()) == {"failed"}
-    assert run.tries == {"no_table": 1, "no_connection": 1, "unreachable": 2}
+    assert run.tries == {"no_table": 1, "no_connection": 1, "empty_b": 1, "unreachable": 2}
 
 
 def test_arguments_come_from_templates_files_and_mapping(dag, run_dag, tmp_path):
@@ -93,6 +102,8 @@ def test_the_summary_is_in_the_outlet_event(dag, run_dag):
     from tests.support.airflow_runs import AIRFLOW_3
 
     CompareOperator(task_id="check", outlets=[Asset("audit://orders")], fail_on="never", **SIDES)
+    if not AIRFLOW_3:
+        dag.sync_to_db()  # Airflow 2 has events only for datasets that it has stored.
     run = run_dag(dag)
     query = text(f"SELECT extra FROM {'asset' if AIRFLOW_3 else 'dataset'}_event WHERE source_dag_id = :dag")
     with create_session() as session:
@@ -116,8 +127,8 @@ def test_drift_passes_by_default_and_can_be_selected_around_and_accepted(dag, so
 
 def test_each_usage_operator_judges_its_own_verdicts(dag, box, run_dag):
     box.run(
-        "CREATE TABLE log AS SELECT 'select id from main.old' AS query_text, now() - range * INTERVAL 1 DAY AS start_time"
-        " FROM range(40)"
+        "CREATE TABLE log AS SELECT 'select id from main.old' AS query_text, "
+        "now() - range * INTERVAL 1 DAY AS start_time FROM range(40)"
     )
     common = {"models": ["old"], "num_units": 30, "time_unit": "day", "log_table": "log", "profile_table": None}
     ModelUsageOperator(task_id="models", columns="all", **common)

@@ -72,6 +72,12 @@ def test_severity_live_and_soft_fail_decide_the_outcome(dag, source, run_dag):
     assert run_dag(dag).states == {"stored": "skipped", "live": "success", "minor": "failed", "strict": "failed"}
 
 
+def test_a_trigger_that_crashed_is_an_error_and_no_skip(dag):
+    with pytest.raises(Exception, match="Trigger failure") as raised:
+        SchemaDriftSensor(task_id="watch").resume_execution("__fail__", {"error": "Trigger failure"}, {})
+    assert type(raised.value).__name__ == "TaskDeferralError"
+
+
 def trigger_on(box, **detect_arguments):
     return SchemaDriftTrigger(
         conn_id=box.conn_id,
