@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from airflow.providers.common.compat.sdk import BaseSensorOperator, task
+from airflow.providers.common.compat.sdk import DAG, BaseSensorOperator, task
 
 from airflow_dbt_audit import operators
 from airflow_dbt_audit.errors import InputError
@@ -89,12 +89,13 @@ def test_a_misspelt_argument_is_named(dag):
         CompareOperator(task_id="check", primary_keys="id", **SIDES)
 
 
-def test_a_dag_is_stored_the_same_each_time_and_reads_no_manifest(dag):
+def test_a_dag_is_stored_the_same_each_time_and_reads_no_manifest():
     from airflow.serialization import serialized_objects
 
-    ChangeAuditTaskGroup(a_manifest="s3://nowhere/a.json", b_manifest="absent.json")
-    ModelUsageOperator(task_id="usage", manifest="absent.json", **WINDOW)
-    SchemaDriftSensor(task_id="sensor")
+    with DAG("stored", schedule=None, default_args={"conn_id": "warehouse", "profile_table": "profiles"}) as dag:
+        ChangeAuditTaskGroup(a_manifest="s3://nowhere/a.json", b_manifest="absent.json")
+        ModelUsageOperator(task_id="usage", manifest="absent.json", **WINDOW)
+        SchemaDriftSensor(task_id="sensor")
     serializer = getattr(serialized_objects, "DagSerialization" if AIRFLOW_3 else "SerializedDAG")
     # An address in memory would make each parse a new version of the DAG.
     assert " at 0x" not in json.dumps(serializer.to_dict(dag))
