@@ -152,7 +152,9 @@ def _rebased(pair: Pair, columns: Sequence[str]) -> TableProfile | None:
     kept = same_columns(base.columns, current.columns)
     former = {new: old for old, new in kept.items()}
     merged = [
-        new if is_accepted(new) or (new in former and is_accepted(former[new])) else former.get(new)
+        _with_last_counts(new, former.get(new))
+        if is_accepted(new) or (new in former and is_accepted(former[new]))
+        else former.get(new)
         for new in current.columns
     ]
     for place, old in enumerate(base.columns):
@@ -160,6 +162,13 @@ def _rebased(pair: Pair, columns: Sequence[str]) -> TableProfile | None:
             merged.insert(place, old._replace(retired=old.retired or is_accepted(old)))
     rebased = (base if columns else current)._replace(columns=tuple(filter(None, merged)))
     return None if (rebased.kind, set(rebased.columns)) == (base.kind, set(base.columns)) else rebased
+
+
+def _with_last_counts(new: ProfiledColumn, old: ProfiledColumn | None) -> ProfiledColumn:
+    """A snapshot that counted no rows must not make the base forget whether a column had values."""
+    if new.row_count or old is None or old.retired:
+        return new
+    return new._replace(row_count=old.row_count, null_count=old.null_count, values_seen_at=old.values_seen_at)
 
 
 def _among(wanted: Sequence[str], pair: Pair) -> Callable[[ProfiledColumn], bool]:

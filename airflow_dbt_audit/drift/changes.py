@@ -15,7 +15,7 @@ from airflow_dbt_audit.dialects.base import Dialect
 from airflow_dbt_audit.drift.impact import Impact
 from airflow_dbt_audit.drift.pairing import likely_renames, same_columns
 from airflow_dbt_audit.drift.profiles import ProfiledColumn, TableProfile, category
-from airflow_dbt_audit.drift.type_changes import CHANGED, type_change
+from airflow_dbt_audit.drift.type_changes import CHANGED, holder_change, type_change
 
 #: The worst first.
 SEVERITIES = ("breaking", "warning", "info")
@@ -152,9 +152,13 @@ class Grader:
                 hint = renames[old].name if old in renames else None
                 yield _Difference("column_missing", old.name, old.data_type, renamed_to=hint)
         known = set(present.values())
+        returned = {new: old for old, new in kept.items() if old.retired}
         for new in after:
             if new not in known and (new.parent is None or new.parent in structs.values()):
                 yield _Difference("column_added", new.name, after=new.data_type)
+                # The safe select has kept the retired type alive in the models, and now gives them the new one.
+                if (retired := returned.get(new)) and (change := self._type_change(retired, new)):
+                    yield _Difference(change, retired.name, retired.data_type, new.data_type)
 
     def _column(self, old: ProfiledColumn, new: ProfiledColumn, *, is_struct: bool) -> Iterator[_Difference]:
         if _own_name(old) != _own_name(new) and not (old.legacy or new.legacy):
@@ -168,8 +172,7 @@ class Grader:
             yield _Difference("column_emptied", old.name, "has values", "all null")
 
     def _struct_change(self, old: ProfiledColumn, new: ProfiledColumn) -> str | None:
-        repeated = {self.parse_type(column.data_type).kind is Kind.ARRAY for column in (old, new)}
-        return CHANGED if len(repeated) > 1 else None
+        return holder_change(self.parse_type(old.data_type), self.parse_type(new.data_type))
 
     def _type_change(self, old: ProfiledColumn, new: ProfiledColumn) -> str | None:
         before, after = self.parse_type(old.data_type), self.parse_type(new.data_type)

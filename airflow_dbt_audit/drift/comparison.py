@@ -9,7 +9,7 @@ from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.drift import scope
 from airflow_dbt_audit.drift.changes import SEVERITIES, Change, Grader
 from airflow_dbt_audit.drift.options import Options
-from airflow_dbt_audit.drift.profiles import TableProfile, is_unadopted
+from airflow_dbt_audit.drift.profiles import MISSING_SUFFIX, TableProfile, is_unadopted
 from airflow_dbt_audit.drift.snapshot import profiles_of
 from airflow_dbt_audit.drift.store import Entry, ProfileStore
 from airflow_dbt_audit.drift.survey import Survey
@@ -47,13 +47,17 @@ def stored_comparison(
     index = store.index(profiles)
     base, current = _present(index[options.base_profile]), index[options.current_profile]
     _require_profile(store, "current", options.current_profile, current)
-    _require_profile(store, "base", options.base_profile, base)
+    # Where the store has no other profile, the base's name cannot be a typing mistake: nothing was accepted yet.
+    if not base and {name.removesuffix(MISSING_SUFFIX) for name in store.tables()} - {options.current_profile}:
+        _require_profile(store, "base", options.base_profile, base)
     chosen = scope.without(store.catalog, exclude, scope.choose(store, names, {*base, *_present(current)}))
     # dbt_schema_drift leaves no trace of a table that it did not find.
     unprofiled = {relation for relation in chosen if relation not in current and not is_unadopted(relation)}
     warnings = [_without_current(store, options, unprofiled)] if unprofiled else []
     if unprofiled and (names or unprofiled == chosen):
         raise InputError(warnings[0])
+    if chosen and not base:
+        warnings.append(f"The base profile {options.base_profile!r} had no table, so every table counts as added.")
     chosen -= unprofiled
     differing = [
         relation for relation in sorted(chosen) if _may_differ(index[profiles[0]].get(relation), current.get(relation))

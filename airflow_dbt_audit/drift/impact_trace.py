@@ -159,14 +159,25 @@ def _by_table(model: _Model, trail: _Trail, guards: Sequence[SafeRead]) -> Use:
 def _guarded(trail: _Trail, guards: Sequence[SafeRead]) -> str | None:
     """What the change does to the safe selects that list the column; None if none does."""
     column = (trail.column or "").lower()
-    listing = [call for call in guards if column in _lowered(call.columns or ())]
-    if not listing:
+    if trail.changed.change == "column_missing" and not trail.field and any(_needs(call, column) for call in guards):
+        return "breaks"
+    if not any(_read_as(call, column) & _lowered(call.columns or ()) for call in guards):
         return None
     if not trail.changed.is_loss or trail.field:
         # A column that is there is passed on as it is.
         return "may_break" if trail.changed.is_risk else "affected"
-    fails = any(column in _lowered(call.required) - _lowered(tuple(call.renames)) for call in listing)
-    return "breaks" if fails else "protected"
+    return "protected"
+
+
+def _read_as(call: SafeRead, column: str) -> set[str]:
+    """A column's own name, and those that ``renames`` reads from it."""
+    return {column} | _lowered([old for old, new in call.renames.items() if column in _lowered([str(new)])])
+
+
+def _needs(call: SafeRead, column: str) -> bool:
+    """Whether the call fails without the column."""
+    replaced = {column} & _lowered(tuple(call.renames))
+    return bool((_read_as(call, column) - replaced) & _lowered(call.required))
 
 
 def _lowered(names: Sequence[str]) -> set[str]:

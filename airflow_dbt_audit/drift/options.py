@@ -105,10 +105,6 @@ def _severities(argument: str, value: Any) -> dict[str, str]:
     }
 
 
-def _optional(read: Callable[[str, Any], Any]) -> Callable[[str, Any], Any]:
-    return lambda argument, value: None if value is None else read(argument, value)
-
-
 _READERS: dict[str, Callable[[str, Any], Any]] = {
     "profile_table": _word,
     "tables": _selection,
@@ -123,10 +119,10 @@ _READERS: dict[str, Callable[[str, Any], Any]] = {
     "live": arguments.flag,
     "fail_on": _threshold,
     "severities": _severities,
-    "max_profile_age": _optional(arguments.duration),
-    "fingerprint": _optional(_word),
+    "max_profile_age": arguments.optional(arguments.duration),
+    "fingerprint": arguments.optional(_word),
     "manifest": lambda _, path: path,
     "alert_key": _word,
     "notify_on": _threshold,
-    "remind_after": _optional(arguments.duration),
+    "remind_after": arguments.optional(arguments.duration),
 }

@@ -12,12 +12,14 @@ _BY_HARM = (None, WIDENED, NARROWED, CHANGED)
 _MANTISSA = {32: 24, 64: 53}
 #: JSON types that hold one sort of value only.
 _PARTIAL_JSON = frozenset({"object", "array"})
+#: Further types whose one parameter is an upper limit, and that limit where none is given.
+_LIMITED = {"varbit": math.inf, "timetz": 6, "interval": 6}
 
 
 def type_change(before: ColumnType, after: ColumnType) -> str | None:
-    """None for one type under two spellings. A struct's fields are columns, and graded as such."""
+    """None for one type under two spellings."""
     kinds = {before.kind, after.kind}
-    if before == after or kinds == {Kind.STRUCT}:
+    if before == after:
         return None
     if kinds <= NUMBERS:
         return _grade(_number_fits(before, after))
@@ -28,21 +30,38 @@ def type_change(before: ColumnType, after: ColumnType) -> str | None:
     return _within_kind(before, after) if len(kinds) == 1 else CHANGED
 
 
+def holder_change(before: ColumnType, after: ColumnType) -> str | None:
+    """For a struct whose fields are graded as columns: the change in the arrays around it."""
+    if before.element and after.element:
+        return _array_change(before, after, holder_change(before.element, after.element))
+    return CHANGED if before.element or after.element else None
+
+
+def _array_change(before: ColumnType, after: ColumnType, of_elements: str | None) -> str | None:
+    return _worst([of_elements, None if before.length == after.length else _grade(after.length is None)])
+
+
+def _fields_change(before: ColumnType, after: ColumnType) -> str | None:
+    old, new = ({name.lower(): member for name, member in side.fields} for side in (before, after))
+    kept = [type_change(member, new[name]) if name in new else CHANGED for name, member in old.items()]
+    return _worst([*kept, WIDENED if new.keys() - old.keys() else None])
+
+
 def _within_kind(before: ColumnType, after: ColumnType) -> str | None:
     match before.kind:
         case Kind.TEXT | Kind.BINARY:
             return _grade(_bound(before.length) <= _bound(after.length))
         case Kind.ARRAY if before.element and after.element:
-            resized = None if before.length == after.length else _grade(after.length is None)
-            return _worst([type_change(before.element, after.element), resized])
-        case Kind.MAP:
-            return _worst(
-                [type_change(old, new) for (_, old), (_, new) in zip(before.fields, after.fields, strict=True)]
-            )
+            return _array_change(before, after, type_change(before.element, after.element))
+        case Kind.MAP | Kind.STRUCT:
+            return _fields_change(before, after)
         case Kind.ENUM:
             return _grade(set(before.parameters) <= set(after.parameters))
         case Kind.JSON if {before.name, after.name} != _PARTIAL_JSON:
             return _grade(after.name not in _PARTIAL_JSON)
+    if before.name == after.name and before.name in _LIMITED:
+        old, new = (int(side.parameters[0]) if side.parameters else _LIMITED[side.name] for side in (before, after))
+        return None if old == new else _grade(old < new)
     # Postgres puts the schema before a user's type only if the session's search path lacks it.
     one_type = before.name.endswith(f".{after.name}") or after.name.endswith(f".{before.name}")
     return None if one_type and before.parameters == after.parameters else CHANGED

@@ -52,6 +52,40 @@ def test_a_retired_column_that_returns_is_an_addition_and_is_guarded_again_once_
 
 
 @one_warehouse
+def test_a_retired_column_that_returns_with_another_type_is_breaking(warehouse, nights):
+    for columns in ("a int, b int", "a int"):
+        warehouse.create_table("t", columns)
+        nights.profile()
+    nights.accept()
+    warehouse.create_table("t", "a int, b text")
+    assert nights.night() == ["t.b column_added", "t.b type_changed"]
+    nights.accept()
+    assert nights.night() == []
+
+
+@one_warehouse
+@pytest.mark.parametrize("null_rates", [False, True])
+def test_accepting_a_snapshot_that_counted_no_rows_hides_no_emptied_column(warehouse, nights, null_rates):
+    warehouse.create_table("t", "a int", [(1,)])
+    nights.profile(null_rates=True)
+    warehouse.create_table("t", "a int, b int")
+    nights.profile(null_rates=null_rates)
+    nights.accept()
+    warehouse.create_table("t", "a int, b int", [(None, 1)])
+    assert nights.night(null_rates=True) == ["t.a column_emptied"]
+
+
+@one_warehouse
+def test_without_auto_baseline_the_first_base_is_made_by_accepting(warehouse, nights):
+    warehouse.create_table("t", "a int, b int")
+    assert nights.night(auto_baseline=False) == ["t table_added"]
+    assert "every table counts as added" in nights.detect().warnings[0]
+    assert found(nights.accept()) == ["t table_added"]
+    warehouse.create_table("t", "a int")
+    assert nights.night(auto_baseline=False) == ["t.b column_missing"]
+
+
+@one_warehouse
 def test_forgetting_the_only_table_leaves_a_clean_check(warehouse, nights):
     warehouse.create_table("t", "a int")
     nights.profile()

@@ -115,6 +115,19 @@ def test_fields_of_structs_are_columns(warehouse, nights):
     ]
 
 
+@one_warehouse
+def test_structs_inside_maps_and_the_arrays_around_structs_are_graded_too(warehouse, nights):
+    warehouse.run(
+        "CREATE TABLE t (lost MAP(INT, STRUCT(a INT, b INT)), grown MAP(INT, STRUCT(a INT)), flat STRUCT(a INT)[][])"
+    )
+    nights.profile()
+    warehouse.run(
+        "DROP TABLE t",
+        "CREATE TABLE t (lost MAP(INT, STRUCT(a INT)), grown MAP(INT, STRUCT(a INT, b INT)), flat STRUCT(a INT)[])",
+    )
+    assert nights.night() == ["t.flat type_changed", "t.grown type_widened", "t.lost type_changed"]
+
+
 def test_a_table_that_becomes_a_view_changes_only_its_kind(warehouse, nights):
     source = warehouse.create_table("source", "a bigint")
     table = warehouse.create_table("t", "a bigint not null")

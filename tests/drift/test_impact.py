@@ -1,5 +1,8 @@
 """The blast radius of a change, on manifests that real dbt wrote."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 from airflow_dbt_audit.core.tables import Relation
@@ -68,6 +71,25 @@ def test_a_required_column_is_not_protected(shop):
     assert fates(impact_of(shop, "id")) == dict.fromkeys(
         ["account_history", "old_report", "stg_accounts"], "breaks by column"
     )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "change", "fate"),
+    [
+        ("['level'], renames={'level': 'TIER'}", "column_missing", "protected"),
+        ("['level'], renames={'level': 'tier'}", "type_changed", "may_break"),
+        ("['level'], renames={'level': 'tier'}, required_columns=['level']", "column_missing", "breaks"),
+        ("['tier'], renames={'tier': 'level'}, required_columns=['tier']", "column_missing", "protected"),
+        ("['id'], required_columns=['tier']", "column_missing", "breaks"),
+        ("['tier'], required_columns=['tier']", "case_changed", "protected"),
+    ],
+)
+def test_renames_and_required_columns_are_followed(tmp_path, arguments, change, fate):
+    content = json.loads(Path(shop_manifest(compiled=False)).read_text())
+    [model] = [node for node in content["nodes"].values() if node["name"] == "stg_accounts"]
+    model["raw_code"] = f"from {{{{ airflow_dbt_audit.safe_source(source('sfdc', 'account'), {arguments}) }}}}"
+    (path := tmp_path / "manifest.json").write_text(json.dumps(content))
+    assert fates(impact_of(load_manifest(path), "tier", change))["stg_accounts"] == f"{fate} by table"
 
 
 def test_the_safe_select_does_not_protect_from_a_new_type(shop):

@@ -21,7 +21,8 @@ GRADES = {
         integer[] < bigint[]; time(0) < time; numeric(10,2) >< numeric(10,4); bigint >< double precision
         integer >< real; integer >< numeric(10,2); numeric(10,2) >< double precision; timestamp ! timestamptz
         integer ! text; boolean ! integer; uuid ! text; integer ! integer[]; integer[] ! text[]; time ! timestamp
-        point ! box; a.mood ! b.mood
+        point ! box; a.mood ! b.mood; bit varying(3) < varbit(5); varbit(5) < varbit; interval(2) < interval
+        interval = interval(6); time(0) with time zone < timetz; bit(3) ! bit(5)
     """,
     SnowflakeDialect: """
         int = NUMBER(38,0); string = varchar; datetime = TIMESTAMP_NTZ; NUMBER(4,1) >< NUMBER(38,0)
@@ -34,6 +35,7 @@ GRADES = {
     DuckDBDialect: """
         INTEGER >< UINTEGER; UINTEGER < BIGINT; HUGEINT < BIGNUM; TIMESTAMP_S < TIMESTAMP_NS; INTEGER[3] < INTEGER[]
         ENUM('a') < ENUM('a', 'b'); MAP(VARCHAR, INTEGER) < MAP(VARCHAR, BIGINT); STRUCT(a INT) ! JSON
+        MAP(TEXT, STRUCT(a INT)) < MAP(TEXT, STRUCT(A BIGINT)); MAP(TEXT, STRUCT(a INT)) ! MAP(TEXT, STRUCT(b INT))
     """,
 }
 BOTH_WAYS = {
