@@ -76,8 +76,16 @@ class UsageSql(ABC):
     def views(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
         """Queries for database, schema, name and definition of views. Of two definitions, the later one holds."""
 
+    def parents(self, tables: Mapping[str, Sequence[str]]) -> list[str]:
+        """The same for tables of which one of these, given by schema, is a partition: as if each were a view."""
+        return []
+
+    def functions(self, database: str, look: Look) -> list[str]:
+        """Queries for database, schema, name and body of users' functions, where the log may not show their reads."""
+        return []
+
     def blind_spots(self, look: Look) -> list[str]:
-        """Sentences on which views those queries miss for want of a grant."""
+        """Sentences on which views are missed for want of a grant."""
         return []
 
     def ages(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:

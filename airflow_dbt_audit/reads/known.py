@@ -12,6 +12,8 @@ from airflow_dbt_audit.dialects.base import Dialect
 from airflow_dbt_audit.reads.rows import UNKNOWN_ROWS, Field, Origin, Rows, merged_by_name
 
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+#: The last word of a name that a bracket follows.
+_CALL = re.compile(r"""(?<![\w$])([\w$]++)["`]?\s*+\(""")
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class KnownTable:
     namespace: Namespace | None = None
     #: Whether the table may have more columns than these.
     partial: bool = False
+    #: Whether it stands for a function: its name then ends in ``()``, and its definition is a body in any language.
+    is_function: bool = False
 
 
 class Match(NamedTuple):
@@ -49,6 +53,10 @@ class KnownTables:
             self.by_name[relation.name.lower()].append(relation)
         self._schemas = {relation.schema for relation in self.tables}
         self._rows: dict[Match, Rows] = {}
+        self._functions: dict[str, list[Relation]] = defaultdict(list)
+        for function in (table.relation for table in self.tables.values() if table.is_function):
+            for word in _CALL.findall(function.name.lower()):
+                self._functions[word].append(function)
 
     def key(self, part: Part) -> str:
         """The name of a column, alias or common table expression, as the warehouse compares it."""
@@ -113,6 +121,11 @@ class KnownTables:
             if found := tuple(each for each in named if spelt(each.schema) == spelt(schema)):
                 return _in_one_database(found)
         return Match()
+
+    def called_in(self, text: str) -> Match:
+        """The functions, of whatever schema, that have the name of one that the text calls."""
+        words = self._functions.keys() & _CALL.findall(text.lower()) if self._functions else ()
+        return Match(tuple(function for word in words for function in self._functions[word]))
 
     def everything(self) -> Match:
         """What a name that is computed might mean."""

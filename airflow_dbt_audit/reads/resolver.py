@@ -77,6 +77,14 @@ class Resolver:
         """The known tables that a view surely reads, to any depth."""
         return _tables(self._views.tables([(view, True)]), sure=True) - {view}
 
+    def possibly_under(self, view: Relation) -> frozenset[Relation]:
+        """The known tables that a view reads or might read, to any depth."""
+        return frozenset(relation for relation, _ in self._views.tables([(view, True)])) - {view}
+
+    def can_follow(self, reads: Reads) -> bool:
+        """Whether every definition that a text surely leads to could be resolved."""
+        return all(map(self._views.is_understood, reads.direct | reads.indirect | reads.other))
+
     def _reads(self, statements: Sequence[Findings]) -> Reads:
         selects = [each for each in statements if each.is_select]
         first = {table for each in selects for table in each.tables}

@@ -141,6 +141,7 @@ class SourceReader(StarReader, ABC):
     def _function_in_from(self, node: exp.Expr, earlier: Scope) -> Scope:
         """UNNEST, FLATTEN, VALUES or any other function. Its arguments decide which rows there are."""
         self.name_all(others(node, *_SUFFIXES), earlier)
+        self._tables_as_arguments(node, earlier)
         alias = node.args.get("alias")
         names = [*(alias.columns or [alias.this] if alias else ()), node.args.get("offset")]
         fields = tuple(Field(self._column_key(name)) for name in names if isinstance(name, exp.Expr))
@@ -148,6 +149,15 @@ class SourceReader(StarReader, ABC):
         # BigQuery's UNNEST(items) AS item is parsed as a column, but also qualifies the fields of a struct.
         name = alias and (alias.this or alias.columns[0])
         return Scope(None, [Source(self._column_key(name) if name else None, rows)], rows)
+
+    def _tables_as_arguments(self, function: exp.Expr, scope: Scope) -> None:
+        """In ``histogram(orders, amt)`` or ``f(TABLE(orders))``, sqlglot takes the table for a column."""
+        for node in function.walk(prune=lambda node: isinstance(node, exp.Query | exp.Join | exp.Lambda)):
+            if isinstance(node, exp.Column) and not scope.source([self.key(node.parts[0])]):
+                path = [self.part(part) for part in node.parts]
+                tables = self.known.find(path, self.namespace).relations
+                if tables and not self.reference([self.known.key(part) for part in path], scope):
+                    self.might_read(Match(tables, sure=False))
 
     def _column_key(self, name: exp.Expr) -> str:
         return self.key(name.this if isinstance(name, exp.ColumnDef) else name)

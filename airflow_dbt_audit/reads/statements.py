@@ -82,10 +82,19 @@ class StatementReader:
 
     def view(self, view: KnownTable) -> Findings:
         """What a view's definition reads. Its ``named`` columns are those that any query on the view needs."""
+        if view.is_function:
+            return self._function(view)
         namespace = view.namespace or Namespace(view.relation.database, (view.relation.schema,))
         statement = next(self.lexer.statements(view.definition or ""), Statement("", ""))
         findings = len(statement.sql) < MAX_DEFINITION_LENGTH and self._walk(statement.sql, namespace, is_view=True)
         return findings or self._guess(statement, namespace)
+
+    def _function(self, function: KnownTable) -> Findings:
+        """Which statements of a body run is not known, nor where its caller's session looks for tables."""
+        body, reader = function.definition or "", QueryReader(self.known, Namespace(function.relation.database))
+        reader.might_read(mentioned(body, self.known, reader.namespace))
+        reader.findings.add_tables(self.known.called_in(body))
+        return reader.findings
 
     def _read(self, statement: Statement, namespace: Namespace) -> Findings:
         if _READS_NOTHING.match(statement.code) or _REFRESH.match(statement.code):
@@ -106,6 +115,8 @@ class StatementReader:
             return None
         # DuckDB takes a string where a name belongs.
         reader.findings.literals.update(name for name in reader.quoted if f"'{name}'" in sql)
+        if self.known.called_in(sql).relations:
+            reader.findings.add_tables(self.known.called_in(self.lexer.code(sql)))
         return reader.findings
 
     def _parse(self, sql: str) -> exp.Expr:
@@ -115,7 +126,7 @@ class StatementReader:
             # sqlglot does not know all the options of CREATE, none of which changes what is read.
             if not (head := _CREATE_AS.match(sql)):
                 raise
-        return parse(f"CREATE VIEW {head[1]} AS {_WITH_DATA.sub('', sql[head.end() :])}", self._dialect)
+        return parse(_creating(head, _WITH_DATA.sub("", sql[head.end() :])), self._dialect)
 
     def _guess(self, statement: Statement, namespace: Namespace, *, cut_off: bool = False) -> Findings:
         reader = QueryReader(self.known, namespace)
@@ -126,7 +137,14 @@ class StatementReader:
         unlogged = not self.known.rules.logs_dynamic_sql and _RUNS_BLOCK.match(text) and _COMPUTED_SQL.search(text)
         anything = unlogged or _COMPUTED_TABLE.search(text) or (cut_off and not _REACHES_FROM.search(text))
         reader.might_read(self.known.everything() if anything else mentioned(text, self.known, namespace))
+        reader.findings.add_tables(self.known.called_in(text))
+        if (head := _CREATE_AS.match(statement.code)) and (built := self._walk(_creating(head, "SELECT 1"), namespace)):
+            reader.findings.builds = built.builds
         return reader.findings
+
+
+def _creating(head: re.Match[str], query: str) -> str:
+    return f"CREATE VIEW {head[1]} AS {query}"
 
 
 def _walk_statement(tree: exp.Expr, reader: QueryReader) -> None:

@@ -58,6 +58,11 @@ class Views:
                 star |= view.findings.star if sure else doubted(view.findings.star)
         return named, star
 
+    def is_understood(self, relation: Relation) -> bool:
+        """Whether it has no definition, or one that could be resolved."""
+        view = self._view(relation)
+        return view is None or view.findings.understood
+
     def _view(self, relation: Relation) -> _View | None:
         if relation not in self._views and (table := self._definitions.get(relation)):
             findings = self._reader.view(table)

@@ -61,18 +61,17 @@ class Attributor:
 
     @cached_property
     def views_over(self) -> dict[Relation, list[Relation]]:
-        """For each known table, the views that read it, at any depth."""
+        """For each known table, the views and functions that read it or might, at any depth."""
         views: dict[Relation, list[Relation]] = {relation: [] for relation in self._columns}
         for view in sorted(self._columns):
-            for relation in self._resolver.under(view):
+            for relation in self._resolver.possibly_under(view):
                 views[relation].append(view)
         return views
 
     def attribute(self, facts: Facts) -> Attribution:
         reads = facts.reads
         found = Attribution({*reads.direct}, {*reads.indirect}, {*reads.other}, {*reads.named}, {*reads.star})
-        cause = Cause.UNSETTLED if facts.knows_schema else Cause.NO_SCHEMA
-        found.doubt(cause if reads.understood else Cause.NOT_UNDERSTOOD, reads.maybe_tables, reads.maybe_columns)
+        found.doubt(self._cause_of_doubt(facts), reads.maybe_tables, reads.maybe_columns)
         found.doubt(Cause.MERGED, facts.namesakes, self._all_columns(facts.namesakes))
         recorded = self._usage.referenced(facts.referenced) if facts.referenced else []
         for reference in recorded:
@@ -86,6 +85,13 @@ class Attributor:
             found.doubt(facts.flaw, found.direct | found.indirect, found.named | found.star)
             found.direct, found.indirect, found.named, found.star = set(), set(), set(), set()
         return found
+
+    def _cause_of_doubt(self, facts: Facts) -> Cause:
+        if not facts.reads.understood:
+            return Cause.NOT_UNDERSTOOD
+        if not self._resolver.can_follow(facts.reads):
+            return Cause.DEFINITION
+        return Cause.UNSETTLED if facts.knows_schema else Cause.NO_SCHEMA
 
     def _reaches_opaque_view(self, reads: Reads) -> bool:
         return not self._opaque_views.isdisjoint(reads.direct | reads.indirect | reads.other | reads.maybe_tables)

@@ -2,14 +2,14 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.dbt.manifest import Manifest, load_manifest
 from airflow_dbt_audit.dialects.usage_log import to_micros
-from airflow_dbt_audit.reports.document import plural
+from airflow_dbt_audit.reports.document import listing, plural
 from airflow_dbt_audit.usage.logs import QueryLog, check_log_choice, open_log_table, open_own_log
 from airflow_dbt_audit.usage.options import DEFAULT_MAX_LOG_LAG, Options, read_options
 from airflow_dbt_audit.usage.results import LogSummary, ModelUsage, UsageResult, Verdict, Window
@@ -121,6 +121,8 @@ class _Check:
         column_counts = _counts(column.verdict for model in models for column in model.columns)
         deciding = {"any": [counts, column_counts], "models": [counts], "columns": [column_counts], "never": []}
         failing = [Verdict.UNUSED, Verdict.UNKNOWN] if options.fail_on_unknown else [Verdict.UNUSED]
+        retirement = self._retirement(self.manifest, models, tally) if self.manifest else None
+        caveats = list(self._caveats(tally, retirement)) if counts["unused"] or column_counts["unused"] else []
         return UsageResult(
             passed=not any(counted[verdict] for counted in deciding[options.fail_on] for verdict in failing),
             warnings=tuple(dict.fromkeys([*filter(None, [shortfall]), *self.warnings])),
@@ -143,10 +145,21 @@ class _Check:
                 queries_not_understood=tally.queries_not_understood,
                 projects=source.projects,
                 regions=source.regions,
-                blind_spots=self.surroundings.blind_spots,
+                blind_spots=(*self.surroundings.blind_spots, *caveats),
             ),
-            retirement=self._retirement(self.manifest, models, tally) if self.manifest else None,
+            retirement=retirement,
         )
+
+    def _caveats(self, tally: Tally, retirement: Retirement | None) -> Iterator[str]:
+        """What to look at before dropping something."""
+        if tally.queries_guessed:
+            yield (
+                f"{plural(tally.queries_guessed, 'query', 'queries')} could not be understood. Where the log cut "
+                "a text off, a model that only the lost part names may be called unused."
+            )
+        if retirement and retirement.candidates and (views := self.surroundings.opaque_views):
+            names = listing(sorted(map(self.catalog.label, views)))
+            yield f"A model that is safe to retire may still lie under a view whose definition is hidden: {names}."
 
     def _retirement(self, manifest: Manifest, judged: Sequence[ModelUsage], tally: Tally) -> Retirement:
         checked = {

@@ -90,10 +90,6 @@ def _read(given: Mapping[str, Any]) -> dict[str, Any]:
     return {name: read(name, given[name]) for name, read in _READERS.items() if name in given}
 
 
-def _optional(read: Callable[[str, Any], Any]) -> Callable[[str, Any], Any]:
-    return lambda argument, value: None if value is None else read(argument, value)
-
-
 def _time_unit(argument: str, value: Any) -> str:
     singular = str(value).strip().lower().removesuffix("s")
     return arguments.choice(argument, singular if singular in _UNITS else value, _UNITS)
@@ -162,14 +158,14 @@ _READERS: dict[str, Callable[[str, Any], Any]] = {
     "threshold": partial(arguments.whole_number, minimum=1),
     "columns": _columns,
     "as_of": _as_of,
-    "log_table": _optional(arguments.text),
+    "log_table": arguments.optional(arguments.text),
     "manifest": lambda _, value: value,
-    "profile_table": _optional(arguments.text),
+    "profile_table": arguments.optional(arguments.text),
     "fail_on": partial(arguments.choice, allowed=("any", "models", "columns", "never")),
     "fail_on_unknown": arguments.flag,
     "count_star": arguments.flag,
-    "query_comment_pattern": _optional(_pattern),
-    "query_tag_pattern": _optional(_pattern),
+    "query_comment_pattern": arguments.optional(_pattern),
+    "query_tag_pattern": arguments.optional(_pattern),
     "exclude_users": _trimmed_names,
     "max_log_lag": arguments.duration,
     "projects": _trimmed_names,

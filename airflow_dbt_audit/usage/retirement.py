@@ -24,7 +24,7 @@ class Checked(NamedTuple):
     verdict: str
     other_reads: int = 0
     size_bytes: int | None = None
-    #: The views in the warehouse that select from it, spelt like ``relation``.
+    #: The views and functions in the warehouse that select from it or might, spelt like ``relation``.
     views: Sequence[str] = ()
 
 

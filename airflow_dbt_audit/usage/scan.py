@@ -127,7 +127,8 @@ class Scan:
 
     def _has_comment(self, app: str) -> exp.Expr:
         """Anchored at either end of the text, the comment cannot be inside a string literal."""
-        comment = f'/[*][[:space:]]*[{{][^*]*"app"[[:space:]]*:[[:space:]]*"{app}"[^*]*[*]/'
+        inside = "([^*]|[*]+[^*/])*"
+        comment = f'/[*][[:space:]]*[{{]{inside}"app"[[:space:]]*:[[:space:]]*"{app}"{inside}[*]+/'
         pattern = f"^[[:space:]]*{comment}|{comment}[[:space:];]*$"
         return exp.or_(
             *(

@@ -65,7 +65,8 @@ class Surroundings:
         #: Where the models lie, on a warehouse that has regions.
         self.regions = sorted({self._region(*model.relation[:2]) or "" for model in models} - {""})
 
-        definitions = self._definitions()
+        functions = self._functions()
+        definitions = self._definitions() | functions
         views = _views_over([model.relation for model in models], definitions)
         #: Views whose definition the role may not see, so that anything may lie under them.
         self.opaque_views = frozenset(relation for relation in views if not definitions[relation])
@@ -74,7 +75,13 @@ class Surroundings:
         tables = {table.relation: table for table in (*neighbours, *(model.table for model in models))}
         namespace = catalog.namespace if self._usage.views_follow_search_path else None
         self.tables = [
-            KnownTable(relation, _column_names(tables.get(relation)), views.get(relation) or None, namespace)
+            KnownTable(
+                relation,
+                _column_names(tables.get(relation)),
+                views.get(relation) or None,
+                namespace,
+                is_function=relation in functions,
+            )
             for relation in dict.fromkeys([*tables, *views])
         ]
 
@@ -103,10 +110,19 @@ class Surroundings:
 
     def _definitions(self) -> dict[Relation, str | None]:
         definitions: dict[Relation, str | None] = {}
-        for database in self._homes:
-            for *names, definition in self._view_rows(self._usage.views(database, self._schemas(database), self._look)):
+        for database, tables in self._homes.items():
+            views = self._usage.views(database, self._schemas(database), self._look)
+            for *names, definition in self._view_rows([*views, *self._usage.parents(tables)]):
                 definitions[Relation(*names)] = definition or definitions.get(Relation(*names))
         return definitions
+
+    def _functions(self) -> dict[Relation, str]:
+        """Each is followed as a view is. Overloads count as one."""
+        bodies: dict[Relation, str] = defaultdict(str)
+        for query in dict.fromkeys(each for home in self._homes for each in self._usage.functions(home, self._look)):
+            for database, schema, name, body in self._view_rows([query]):
+                bodies[Relation(database, schema, f"{name}()")] += f"{body};\n"
+        return dict(bodies)
 
     def _schemas(self, database: str) -> list[str]:
         """A query cannot join tables of two regions, so schemas elsewhere do not matter."""
@@ -127,7 +143,7 @@ class Surroundings:
             try:
                 yield from self._warehouse.fetch(query)
             except AccessDeniedError as error:
-                self._warnings.append(f"Some views cannot be listed, so reads through them may be missed. {error}")
+                self._warnings.append(f"Reads through some views or functions may be missed. {error}")
 
 
 def _views_over(models: Sequence[Relation], views: Mapping[Relation, str | None]) -> dict[Relation, str | None]:

@@ -37,6 +37,8 @@ class Tally:
     ) -> None:
         self.ledger = Ledger(models, options.count_star)
         self.queries_read = self.queries_not_understood = 0
+        #: Those not understood for which the warehouse has no record either, so that a cut would hide what they read.
+        self.queries_guessed = 0
         self.resolver = Resolver(dialect, surroundings.tables)
         self._source = source
         self._known = [table.relation for table in surroundings.tables]
@@ -70,7 +72,7 @@ class Tally:
         self._hand_out(in_window)
 
     def views_over(self, relation: Relation) -> Sequence[Relation]:
-        """The views that read a table, at any depth."""
+        """The views and functions that read a table or might, at any depth."""
         return self._attributor.views_over[relation]
 
     def _with_progress(self, entries: Iterable[Entry]) -> Iterator[Entry]:
@@ -99,7 +101,7 @@ class Tally:
     def _gather(self, entry: Entry, sender: str, in_window: bool) -> None:
         """Runs for every row of a log, so it builds no more than a plain tuple: the fields of :class:`Facts`."""
         _, user, _, _, database, schema, kind, referenced, text, calls, first, last = entry
-        text, session = text or "", self._session(database, schema, user)
+        text, session = text if text and not text.isspace() else "", self._session(database, schema, user)
         reads = self.resolver.resolve(text, session)
         flaw = Cause.HIDDEN if text in _HIDDEN_TEXTS else Cause.MIXED if sender == MIXED else None
         if first is None or last is None:
@@ -130,6 +132,7 @@ class Tally:
             if in_window:
                 self.queries_read += batch.calls
                 self.queries_not_understood += batch.calls if facts.flaw or not facts.reads.understood else 0
+                self.queries_guessed += 0 if facts.reads.understood or facts.referenced else batch.calls
                 self.ledger.count(found, batch)
                 self.ledger.doubt(found, batch)
         self._batches.clear()

@@ -73,6 +73,8 @@ def test_a_text_of_the_length_at_which_snowflake_cuts_is_not_trusted_even_if_it_
         ("postgres", "do $$ begin execute 'select * from ' || name; end $$", "?orders ?users"),
         ("postgres", "select * from crosstab('select id, amt from orders') as t (a int)", "?orders"),
         ("postgres", "select * from crosstab($1) as t (a int)", "?orders ?users"),
+        ("snowflake", "select * from table(forecast(table(mart.orders)))", "?orders"),
+        ("duckdb", "from histogram(orders, amt)", "?orders"),
         ("duckdb", "from query('select id from orders')", "?orders"),
         ("duckdb", "from query_table(getvariable('t'))", "?orders ?users"),
     ],

@@ -1,4 +1,4 @@
-"""Hand-filled query logs, and a short way to check usage against them."""
+"""Made-up query logs, and a short way to check usage against them."""
 
 from datetime import UTC, datetime, timedelta
 

@@ -1,4 +1,4 @@
-"""BigQuery's JOBS, as hand-filled tables in the emulator. ZetaSQL checks every statement."""
+"""BigQuery's JOBS, as made-up tables in the emulator. ZetaSQL checks every statement."""
 
 from unittest import mock
 

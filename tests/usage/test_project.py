@@ -45,6 +45,21 @@ def test_ref_finds_an_alias_and_a_view_outside_dbt_keeps_a_model(warehouse, proj
     assert {item.model: item.kept_by for item in result.retirement.kept}["old_report"] == ("view",)
 
 
+@pytest.mark.warehouses("duckdb")
+@pytest.mark.parametrize(
+    "definition",
+    ["view reader as select " + "abs(" * 50 + "id" + ")" * 50, "macro reader() as table select id"],
+    ids=["view", "macro"],
+)
+def test_a_definition_that_is_not_resolved_keeps_the_model_that_it_names(warehouse, project, definition):
+    [old_report] = create_models(warehouse, "old_report")
+    warehouse.run(f"create {definition} from {old_report}")
+
+    result = check(warehouse, manifest=project, log_table=create_log(warehouse, [*BOUNDS, *built(*BUILT)]))
+
+    assert {item.model: item.kept_by for item in result.retirement.kept} == {"old_report": ("view",)}
+
+
 def test_a_manifest_of_another_target_is_an_error(warehouse, project):
     with pytest.raises(InputError, match="none of the models"):
         check(warehouse, manifest=project, log_table=create_log(warehouse, BOUNDS))

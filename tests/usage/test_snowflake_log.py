@@ -1,4 +1,4 @@
-"""Snowflake's ACCOUNT_USAGE, as hand-filled tables in fakesnow."""
+"""Snowflake's ACCOUNT_USAGE, as made-up tables in fakesnow."""
 
 import pytest
 

@@ -12,18 +12,21 @@ def test_age_is_the_earliest_evidence_of_the_name(duckdb_warehouse):
     rows = [
         *(row for days in (90, 2, 1) for row in built("rebuilt", days=days)),
         *built("swapped__dbt_tmp"),
+        query(f'{DBT} create table {{s}}."odd__dbt_tmp" as (select ((( ', 90),
+        query('/* {"select": "mart.*", "app": "dbt"} */ select id from {s}.swapped'),
         *built("recent", days=5),
         *built("later", days=-1),
         query("select id from {s}.read_once", 60),
         query("select id from {s}.recent", 60, succeeded=False),
         query(f"{DBT} create table dev.recent as select 1 as recent", 60),
     ]
-    models = create_models(duckdb_warehouse, "rebuilt", "swapped", "recent", "later", "read_once", "unseen")
+    models = create_models(duckdb_warehouse, "rebuilt", "swapped", "odd", "recent", "later", "read_once", "unseen")
     found = by_name(check(duckdb_warehouse, models=models, log_table=create_log(duckdb_warehouse, rows + BOUNDS)))
 
     assert pick(found, "verdict", "first_seen_at") == {
         "rebuilt": ("unused", ago(90).isoformat()),
         "swapped": ("unused", ago(90).isoformat()),
+        "odd": ("unused", ago(90).isoformat()),
         "recent": ("too_new", ago(5).isoformat()),
         "later": ("unknown", None),
         "read_once": ("unused", ago(60).isoformat()),
@@ -91,9 +94,10 @@ def test_a_doubtful_query_makes_only_what_it_might_read_unknown(warehouse):
     assert models["cut_off"]["reason"].endswith("was cut off. Last run at 2026-06-29 12:00 UTC by bo.")
     assert models["also_used"]["columns"]["amt"]["verdict"] == "unknown"
     assert result.log.queries_not_understood == 4
+    assert "3 queries could not be understood. Where the log cut a text off" in result.summary
 
 
-@pytest.mark.parametrize("text", [None, "", "<insufficient privilege>"])
+@pytest.mark.parametrize("text", [None, "", " \n", "<insufficient privilege>"])
 def test_hidden_text_might_read_anything_unless_its_user_is_excluded(duckdb_warehouse, text):
     log_table = create_log(duckdb_warehouse, [*BOUNDS, *built("orders"), query(text, user_name="loader")])
     given = {"models": create_models(duckdb_warehouse, "orders"), "log_table": log_table}

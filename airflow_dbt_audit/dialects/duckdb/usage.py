@@ -8,10 +8,14 @@ from airflow_dbt_audit.core.tables import Column
 from airflow_dbt_audit.dialects.usage import Look, UsageSql
 
 _VIEWS = "SELECT database_name, schema_name, view_name, sql FROM duckdb_views() WHERE NOT internal AND NOT temporary"
+_MACROS = """
+SELECT database_name, schema_name, function_name, macro_definition FROM duckdb_functions()
+WHERE NOT internal AND macro_definition IS NOT NULL
+"""
 
 
 class DuckDBUsageSql(UsageSql):
-    """Reads a log table, and the views of every attached database."""
+    """Reads a log table, and the views and macros of every attached database."""
 
     embedded = True
 
@@ -23,3 +27,6 @@ class DuckDBUsageSql(UsageSql):
 
     def views(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
         return [_VIEWS]
+
+    def functions(self, database: str, look: Look) -> list[str]:
+        return [_MACROS]

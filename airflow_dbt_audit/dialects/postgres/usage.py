@@ -13,6 +13,32 @@ SELECT CAST(current_database() AS TEXT), n.nspname, c.relname, pg_get_viewdef(c.
 FROM pg_catalog.pg_class AS c JOIN pg_catalog.pg_namespace AS n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('v', 'm') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
 """
+_PARENTS = """
+WITH RECURSIVE line AS (
+  SELECT i.inhparent AS parent, quote_ident(n.nspname) || '.' || quote_ident(c.relname) AS child
+  FROM pg_catalog.pg_inherits AS i JOIN pg_catalog.pg_class AS c ON c.oid = i.inhrelid
+  JOIN pg_catalog.pg_namespace AS n ON n.oid = c.relnamespace
+  WHERE n.nspname IN ({schemas}) AND c.relname IN ({names})
+  UNION SELECT i.inhparent, line.child FROM line JOIN pg_catalog.pg_inherits AS i ON i.inhrelid = line.parent
+)
+SELECT CAST(current_database() AS TEXT), n.nspname, c.relname,
+  string_agg('SELECT ' || COALESCE(a.names, '1') || ' FROM ' || line.child, ' UNION ALL ')
+FROM line JOIN pg_catalog.pg_class AS c ON c.oid = line.parent
+JOIN pg_catalog.pg_namespace AS n ON n.oid = c.relnamespace
+CROSS JOIN LATERAL (
+  SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) AS names FROM pg_catalog.pg_attribute
+  WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+) AS a
+GROUP BY 2, 3
+"""
+_FUNCTIONS = """
+SELECT CAST(current_database() AS TEXT), n.nspname, p.proname, COALESCE(pg_get_function_sqlbody(p.oid), p.prosrc)
+FROM pg_catalog.pg_proc AS p JOIN pg_catalog.pg_namespace AS n ON n.oid = p.pronamespace
+JOIN pg_catalog.pg_language AS l ON l.oid = p.prolang AND l.lanname NOT IN ('c', 'internal')
+WHERE n.nspname !~ '^pg_' AND n.nspname <> 'information_schema' AND NOT EXISTS (
+  SELECT 1 FROM pg_catalog.pg_depend AS d WHERE d.classid = p.tableoid AND d.objid = p.oid AND d.deptype = 'e'
+)
+"""
 _SIZES = """
 SELECT n.nspname, c.relname, pg_total_relation_size(c.oid)
 FROM pg_catalog.pg_class AS c JOIN pg_catalog.pg_namespace AS n ON n.oid = c.relnamespace
@@ -88,6 +114,13 @@ class PostgresUsageSql(UsageSql):
 
     def views(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
         return [_VIEWS]
+
+    def parents(self, tables: Mapping[str, Sequence[str]]) -> list[str]:
+        names = sorted({name for each in tables.values() for name in each})
+        return [self.builder.sql(_PARENTS, schemas=list(tables), names=names)]
+
+    def functions(self, database: str, look: Look) -> list[str]:
+        return [_FUNCTIONS]
 
     def sizes(self, database: str, tables: Mapping[str, Sequence[str]], look: Look) -> list[str]:
         return [self.builder.sql(_SIZES, schemas=list(tables))]

@@ -28,6 +28,12 @@ _VIEWS = """
 SELECT table_catalog, table_schema, table_name, view_definition FROM {database}.INFORMATION_SCHEMA.VIEWS
 WHERE table_schema IN ({schemas})
 """
+# A procedure's statements have their own rows in the log; a function's have not.
+_FUNCTIONS = """
+SELECT function_catalog, function_schema, function_name, function_definition FROM {functions}
+WHERE function_definition IS NOT NULL
+"""
+_FUNCTION_COLUMNS = {"function_catalog", "function_schema", "function_name", "function_definition"}
 # INFORMATION_SCHEMA refuses a filter that selects too much.
 _SCHEMAS_A_QUERY = 10
 _UNSEEN_VIEWS = (
@@ -100,6 +106,10 @@ class SnowflakeUsageSql(UsageSql):
         live = [self.builder.sql(_VIEWS, database=self.builder.identifier(database), schemas=each) for each in batches]
         account = self.builder.sql(_ACCOUNT_VIEWS, views=_account_usage("VIEWS"))
         return live if self.blind_spots(look) else [account, *live]
+
+    def functions(self, database: str, look: Look) -> list[str]:
+        view = exp.table_("FUNCTIONS", db="INFORMATION_SCHEMA", catalog=self.builder.identifier(database))
+        return [self.builder.sql(_FUNCTIONS, functions=view)] if look(view).keys() >= _FUNCTION_COLUMNS else []
 
     def blind_spots(self, look: Look) -> list[str]:
         sees_all = look(_account_usage("VIEWS")).keys() >= _NAME | {"view_definition", "deleted"}

@@ -1,0 +1,50 @@
+"""Reads that a query's own text does not show: through functions, and of partitions."""
+
+import pytest
+
+from tests.usage.logs import BOUNDS, built, by_name, check, create_log, create_models, pick, query
+
+FUNCTION = {
+    "duckdb": "create macro {name}() as ({body})",
+    "postgres": "create function {name}() returns int language plpgsql as $$ begin return ({body}); end $$",
+}
+
+
+@pytest.mark.warehouses("duckdb", "postgres")
+def test_a_called_function_might_read_the_models_that_its_body_names(warehouse):
+    names, schema = ["called", "nested", "viewed", "uncalled"], warehouse.schema
+    models = create_models(warehouse, *names)
+    bodies = {f"of_{name}": f"select max(id) from {model}" for name, model in zip(names, models, strict=True)}
+    for name, body in {**bodies, "outermost": f"select {schema}.of_nested()"}.items():
+        warehouse.run(FUNCTION[warehouse.name].format(name=f"{schema}.{name}", body=body))
+    warehouse.run(f"create view {schema}.over_function as select {schema}.of_viewed() as n")
+    rows = [
+        query("select {s}.OF_CALLED ()"),
+        query('select {s}."outermost"()'),
+        query("select n from {s}.over_function"),
+        query("select 'of_uncalled()' /* of_uncalled() */"),
+    ]
+    log_table = create_log(warehouse, [*BOUNDS, *built(*names), *rows])
+
+    found = by_name(check(warehouse, models=models, columns="all", log_table=log_table))
+
+    assert pick(found, "verdict") == {**dict.fromkeys(names, "unknown"), "uncalled": "unused"}
+    assert "named in a function that is called" in found["viewed"]["reason"]
+    assert found["called"]["columns"]["id"]["verdict"] == "unknown"
+
+
+@pytest.mark.warehouses("postgres")
+def test_a_read_of_a_table_reads_its_partitions(warehouse):
+    schema = warehouse.schema
+    warehouse.run(
+        f'create table {schema}.events (id int, "Amt" int) partition by range (id)',
+        f"create table {schema}.middle partition of {schema}.events default partition by range (id)",
+        f'create table {schema}."Leaf" ("Amt" int, id int)',
+        f'alter table {schema}.middle attach partition {schema}."Leaf" default',
+    )
+    log_table = create_log(warehouse, [*BOUNDS, *built('"Leaf"'), query('select "Amt" from {s}.events')])
+
+    leaf = by_name(check(warehouse, models=f'{schema}."Leaf"', columns="all", log_table=log_table))["leaf"]
+
+    assert (leaf["verdict"], leaf["indirect_queries"]) == ("used", 1)
+    assert pick(leaf["columns"], "verdict") == {"amt": "used", "id": "unused"}
