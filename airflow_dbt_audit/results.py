@@ -82,7 +82,7 @@ def abridged(result: Result, max_bytes: int = MAX_XCOM_BYTES) -> dict[str, Any]:
             )
         cut.apply(plain)
         plain.setdefault("truncated", []).append(cut.what)
-        plain["warnings"].append(f"Too large for an XCom, so left out: {cut.what}. report_path keeps everything.")
+        plain["warnings"].append(f"Too large for an XCom, so left out: {cut.what}. A .json report_path keeps all.")
     return plain
 
 

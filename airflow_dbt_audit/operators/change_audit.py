@@ -50,7 +50,7 @@ class ChangeAuditTaskGroup(TaskGroup):
         inside = {"task_group": self, "dag": self.dag}
         plan = _PlanOperator(task_id="plan", arguments=manifests | choice, **inside)
         # Whatever default_args say, the summary alone notifies and writes the report.
-        quiet = {"notifiers": [], "report_path": None}
+        quiet: dict[str, Any] = {"notifiers": [], "report_path": None}
         comparisons = _ModelOperator.partial(
             task_id="compare",
             map_index_template="{{ task.b_relation }}",
