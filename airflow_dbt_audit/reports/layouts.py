@@ -11,5 +11,5 @@ LAYOUTS = compare.LAYOUTS | change_audit.LAYOUTS | drift.LAYOUTS | safe_select.L
 
 def blocks(result: Mapping[str, Any]) -> list[Block]:
     """The result's own layout, followed by its warnings."""
-    warnings = [Heading("Warnings"), Bullets(result["warnings"])] if result["warnings"] else []
+    warnings: list[Block] = [Heading("Warnings"), Bullets(result["warnings"])] if result["warnings"] else []
     return [*LAYOUTS[result["kind"]](result), *warnings]
