@@ -81,7 +81,7 @@ class DetailsTable:
             raw = Typed(data.dialect.literal(MASK), data.coercion.widest(Kind.TEXT)) if attribute.is_masked else None
             typed = raw or data.attribute(number)
             stored = data.coercion.as_text(typed) if kind is Kind.TEXT else typed
-            slots.append(Slot(f"x{number}", (exp.null(), stored.value), stored.type))
+            slots.append(Slot(f"x{number}", (data.dialect.cast(exp.null(), stored.type), stored.value), stored.type))
         return slots
 
     def replace(self, pairing: Pairing) -> None:
