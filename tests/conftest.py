@@ -1,5 +1,6 @@
 """The fixtures that every area shares; docs/testing.md describes them."""
 
+import gc
 from contextlib import ExitStack
 
 import pytest
@@ -9,6 +10,8 @@ from tests.support.environment import isolate
 from tests.support.sandboxes import WAREHOUSES, sandbox_class
 
 isolate()
+# With Airflow and every client imported, each pass of the collector walks over a million objects.
+gc.set_threshold(100_000)
 
 
 def pytest_addoption(parser):

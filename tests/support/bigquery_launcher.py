@@ -1,16 +1,32 @@
 """Runs local-bigquery offline, in its own Python. Its arguments are the emulator's."""
 
+import gc
 import sys
 from pathlib import Path
 
 import duckdb
 
 connect = duckdb.connect
+RESULTS = "emulator"
+OBJECTS = """
+SELECT name, kind, COALESCE(record_count, 0) FROM (
+  SELECT table_id, schema_id, table_name AS name, 'TABLE' AS kind FROM {lake}.ducklake_table WHERE end_snapshot IS NULL
+  UNION ALL SELECT NULL, schema_id, view_name, 'VIEW' FROM {lake}.ducklake_view WHERE end_snapshot IS NULL
+) JOIN {lake}.ducklake_schema USING (schema_id) LEFT JOIN {lake}.ducklake_table_stats USING (table_id)
+WHERE schema_name = $1 AND name = COALESCE($2, name) ORDER BY name
+"""
+REQUIRED_COLUMNS = """
+SELECT column_name FROM {lake}.ducklake_column AS c
+JOIN {lake}.ducklake_table AS t USING (table_id) JOIN {lake}.ducklake_schema USING (schema_id)
+WHERE schema_name = $1 AND table_name = $2 AND NOT nulls_allowed AND c.end_snapshot IS NULL AND t.end_snapshot IS NULL
+"""
 
 
 def connect_offline(*args, config=None, **kwargs):
     """The emulator would download DuckDB's extensions; they come from PyPI instead."""
-    config = dict(config or {}, autoinstall_known_extensions=False, custom_extension_repository="./no-extensions")
+    config = dict(
+        config or {}, threads=1, autoinstall_known_extensions=False, custom_extension_repository="./no-extensions"
+    )
     zone = config.pop("TimeZone", None)  # As a connection setting, it needs an extension before any is loaded.
     connection = connect(*args, config=config, **kwargs)
     if zone:
@@ -32,6 +48,36 @@ def correct_emulator():
     information_schema._type = parameterised_type
 
 
+def speed_up_emulator():
+    """To find one table it lists all, with every past query's result, and that was half of the tests' time."""
+    from local_bigquery.engine import database
+
+    fetch, quote = database.fetch, database.quote
+
+    def if_there(sql, *params):
+        try:
+            return fetch(sql, list(params))
+        except (duckdb.CatalogException, duckdb.BinderException):
+            return []
+
+    def from_metadata(sql, project, *names):
+        return if_there(sql.format(lake=quote(f"__ducklake_metadata_{project}")), *names)
+
+    def objects(project, dataset, table=None):
+        if project == RESULTS:
+            return if_there(f"SELECT $1, 'TABLE', COUNT(*) FROM {quote(project, dataset, table)}", table)
+        return from_metadata(OBJECTS, project, dataset, table)
+
+    def fetch_directly(sql, params=None):
+        if sql.startswith("SELECT column_name FROM duckdb_columns()"):
+            return [] if params[0] == RESULTS else from_metadata(REQUIRED_COLUMNS, *params)
+        return fetch(sql, params)
+
+    database.objects, database.fetch = objects, fetch_directly
+    sys.modules["pandas"] = None  # Or DuckDB looks for it again with each parameter.
+    gc.set_threshold(100_000)
+
+
 def main():
     duckdb.connect = connect_offline
     for extension in Path(sys.prefix).glob("lib/*/site-packages/duckdb_extension_*/**/*.duckdb_extension"):
@@ -40,6 +86,7 @@ def main():
     from local_bigquery.cli import main as serve
 
     correct_emulator()
+    speed_up_emulator()
     serve(sys.argv[1:])
 
 
