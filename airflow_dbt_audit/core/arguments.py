@@ -33,15 +33,17 @@ def number(argument: str, value: Any, *, minimum: float = 0, maximum: float = ma
         parsed = math.nan
     if not (math.isfinite(parsed) and minimum <= parsed <= maximum):
         bounds = f"of at least {minimum:,}" if math.isinf(maximum) else f"from {minimum:,} to {maximum:,}"
-        raise InputError(f"{argument} must be a number {bounds}, not {value!r}.")
+        form = " Write it like 1000 or 0.5." if isinstance(value, str) and math.isnan(parsed) else ""
+        raise InputError(f"{argument} must be a number {bounds}, not {value!r}.{form}")
     return parsed
 
 
 def whole_number(argument: str, value: Any, *, minimum: int = 0, maximum: float = math.inf) -> int:
     """An integer within bounds."""
     parsed = number(argument, value, minimum=minimum, maximum=maximum)
-    if not parsed.is_integer():
-        raise InputError(f"{argument} must be a whole number, not {value!r}.")
+    # In much of the world, 1.000 is a thousand.
+    if not parsed.is_integer() or re.search(r"\.\d{3}", str(value)):
+        raise InputError(f"{argument} must be a whole number, written without a point, not {value!r}.")
     return int(parsed)
 
 
@@ -89,12 +91,15 @@ def instant(argument: str, value: Any) -> datetime:
     if isinstance(value, date):
         return as_utc(value)
     spelling = _YEAR_FIRST.sub(lambda day: f"{day[1]}-{day[2]:0>2}-{day[3]:0>2}", str(value).strip().upper())
+    # Read apart, since datetime would take any character for the T, and so 2026-01-31+02:00 for two o'clock.
+    day, _, clock = re.sub(r"\s+|T", " ", spelling.removesuffix("UTC").rstrip()).partition(" ")
+    clock = re.sub(r"^(?=\d:)", "0", re.sub(r" (?=[-+])", "", clock))
     try:
-        return as_utc(datetime.fromisoformat(spelling.removesuffix("UTC").rstrip()))
+        return as_utc(datetime.combine(date.fromisoformat(day), time.fromisoformat(clock or "00")))
     except (ValueError, OverflowError):
         raise InputError(
-            f"{argument} must be a time with the year first, such as 2026-01-31 or 2026-01-31T02:00:00+01:00, "
-            f"not {value!r}."
+            f"{argument} must be a time with the year first and a 24-hour clock, such as "
+            f"2026-01-31 or 2026-01-31T02:00:00+01:00, not {value!r}."
         ) from None
 
 

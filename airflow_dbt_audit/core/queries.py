@@ -35,6 +35,7 @@ def single_query(argument: str, sql: str, dialect: str | None = None) -> str:
 
 def single_expression(argument: str, sql: str, dialect: str) -> str:
     """The text of an expression, such as a filter, that stays within the brackets we put around it."""
+    sql = text(argument, sql).removeprefix(_BYTE_ORDER_MARK)
     return sql[: _tokens(argument, sql, dialect)[-1].end + 1]
 
 

@@ -17,6 +17,9 @@ SPELLINGS_OF_MIDNIGHT = [
     "2026-01-05t00:00:00z",
     "2026-01-05 00:00 UTC",
     "2026-01-05T01:00:00+01:00",
+    "2026-01-05 0:00",
+    "20260105T010000+0100",
+    "2026-01-04 16:00:00.000 -0800",
 ]
 
 
@@ -44,12 +47,13 @@ def test_a_value_is_read_however_it_is_spelt(read, value, expected):
     [
         (arguments.flag, ["maybe", "", None, 2]),
         (arguments.number, ["nan", "inf", "1e999", -1, "1,5", True, None, "{{ params.n }}"]),
-        (arguments.whole_number, [1.5, "two", 10**400]),
+        (arguments.whole_number, [1.5, "two", 10**400, "1.000"]),
         (arguments.text, ["", " \n", None, 7, b"bytes"]),
         (arguments.names, [7, {"a": 1}, ["a", ""], [["a"]], b"bytes"]),
         (arguments.mapping, ["a=1", [("a", 1)], {1: "a"}]),
         (arguments.duration, ["1 day", timedelta(seconds=-1), timedelta.max]),
         (arguments.instant, ["05/01/2026", "2026-02-30", "yesterday", 2026, "0001-01-01T00:00+01:00"]),
+        (arguments.instant, ["2026-01-05+02:00", "1711111111111", "2026-01-05 2:00 PM", "2026-01-05 02:00 CET"]),
     ],
 )
 def test_a_bad_value_is_refused_under_the_arguments_name(read, values):

@@ -20,6 +20,7 @@ def test_a_query_is_kept_as_written_up_to_its_last_word(dialect, ending):
 
 def test_a_byte_order_mark_is_dropped(dialect):
     assert single_query("a_query", "\ufeffSELECT 1", dialect) == "SELECT 1"
+    assert single_expression("where", "\ufeffid > 1", dialect) == "id > 1"
 
 
 @pytest.mark.parametrize(
