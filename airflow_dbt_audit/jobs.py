@@ -49,7 +49,7 @@ class Job:
         # Not imported above: the command line must set Airflow's environment before Airflow loads.
         from airflow_dbt_audit.hooks.files import locate
 
-        located = {name: locate(path) for name, path in arguments.items() if name.endswith("manifest")}
+        located = {name: locate(name, path) for name, path in arguments.items() if name.endswith("manifest")}
         return self.function(hook, **{**arguments, **located})
 
 

@@ -1,6 +1,7 @@
 """Read the manifest.json that dbt writes, and look things up in it."""
 
 import json
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -164,6 +165,11 @@ def _read(path: Any, origin: str) -> bytes:
         raise InputError(f"{origin} is a folder. {_HOW_TO_GET_ONE}") from None
     except PermissionError:
         raise InputError(f"The manifest {origin} may not be read. Check its permissions.") from None
+    except InputError:
+        raise
+    except (ValueError, ImportError) as error:
+        # This is how a storage says that its URL is wrong or its package is missing.
+        raise InputError(f"Cannot open the manifest {origin}: {error}") from None
 
 
 def _as_file(path: Any, origin: str) -> Any:
@@ -173,11 +179,7 @@ def _as_file(path: Any, origin: str) -> Any:
         return path
     if not str(path).strip() or not (isinstance(path, str) or hasattr(path, "__fspath__")):
         raise InputError(f"A manifest is given by its path, not as {origin[:60]!r}. {_HOW_TO_GET_ONE}")
-    try:
-        file = UPath(path.strip() if isinstance(path, str) else path)
-        return file if file.protocol and file.fs else file.expanduser()
-    except (ValueError, ImportError) as error:
-        raise InputError(f"Cannot open the manifest {origin}: {error}") from None
+    return UPath(os.path.expanduser(path.strip() if isinstance(path, str) else path))
 
 
 def _within_limit(content: bytes, origin: str) -> bytes:

@@ -79,8 +79,8 @@ class _PlanOperator(BaseOperator):
         self.arguments = arguments
 
     def execute(self, context: Context) -> list[dict[str, Any]]:
-        manifests = {side: locate(self.arguments[side]) for side in ("a_manifest", "b_manifest")}
         with bad_input_is_final():
+            manifests = {side: locate(side, self.arguments[side]) for side in ("a_manifest", "b_manifest")}
             plan = plan_change_audit(**{**self.arguments, **manifests})
         self.log.info("Models to compare: %s", len(plan["comparisons"]))
         context["ti"].xcom_push(key=_PLAN_KEY, value=plan)

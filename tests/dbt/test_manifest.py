@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from dataclasses import FrozenInstanceError
+from unittest.mock import Mock
 
 import pytest
 from upath import UPath
@@ -199,6 +200,8 @@ def test_a_path_that_leads_to_no_file_is_refused(tmp_path):
         "": "given by its path",
         7: "given by its path",
         "nonsense://bucket/manifest.json": "Cannot open",
+        Mock(**{"stat.side_effect": ValueError("No filesystem registered")}): "Cannot open.*No filesystem",
+        "~nobody_at_all/manifest.json": "There is no manifest at",
     }
     for path, message in wrong.items():
         with pytest.raises(InputError, match=message):
