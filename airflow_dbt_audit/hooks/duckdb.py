@@ -41,6 +41,12 @@ class DuckDBAuditHook(AuditHook):
     def _connect(self) -> Any:
         official = DuckDBHook(duckdb_conn_id=self.conn_id)
         path = official.get_database()
+        # The official hook ignores the schema, which is where Airflow puts the path of duckdb:///shop.duckdb.
+        if path == ":memory:" and self.get_connection(self.conn_id).schema:
+            raise InputError(
+                f"Connection {self.conn_id!r} names no DuckDB file, so it would open an empty database. "
+                'Give the path as its host: {"conn_type": "duckdb", "host": "/data/shop.duckdb"}.'
+            )
         # DuckDB would create an empty file, in which every table is missing. Names with a colon are not files.
         if ":" not in path and not Path(path).expanduser().exists():
             raise InputError(f"Connection {self.conn_id!r} names the DuckDB file {path!r}, which does not exist.")

@@ -15,6 +15,15 @@ def test_an_unknown_connection_says_how_to_add_it():
         get_audit_hook("nowhere")
 
 
+@pytest.mark.parametrize("value", ['{"conn_type": "postgres", "password": "hunter2",}', "postgres://u:hunter2/@h/db"])
+def test_a_connection_that_is_garbled_or_given_for_its_id_is_explained_but_not_shown(monkeypatch, value):
+    monkeypatch.setenv("AIRFLOW_CONN_GARBLED", value)
+    for conn_id, cause in (("garbled", "is set, but Airflow cannot read it"), (value, "id, not its URI")):
+        with pytest.raises(InputError, match=cause) as raised:
+            get_audit_hook(conn_id)
+        assert "hunter2" not in str(raised.value).lower()
+
+
 def test_a_connection_of_another_type_lists_the_supported_ones(monkeypatch):
     monkeypatch.setenv("AIRFLOW_CONN_OTHER", '{"conn_type": "mysql"}')
     with pytest.raises(InputError, match=r"'mysql'.*postgres, snowflake"):

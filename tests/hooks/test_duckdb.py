@@ -64,3 +64,9 @@ def test_a_motherduck_token_is_kept_out_of_errors(duckdb_warehouse, monkeypatch)
         duckdb_warehouse.hook.fetch("SELECT 1")
     assert "sesame.open" not in str(raised.value)
     assert raised.value.__cause__ is None
+
+
+def test_a_uri_whose_path_the_official_hook_ignores_is_refused(duckdb_warehouse, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_CONN_BY_URI", f"duckdb://{duckdb_warehouse.path}")
+    with pytest.raises(InputError, match="names no DuckDB file"):
+        get_audit_hook("by_uri").fetch("SELECT 1")
