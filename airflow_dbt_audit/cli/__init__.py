@@ -1,5 +1,6 @@
 """``airflow-dbt-audit``: the same jobs from a shell."""
 
+import io
 import logging
 import os
 import signal
@@ -45,6 +46,9 @@ def _command(job: Job | None, **arguments: Any) -> int:
     # Airflow logs to standard output, which must hold the result alone.
     with redirect_stdout(sys.stderr), _progress(quiet):
         result = _run(job, **arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A page declares itself as UTF-8, and no other encoding holds every name and value.
+        sys.stdout.reconfigure(encoding="utf-8")
     print(render(result.to_dict(), format_name))
     return _PASSED if result.passed else _FAILED
 

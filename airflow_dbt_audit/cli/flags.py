@@ -4,11 +4,16 @@ import argparse
 import inspect
 import json
 import re
+from collections import Counter
 from collections.abc import Sequence
+from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
 from airflow_dbt_audit import __version__, jobs
+from airflow_dbt_audit.core.arguments import mapping
+from airflow_dbt_audit.core.names import nearest
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.reports.formats import FORMATS
 
@@ -25,12 +30,21 @@ COMMANDS = {
 }
 _FORMS = (
     "A list is words or a,b. A mapping is NAME=VALUE words, a JSON object, or @file.json. "
-    "Exit status: 0 passed, 1 check failed, 2 error."
+    "SQL is text, or a file whose name ends in .sql. Exit status: 0 passed, 1 check failed, 2 error."
 )
+_SQL = ("a_query", "b_query", "where")
 _MAPPING: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME=VALUE"}
 
 
 class _Parser(argparse.ArgumentParser):
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        # Left to argparse, it is the program that refuses these, and it does not know its commands' flags.
+        given, unknown = super().parse_known_args(args, namespace)
+        if unknown:
+            hint = nearest(unknown[0], self._option_string_actions) if unknown[0].startswith("-") else ""
+            self.error(f"unrecognized arguments: {' '.join(unknown)}.{hint}".removesuffix("."))
+        return given, unknown
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See {self.prog} --help.")
 
@@ -41,6 +55,8 @@ def parse(argv: Sequence[str] | None) -> dict[str, Any]:
     for name, value in given.items():
         if isinstance(value, list):
             given[name] = _collected(name, value, given["job"].parameters.get(name))
+        elif name in _SQL and re.fullmatch(r"[^\n]*\.sql", value, re.IGNORECASE):
+            given[name] = _sql_in(_flag(name), value.removeprefix("@"))
     return given
 
 
@@ -78,7 +94,8 @@ def _flag(name: str) -> str:
 
 def _options(parameter: inspect.Parameter, description: str) -> dict[str, Any]:
     required = parameter.default is parameter.empty
-    default = "" if required or parameter.default is None else f" Default: {parameter.default}."
+    typed = f"{parameter.default.total_seconds():g}" if isinstance(parameter.default, timedelta) else parameter.default
+    default = "" if required or typed is None else f" Default: {typed}."
     text = (description + default).replace("``", "").replace("%", "%%")
     common = {"required": required, "default": argparse.SUPPRESS, "help": text}
     if isinstance(parameter.default, bool):
@@ -87,7 +104,7 @@ def _options(parameter: inspect.Parameter, description: str) -> dict[str, Any]:
         return common | _MAPPING
     if _takes(parameter, "Sequence"):
         return common | {"nargs": "+", "action": "extend", "metavar": "NAME"}
-    return common | {"metavar": parameter.name.rpartition("_")[2].upper()}
+    return common | {"metavar": "SQL" if parameter.name in _SQL else "VALUE"}
 
 
 def _takes(parameter: inspect.Parameter, kind: str) -> bool:
@@ -99,7 +116,7 @@ def _collected(name: str, words: list[str], parameter: inspect.Parameter | None)
     if parameter is None:
         return _mapping(name, words)
     if not _takes(parameter, "Mapping"):
-        names = [part for word in words for part in _split(word)]
+        names = [part for word in words for part in _split(word.rstrip().removesuffix(","))]
         return names[0] if len(names) == 1 else names
     if not _takes(parameter, "Sequence"):
         return _mapping(name, words)
@@ -121,8 +138,25 @@ def _split(word: str) -> list[str]:
     return [part.strip() for part in parts]
 
 
+def _sql_in(flag: str, path: str) -> str:
+    try:
+        return Path(path).expanduser().read_text(encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{flag} names the file {path!r}, which cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{flag} names the file {path!r}, which is not UTF-8. Save it as UTF-8.") from None
+
+
 def _mapping(name: str, words: list[str]) -> dict[str, Any]:
-    return {key: value for word in words for key, value in _entries(_flag(name), word.strip()).items()}
+    flag = _flag(name)
+    return _each_once(flag, [entry for word in words for entry in _entries(flag, word.strip()).items()])
+
+
+def _each_once(flag: str, entries: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A dictionary would silently keep the last value, and so check less than was asked for."""
+    if repeated := [key for key, count in Counter(key for key, _ in entries).items() if count > 1]:
+        raise InputError(f"{flag} has {repeated[0]!r} more than once. Give it once, with its whole value.")
+    return dict(entries)
 
 
 def _entries(flag: str, word: str) -> dict[str, Any]:
@@ -132,6 +166,10 @@ def _entries(flag: str, word: str) -> dict[str, Any]:
             raise InputError(f"{flag} takes NAME=VALUE, a JSON object or @file.json, not {word!r}.")
         return {key.strip(): value.strip()}
     try:
-        return dict(json.loads(Path(word[1:]).expanduser().read_bytes() if word.startswith("@") else word))
-    except (OSError, TypeError, ValueError) as error:
+        content = Path(word[1:]).expanduser().read_bytes() if word.startswith("@") else word
+        entries = json.loads(content, object_pairs_hook=partial(_each_once, flag))
+    except InputError:
+        raise
+    except (OSError, ValueError) as error:
         raise InputError(f"{flag} needs a JSON object, but could not read {word[:80]!r} as one: {error}.") from None
+    return mapping(flag, entries)

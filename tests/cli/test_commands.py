@@ -1,5 +1,6 @@
 """The command line."""
 
+import io
 import json
 import os
 import shutil
@@ -49,7 +50,12 @@ def test_each_format(cli, format_name, mark):
         (["compare", *SIDES, "--column-map", "price"], "NAME=VALUE"),
         (["compare", *SIDES, "--tolerance", "@absent.json"], "absent.json"),
         (["compare", *SIDES, "--hook-params", "role=x"], "does not take role"),
-        (["compare", *SIDES, "--wher", "true"], "--wher"),
+        (["compare", *SIDES, "--wher", "true"], "--wher true. Nearest: --where"),
+        (["compare", *SIDES, "--tolerance", "price=1", '{"price": 2}'], "'price' more than once"),
+        (["compare", *SIDES, "--tolerance", '{"price": 1, "price": 2}'], "'price' more than once"),
+        (["compare", *SIDES, "--where", "absent.sql"], "'absent.sql', which cannot be read"),
+        (["compare", *SIDES, "--manifest", "nonsense://bucket/manifest.json"], "cannot open the storage in manifest"),
+        (["compare", *SIDES, "--manifest", ""], "manifest must be text that is not empty"),
         (["compare", *SIDES, "--where", "nonsense > 1"], "nonsense"),
         (["usage", "--models", "old", "--num-units", "3", "--time-unit", "week"], "time_unit"),
         (["drift"], "--profile-table"),
@@ -61,6 +67,22 @@ def test_an_error_is_one_line_and_status_2(cli, arguments, cause):
     (message,) = errors.partition("airflow-dbt-audit: error: ")[2].splitlines()
     assert (status, output) == (2, "")
     assert cause in message
+
+
+def test_sql_comes_from_files_as_editors_save_them(cli, tmp_path):
+    query, condition = tmp_path / "old.SQL", tmp_path / "first part.sql"
+    query.write_text("-- Größe\r\nselect * from old;\r\n", encoding="utf-8-sig")
+    condition.write_text("part = 1\r\n", encoding="utf-8-sig")
+    flags = ["compare", "--a-query", str(query), "--b-relation", "new"]
+    assert (cli(*flags)[0], cli(*flags, "--where", str(condition))[0]) == (1, 0)
+    query.write_text("select * from old", encoding="utf-16")
+    assert "Save it as UTF-8" in cli(*flags)[2]
+
+
+def test_output_is_utf8_in_any_locale(cli, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", output := io.TextIOWrapper(io.BytesIO(), encoding="latin-1", write_through=True))
+    assert cli("compare", *SIDES)[0] == 1
+    assert output.buffer.getvalue().decode().startswith("❌")
 
 
 def test_drift_from_profile_to_history(cli, duckdb_warehouse):
@@ -93,6 +115,7 @@ def test_usage_of_models_and_columns(cli, duckdb_warehouse):
         (["--primary-key", "concat(id, ',', part)"], "primary_key", "concat(id, ',', part)"),
         (["--columns", "a, b", "--columns", '"c,d"'], "columns", ["a", "b", '"c,d"']),
         (["--tolerance", '{"a": {"relative": 0.1}}', "b = 2"], "tolerance", {"a": {"relative": 0.1}, "b": "2"}),
+        (["--columns", "a,", "b"], "columns", ["a", "b"]),
         (["--no-emojis"], "emojis", False),
     ],
 )
