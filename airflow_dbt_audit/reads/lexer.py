@@ -39,7 +39,9 @@ class Lexer:
         )
         # Digits belong to a name in t1, $1, #1, project-1, dataset.2024 and 2024_orders.
         digits = r"(?:(?<=[\w$#.\x80-\U0010ffff])|(?<=\w-))[0-9]++|[0-9]++(?=\w)"
-        code = rf"(?:[^'\"`$/#0-9-]++|{digits}|{name}|(?!{opener})[^0-9])*+"
+        # The commonest of them are taken on the way, which spares a try of each alternative.
+        words = r"[^'\"`$/#0-9-]++(?:(?<=[a-zA-Z_])[0-9]++[^'\"`$/#0-9-]*+)*+"
+        code = rf"(?:{words}|{digits}|{name}|(?!{opener})[^0-9])*+"
         item = rf"(?:-?{_NUMBER}(?!\w)|{plain})"
         in_list = rf"(?:(?<=[iI][nN] \()|(?<=[iI][nN]\()){item}(?:\s*+,\s*+{item})*+"
         self._pieces = re.compile(

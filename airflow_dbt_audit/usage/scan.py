@@ -41,11 +41,12 @@ SELECT {sender} AS sender, {user} AS user_name, {tag} AS tag_text, {script} AS s
 FROM {entries} AS e WHERE NOT COALESCE(e.is_failed, FALSE) AND {narrowed}
 """
 _KEYS = "sender, user_name, tag_text, script_text, database_name, schema_name, statement_kind, referenced"
+# The key that tells most rows apart comes first, so that a sort seldom has to compare the others.
 _GROUPED = f"""
 SELECT {_KEYS}, MIN(query_text) AS sample_text,
   COUNT(DISTINCT entry_id) + SUM(CASE WHEN entry_id IS NULL THEN calls ELSE 0 END) AS executions,
   MIN(at_micros) AS first_at, MAX(at_micros) AS last_at
-FROM {{sent}} AS s WHERE {{wanted}} GROUP BY {_KEYS}, shape_key, day_number
+FROM {{sent}} AS s WHERE {{wanted}} GROUP BY shape_key, day_number, {_KEYS}
 """
 _ONE_BY_ONE = f"SELECT {_KEYS}, query_text, calls, at_micros, at_micros FROM {{sent}} AS s WHERE {{wanted}}"
 # Hashes take less memory than ids, and two that collide are only grouped needlessly.

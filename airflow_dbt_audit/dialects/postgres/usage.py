@@ -107,7 +107,9 @@ class PostgresUsageSql(UsageSql):
         self.counters = StatStatementsSql(builder)
 
     def micros(self, column: exp.Expr, described: Column) -> exp.Expr:
-        return self.builder.template("CAST(EXTRACT(EPOCH FROM {time}) * 1000000 AS BIGINT)", time=column)
+        # EXTRACT, which sqlglot would write, computes in slow decimals. A double keeps the microsecond until 2106.
+        seconds = exp.Anonymous(this="DATE_PART", expressions=[self.builder.literal("epoch"), column])
+        return self.builder.template("CAST({seconds} * 1000000 AS BIGINT)", seconds=seconds)
 
     def matches(self, text: exp.Expr, pattern: str) -> exp.Expr:
         return self.builder.template("{text} ~ {pattern}", text=text, pattern=pattern)
