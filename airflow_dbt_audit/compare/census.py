@@ -39,10 +39,8 @@ def count_rows(plan: Plan) -> PerSide:
 
 
 def _count(source: Source) -> int:
-    warehouse = source.warehouse
-    return warehouse.fetch(warehouse.dialect.sql("SELECT COUNT(*) FROM {rows} AS counted", rows=source.select([])))[0][
-        0
-    ]
+    query = source.warehouse.dialect.sql("SELECT COUNT(*) FROM {rows} AS counted", rows=source.select([]))
+    return source.warehouse.fetch(query)[0][0]
 
 
 def count_aligned(data: Aligned) -> PerSide:

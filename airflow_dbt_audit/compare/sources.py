@@ -1,5 +1,6 @@
 """Each side's rows in its own warehouse's SQL, with the user's filter applied."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from airflow_dbt_audit.compare.sides import Side, describe
 from airflow_dbt_audit.core.queries import single_expression
 from airflow_dbt_audit.core.tables import Column
 from airflow_dbt_audit.core.types import ColumnType
+
+_WINDOW = re.compile(r"\bOVER\s*\(", re.IGNORECASE)
 
 
 class Typed(NamedTuple):
@@ -31,16 +34,21 @@ class Source:
         self._rows = self._renamed() if renames else side.source
         self._filter = self._user_sql("where", where) if where else None
         if self._filter:
-            self._describe(exp.Literal.number(1), f"where {where!r} cannot be applied to {side.label}.")
+            # With no output of ours, whose name some warehouses would let the filter take for a column.
+            self._describe(self.select([]), f"where {where!r} cannot be applied to {side.label}.")
 
     def column(self, column: Column) -> Typed:
         """One of the side's columns."""
         return Typed(self._dialect.column(self._renames.get(column.name, column.name), "audited"), column.type)
 
     def expression(self, argument: str, sql: str, complaint: str) -> Typed:
-        """A user's expression over the side's columns."""
+        """A user's expression that gives one value for each of the side's rows."""
         value = self._user_sql(argument, sql)
-        return Typed(value, self._describe(value, complaint).type)
+        probe = self.select([value.copy()])
+        # A filter refuses what would drop or multiply rows, such as UNNEST. It also refuses windows, which do neither.
+        if not _WINDOW.search(sql):
+            probe = probe.where(value.is_(exp.null()))
+        return Typed(value, self._describe(probe, complaint).type)
 
     def select(self, values: Sequence[exp.Expr]) -> exp.Select:
         """The values of each row, under the names ``c0``, ``c1``..."""
@@ -58,8 +66,8 @@ class Source:
     def _user_sql(self, argument: str, sql: str) -> exp.Expr:
         return self._dialect.verbatim(single_expression(argument, sql, self._dialect.name))
 
-    def _describe(self, value: exp.Expr, complaint: str) -> Column:
-        return describe(self.warehouse, self._dialect.render(self.select([value])), complaint)[0]
+    def _describe(self, query: exp.Select, complaint: str) -> Column:
+        return describe(self.warehouse, self._dialect.render(query), complaint)[0]
 
 
 def sources(schema: Schema, where: str | None) -> tuple[Source, Source]:

@@ -87,6 +87,13 @@ def test_queries_with_an_expression_key_and_a_filter_are_sent_as_written(warehou
     assert any("AS given" in sql for sql in warehouse.statements)
 
 
+@pytest.mark.warehouses(*ENGINES)
+def test_a_window_can_be_the_key(warehouse):
+    tables = Tables(warehouse, "v int", [(1,), (2,)], [(3,), (1,)])
+
+    assert changes(tables.compare(primary_key="row_number() over (order by v)")) == {2: {"v": (2, 3)}}
+
+
 def test_an_empty_side_has_only_added_rows(warehouse):
     result = Tables(warehouse, "id int", [], [(1,)]).compare()
 
