@@ -36,7 +36,6 @@ class DocumentSpeller:
         self._export = export
         self._is_text = own.kind is Kind.TEXT
         self._borrowed = not (own.element or own.fields)
-        self._inner_json_is_quoted = export.quotes_inner_json and not self._borrowed
         self._guide = partner if self._borrowed else own
 
     def __call__(self, text: str) -> str:
@@ -53,7 +52,7 @@ class DocumentSpeller:
         return _STRING_OR_UNDEFINED.sub(lambda found: found[1] or "null", text)
 
     def _spell(self, value: Any, guide: ColumnType | None) -> str:
-        if isinstance(value, str) and guide and guide.name == "json" and self._inner_json_is_quoted:
+        if isinstance(value, str) and guide and guide.name in self._export.json_types and not self._borrowed:
             return self._spell(_parse(value), None)
         if isinstance(value, dict):
             # A struct's fields, unlike JSON's keys, are the same in any letter case.

@@ -63,7 +63,7 @@ def form_of(source: Dialect, value: exp.Expr, own: ColumnType, partner: ColumnTy
         return Form(value, wire)
     meets_document = partner is not None and partner.kind in _DOCUMENTS
     # A type that we do not know, such as a Postgres composite, is read as what it is compared with.
-    if own.kind in _DOCUMENTS or (own.kind is Kind.OTHER and meets_document):
+    if own.kind in _DOCUMENTS or own.name in source.export.json_types or (own.kind is Kind.OTHER and meets_document):
         return Form(source.export.document(value, own), text, speller=DocumentSpeller(source.export, own, partner))
     sent = source.export.text(value, own)
     if own.kind is Kind.TEXT and meets_document:

@@ -107,6 +107,8 @@ def _select(
 def _canonical_text(dialect: Dialect, value: exp.Expr, kind: Kind, *, is_text: bool) -> exp.Expr:
     if kind in MOMENTS and not is_text:
         value = dialect.cast(value, Kind.TIMESTAMP)
+    elif kind is Kind.FLOAT:
+        value = dialect.cast(value, Kind.FLOAT)  # A 32-bit float counts as the double that it widens to.
     text = dialect.template(_WITHOUT_ZEROS, text=dialect.cast(value, Kind.TEXT))
     if kind in MOMENTS:
         return text

@@ -22,8 +22,8 @@ class ExportSql:
     json: ClassVar[str]
     #: Whether the client gives decimals, dates and timestamps as Arrow arrays, so that they need not be text.
     arrow_native: ClassVar[bool] = False
-    #: Whether :meth:`document` gives JSON that is inside an array or struct as a string.
-    quotes_inner_json: ClassVar[bool] = False
+    #: Names of types that travel as JSON, and that :meth:`document` gives as a string inside an array or struct.
+    json_types: ClassVar[frozenset[str]] = frozenset()
 
     def __init__(self, builder: SqlBuilder) -> None:
         self.builder = builder

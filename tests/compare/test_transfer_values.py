@@ -87,6 +87,8 @@ POSTGRES_AND_DUCKDB = {
         "[timestamptz '2025-01-01 00:00:00.5Z']",
         "[timestamptz '2025-01-01 00:00:00.51Z']",
     ),
+    "variant": ("""'{"a":1,"b":2}'::jsonb""", "{'b': 2, 'a': 1}::variant", "{'b': 2, 'a': '1'}::variant"),
+    "variant_digits": (f"'[0.{'1' * 30}]'::jsonb", f"[0.{'1' * 30}::variant]", f"[0.{'1' * 29}2::variant]"),
     "map_as_json": ("""'{"a":1,"b":2}'::jsonb""", "MAP {'b': 2, 'a': 1}", "MAP {'b': 1, 'a': 2}"),
     "struct_by_name": ("""'{"a":1,"b c":2}'::jsonb""", "{'b c': 2, 'a': 1}", "{'b c': 1, 'a': 2}"),
 }
@@ -164,6 +166,12 @@ def test_one_value_that_no_decimal_holds_leaves_the_others_exact(postgres_wareho
 
     shown = [(sample["changes"]["x"]["a"], sample["changes"]["x"]["b"]) for sample in result["samples"]["modified"]]
     assert sorted(shown) == [(third, third[:32]), ("100", "1"), ("NaN", "0")]
+
+
+def test_a_nan_in_another_row_does_not_round_a_32_bit_float(postgres_warehouse, duckdb_warehouse):
+    rows = "SELECT id, CAST(x AS {}) AS x FROM (VALUES (1, 'NaN'), (2, '0.5'), (3, '0.1')) AS t (id, x)"
+    result = across(postgres_warehouse, duckdb_warehouse, a_query=rows.format("numeric"), b_query=rows.format("real"))
+    assert [sample["key"]["id"] for sample in result["samples"]["modified"]] == [3]
 
 
 def test_a_tolerance_that_would_need_rounding_is_refused(postgres_warehouse, duckdb_warehouse):

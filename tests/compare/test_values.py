@@ -75,7 +75,10 @@ NESTED = {
     "array_items": Case("text[]", "text[]", ([], []), (["a,b"], ["a", "b"])),
     "array_widened": Case("int[]", "decimal(9, 2)[]", ([1], ["1.00"]), ([1], ["1.01"]), NOT_SNOWFLAKE),
     "array_of_structs": Case(
-        "struct(n int)[]", "struct(n int)[]", ([{"n": 1}], [{"n": 1}]), ([{"n": 1}, {"n": 2}], [{"n": 2}, {"n": 1}])
+        "struct(place int)[]",
+        "struct(place int)[]",
+        ([{"place": 1}], [{"place": 1}]),
+        ([{"place": 1}, {"place": 2}], [{"place": 2}, {"place": 1}]),
     ),
     "struct_by_name": Case(
         "struct(x int, y int)",
@@ -144,6 +147,7 @@ def test_retyped_columns_warn_and_show_each_side_in_its_own_type(warehouse):
     assert result["warnings"][0].startswith("Types differ in 3 columns: f (")
 
 
+POINT, EITHER = "'POINT(1 2)'::geometry", "union(n int, s varchar)"
 NATIVE = {
     "postgres": {
         "enum": ("'ok'::mood", "'ok'::text", "'sad'::mood"),
@@ -169,6 +173,10 @@ NATIVE = {
         "unnamed": ("row(1, 'a')", "row(1, 'a')", "row(1, 'b')"),
         "huge": ("(2 ** 100)::hugeint", "(2 ** 100)::uhugeint", "(2 ** 100)::hugeint + 1"),
         "shape": ("'POINT(1 2)'::geometry", "'POINT (1.0 2.0)'::geometry", "'POINT(1 2.0000000001)'::geometry"),
+        "reference_system": (f"{POINT}('OGC:CRS84')", POINT, f"{POINT}('OGC:CRS83')"),
+        "tagged": (f"1::{EITHER}", f"1::{EITHER}", f"union_value(s := '1')::{EITHER}"),
+        "json_power": ("'9007199254740992'::json", "'9007199254740992.0'::json", "'9007199254740993e0'::json"),
+        "json_underflow": ("'0'::json", "'0e0'::json", "'1e-400'::json"),
         "variant": ("{'a': 1, 'b': 2}::variant", "{'b': 2, 'a': 1}::variant", "{'a': '1', 'b': 2}::variant"),
     },
 }

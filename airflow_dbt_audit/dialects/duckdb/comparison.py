@@ -9,6 +9,11 @@ from airflow_dbt_audit.core.types import ColumnType, Kind
 from airflow_dbt_audit.dialects.comparison import JSON_PADDING, without_end_zeros
 from airflow_dbt_audit.dialects.comparison_nested import NestedComparisonSql
 
+#: Types whose values each have a type of their own, which a cast to text forgets and a cast to JSON keeps.
+SELF_DESCRIBING = frozenset({"variant", "union"})
+#: What follows a shape's text: its reference system, unless that is WGS 84 or unknown.
+REFERENCE_SYSTEM = "CASE WHEN ST_CRS({value}) NOT IN ('OGC:CRS84', 'EPSG:4326') THEN ' ' || ST_CRS({value}) ELSE '' END"
+
 _FLOAT = r"""
 CASE WHEN {value} = 0 THEN '0' WHEN ISNAN({value}) THEN 'nan'
   ELSE REGEXP_REPLACE(CAST({value} AS VARCHAR), '\.0$', '') END
@@ -21,13 +26,15 @@ _INTERVAL = f"""
   + 60000000 * (DATE_PART('minute', {{value}}) + 60 * (DATE_PART('hour', {{value}}) + 24 * DATE_PART('day', {{value}})))
   AS DECIMAL(30, 0)) AS VARCHAR), '0'), '.') || 'S'
 """
-# json_normalize reads a fraction as a double, so one with more digits passes through it as a marked string.
+_TINY = "[eE]-([3-9]|[0-9]{2})[0-9]{2}"
+# json_normalize reads a fraction or a power as a double, so one that may not fit passes through it as a marked string.
 _JSON = rf"""
 REGEXP_REPLACE(
-  CASE WHEN REGEXP_MATCHES({{value}}, '[0-9.]{{17}}') THEN REGEXP_REPLACE(
+  CASE WHEN REGEXP_MATCHES({{value}}, '[0-9.]{{16}}[0-9.eE]|{_TINY}') THEN REGEXP_REPLACE(
     JSON_NORMALIZE(ARRAY_TO_STRING(LIST_TRANSFORM(
       REGEXP_EXTRACT_ALL({{value}}, '"(?:[^"\\]|\\.)*"|[-+.0-9eE]+|[^"0-9-]+'),
-      LAMBDA piece: CASE WHEN REGEXP_FULL_MATCH(piece, '-?[0-9][0-9.]*([eE].*)?') AND LENGTH(RTRIM(piece, '0')) > 16
+      LAMBDA piece: CASE WHEN REGEXP_FULL_MATCH(piece, '-?[0-9][0-9.]*([eE].*)?')
+        AND (LENGTH(RTRIM(piece, '0')) > 16 OR REGEXP_MATCHES(piece, '{_TINY}'))
         AND CAST(TRY_CAST(piece AS DOUBLE) AS VARCHAR) <> piece THEN '"\u0000' || piece || '"' ELSE piece END), '')),
     '"\\u0000([-+.0-9eE]+)"', '\1', 'g')
   ELSE JSON_NORMALIZE({{value}}) END,
@@ -36,6 +43,7 @@ REGEXP_REPLACE(
 # Cheaper than the canonical text, and as good where both sides have one type.
 _TEXT_WITHIN_A_TYPE = {
     Kind.DECIMAL: "CAST({value} AS VARCHAR)",
+    Kind.TIMESTAMPTZ: "CAST(TIMEZONE('UTC', {value}) AS VARCHAR)",
     Kind.FLOAT: "CASE WHEN {value} = 0 THEN '0' WHEN ISNAN({value}) THEN 'nan' ELSE CAST({value} AS VARCHAR) END",
 }
 _MAP = "'{' || COALESCE(ARRAY_TO_STRING(LIST_SORT(LIST_TRANSFORM(MAP_ENTRIES({map}), {entry})), ','), '') || '}'"
@@ -55,6 +63,7 @@ class DuckDBComparisonSql(NestedComparisonSql):
         Kind.BINARY: r"'\x' || LOWER(HEX({value}))",
         Kind.INTERVAL: _INTERVAL,
         Kind.JSON: _JSON,
+        Kind.GEOGRAPHY: f"CAST({{value}} AS VARCHAR) || {REFERENCE_SYSTEM}",
     }
     bytewise = '{value} COLLATE "binary"'
     in_utc = "TIMEZONE('UTC', {value})"
@@ -68,7 +77,7 @@ class DuckDBComparisonSql(NestedComparisonSql):
             key, item = (self._member(self._field(entry, name, 0), kind) for name, kind in of.fields)
             spelt = _lambda(exp.to_identifier("entry"), self.concat([key, ":", item]))
             return self._unless_null(value, self.builder.template(_MAP, map=value, entry=spelt))
-        if of.name == "variant":
+        if of.name in SELF_DESCRIBING:
             return self.fill(_JSON, self.builder.cast(value, Kind.JSON))
         return super().text(value, of)
 
