@@ -29,6 +29,8 @@ class Coercion:
             a, b = self._zoneless(a), self._zoneless(b)
             if self._sql.holds_all_times(a.type, b.type):
                 return self.cast(a, Kind.TIMESTAMP), self.cast(b, Kind.TIMESTAMP)
+        if kinds == {Kind.TIME} and self._sql.holds_all_times(a.type, b.type):
+            return self.cast(a, Kind.TIME), self.cast(b, Kind.TIME)
         return self.as_text(a), self.as_text(b)
 
     def as_text(self, typed: Typed) -> Typed:

@@ -8,7 +8,7 @@ from sqlglot import exp
 from airflow_dbt_audit.compare.coercion import Both, Coercion
 from airflow_dbt_audit.compare.options import Tolerance
 from airflow_dbt_audit.compare.sources import Typed
-from airflow_dbt_audit.core.types import NUMBERS, Kind
+from airflow_dbt_audit.core.types import NUMBERS, ColumnType, Kind
 from airflow_dbt_audit.dialects.base import Dialect
 
 # NaN and the infinities are near nothing, and beyond this size a subtraction could overflow.
@@ -44,10 +44,7 @@ class Nearness:
         if measure.kind is Kind.FLOAT:
             return self._for_doubles(a, b)
         if not self._is_relative:
-            # Digits of the bound beyond the scale change nothing, but could make the comparison overflow.
-            unit = Decimal(1).scaleb(-(measure.scale or 0))
-            bound = self._bound if measure.scale is None else self._bound.quantize(unit, ROUND_FLOOR, Context(prec=99))
-            limit = self._sql.try_cast(self._dialect.literal(f"{bound:f}"), measure)
+            limit = self._sql.constant(f"{_fitted(self._bound, measure):f}", measure)
             return template("ABS({a} - {b}) <= {limit}", a=a, b=b, limit=limit)
         if self._sql.decimal_digits is None:
             return template("ABS({a} - {b}) <= {share} * ABS({a})", a=a, b=b, share=self._bound)
@@ -68,3 +65,11 @@ class Nearness:
 
     def _double(self, number: float) -> exp.Expr:
         return self._dialect.cast(self._dialect.literal(repr(number)), Kind.FLOAT)
+
+
+def _fitted(bound: Decimal, to: ColumnType) -> Decimal:
+    """The largest value of a decimal type that is within the bound. No gap of that type lies between the two."""
+    if to.precision is None or to.scale is None:
+        return bound
+    largest = Decimal(f"{'9' * to.precision}e-{to.scale}")
+    return min(bound, largest).quantize(largest, ROUND_FLOOR, Context(prec=to.precision))

@@ -64,7 +64,8 @@ class ComparisonSql(ABC):
     def text(self, value: exp.Expr, of: ColumnType) -> exp.Expr:
         """A value's canonical text."""
         if of.kind is Kind.TIMESTAMPTZ:
-            return self.concat([self.text(self.zoneless(value, of), _ZONELESS), UTC_SUFFIX])
+            in_utc = self.concat([self.text(self.zoneless(value, of), _ZONELESS), UTC_SUFFIX])
+            return self.fill(f"REPLACE({{value}}, 'infinity{UTC_SUFFIX}', 'infinity')", in_utc)
         if of.kind in self.texts:
             return self.fill(self.texts[of.kind], value)
         return self.builder.cast(value, Kind.TEXT)

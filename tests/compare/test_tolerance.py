@@ -10,6 +10,7 @@ CASES = {
     "float_at_the_bound": ("double", 0.1, (1.0, 1.1), (1.0, 1.1000001)),
     "price": ("decimal(8, 2)", "0.02", ("10.00", "10.02"), ("10.00", "9.97")),
     "finer_than_the_type": ("bigint", 1.5, (2**60, 2**60 + 1), (2**60, 2**60 + 2)),
+    "wider_than_the_type": ("decimal(38, 30)", 1e9, (1, 2), (1, None)),
     "share": ("decimal(8, 2)", {"relative": 0.29}, (100, 129), (100, "129.01")),
     "share_of_a": ("double", {"relative": 0.1}, (100, 90), (90, 100)),
     "infinite": ("double", {"relative": 0.1}, ("NaN", "NaN"), ("Infinity", 1)),

@@ -110,3 +110,19 @@ def test_sides_that_do_not_overlap_are_an_error(warehouse):
         tables.compare(event_time="seen")
     with pytest.raises(InputError, match=r"\.b it has no value"):
         tables.compare(event_time="seen", where="id = 1")
+
+
+@pytest.mark.warehouses(*ENGINES)
+def test_a_window_may_have_no_end(warehouse):
+    rows = [(1, "2025-01-01 00:00:00Z"), (2, "infinity")]
+    result = Tables(warehouse, "id int, valid_to timestamptz", rows, rows).compare(event_time="valid_to")
+
+    assert (result["window"]["end"], statuses(result)) == ("infinity", {"identical": 2})
+
+
+@pytest.mark.warehouses("postgres")
+def test_times_of_day_of_two_precisions_have_a_window(warehouse):
+    rows = [(1, "10:00:00.5")]
+    result = Tables(warehouse, "id int, clock time(3)", rows, rows, "id int, clock time").compare(event_time="clock")
+
+    assert (result["window"]["end"], result["equal"]) == ("10:00:00.5", True)
