@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+# Controls, marks of direction, and blanks that pass for a space or for nothing. Not the joiners, which scripts need.
+_UNSEEN = re.compile(r"[\x00-\x1f\x7f-\xa0\xad\u200b\u200e\u200f\u2028-\u202f\u2060-\u2069\ufeff]")
+
 
 @dataclass(frozen=True)
 class Heading:
@@ -119,8 +122,8 @@ def _escape(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """Spell out control characters, so that a value cannot forge log lines or steer a terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e]", lambda char: ascii(char[0])[1:-1], text)
+    """Spell out unseen characters, so that a value cannot forge log lines, steer a terminal or pass for another."""
+    return _UNSEEN.sub(lambda char: ascii(char[0])[1:-1], text)
 
 
 def cell_text(cell: Any) -> str:

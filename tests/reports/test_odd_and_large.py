@@ -30,7 +30,7 @@ def log_of(sandbox, name, *queries):
 def marked_up(sandbox):
     hook, name, key = sandbox.hook, sandbox.quote(MARKUP), f"key{MARKUP}"
     columns = f"{sandbox.quote(key)} text, {name} text, {LONG} text"
-    old = sandbox.create_table(name, columns, [(MARKUP, "x", LONG), (LONG, MARKUP, "a\u202eb")])
+    old = sandbox.create_table(name, columns, [(MARKUP, "x", LONG), (LONG, MARKUP, "a\u202eb\u200b\xa0")])
     new = sandbox.create_table("new", columns, [(MARKUP, MARKUP, "y"), ("twice", "", ""), ("twice", "", "")])
     profiles = {"profile_table": "odd.profiles"}
     made = [
@@ -60,8 +60,8 @@ def test_markup_stays_text_and_long_names_wrap(show, marked_up, kind):
     assert page.evaluate("document.documentElement.scrollWidth") <= 500
 
 
-def test_a_character_that_reorders_text_is_spelled_out(show, marked_up):
-    assert cells(show(marked_up["compare"]), "#removed tbody tr") == [[LONG, MARKUP, "a\\u202eb"]]
+def test_a_character_that_reorders_text_or_cannot_be_seen_is_spelled_out(show, marked_up):
+    assert cells(show(marked_up["compare"]), "#removed tbody tr") == [[LONG, MARKUP, "a\\u202eb\\u200b\\xa0"]]
 
 
 def test_half_a_surrogate_pair_can_be_written(marked_up):
