@@ -78,7 +78,7 @@ def abridged(result: Result, max_bytes: int = MAX_XCOM_BYTES) -> dict[str, Any]:
         if (cut := next(remaining, None)) is None:
             raise InputError(
                 f"Even without samples and detail, the result is larger than an XCom's {max_bytes:,} bytes. "
-                "Spread the work over several tasks with .expand()."
+                "Spread the work over several tasks with .expand(), or set do_xcom_push=False and a report_path."
             )
         cut.apply(plain)
         plain.setdefault("truncated", []).append(cut.what)

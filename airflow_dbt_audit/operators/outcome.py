@@ -14,13 +14,13 @@ from airflow_dbt_audit.results import Result, abridged
 
 @contextmanager
 def published(task: Any, result: Result, context: Context) -> Iterator[dict[str, Any]]:
-    """Put a result in the log, XComs and asset events, and give it as it fits an XCom.
+    """Put a result in the log, XComs and asset events, and give it as it was published.
 
     The report file is written after the block, which notifies, so that neither's failure loses the other.
     """
     task.log.info("Result:\n\n%s\n", result.to_text())
     try:
-        plain = abridged(result)
+        plain = abridged(result) if task.do_xcom_push else result.to_dict()
         if task.do_xcom_push:
             # Airflow itself stores what a task returns only if the task succeeds.
             for key in (RESULT_KEY, "return_value"):

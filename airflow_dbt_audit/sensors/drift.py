@@ -20,7 +20,6 @@ from airflow_dbt_audit.drift.alerts import pending_alert
 from airflow_dbt_audit.drift.changes import SEVERITIES
 from airflow_dbt_audit.operators.alerting import DriftTask
 from airflow_dbt_audit.operators.outcome import bad_input_is_final, passed_or_failed, published
-from airflow_dbt_audit.results import abridged
 from airflow_dbt_audit.triggers import SchemaDriftTrigger
 
 
@@ -73,7 +72,7 @@ class SchemaDriftSensor(DriftTask, BaseSensorOperator):
             self.log.info("Nothing new. %s", result.summary.partition("\n")[0])
             return PokeReturnValue(False)
         if alert.status == "recovered":
-            self._deliver(alert, abridged(result), context)
+            self._deliver(alert, result.to_dict(), context)
             return PokeReturnValue(False)
         with published(self, result, context) as plain:
             self._deliver(alert, plain, context)

@@ -1,6 +1,7 @@
 """The operators under real Airflow."""
 
 import json
+from functools import partial
 
 from airflow.providers.common.compat.sdk import Asset, task
 
@@ -13,8 +14,9 @@ from airflow_dbt_audit.operators import (
     SafeSelectOperator,
     SchemaDriftCheckOperator,
     SchemaProfileOperator,
+    outcome,
 )
-from airflow_dbt_audit.results import MAX_XCOM_BYTES
+from airflow_dbt_audit.results import MAX_XCOM_BYTES, abridged
 from tests.airflow.conftest import Inbox
 
 SIDES = {"a_relation": "old", "b_relation": "new", "primary_key": "id"}
@@ -93,6 +95,13 @@ def test_a_large_result_is_cut_in_the_xcom_and_whole_in_the_report(dag, box, run
     assert (result["equal"], result["rows"]["modified"]) == (False, 60)
     assert result["truncated"][0] in result["warnings"][-1]
     assert len(json.loads((tmp_path / "whole.json").read_text())["samples"]["modified"]) == 60
+
+
+def test_a_result_that_no_xcom_holds_needs_none(dag, run_dag, monkeypatch):
+    monkeypatch.setattr(outcome, "abridged", partial(abridged, max_bytes=10))
+    for push in (True, False):
+        CompareOperator(task_id=f"push_{push}", do_xcom_push=push, fail_on="never", **SIDES)
+    assert run_dag(dag).states == {"push_True": "failed", "push_False": "success"}
 
 
 def test_the_summary_is_in_the_outlet_event(dag, run_dag):
