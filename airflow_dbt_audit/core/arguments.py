@@ -68,6 +68,11 @@ def names(argument: str, value: Any) -> tuple[str, ...]:
         return ()
     if isinstance(value, Mapping) or not isinstance(value, Iterable):
         raise InputError(f"{argument} must be a name or a list of names, not {value!r}.")
+    if isinstance(value, str) and re.fullmatch(r"""\s*\[\s*(['"].*['"]\s*)?\]\s*""", value, re.DOTALL):
+        raise InputError(
+            f"{argument} is a list written as text: {value[:80]}. In a shell, write a,b. For a template to give a "
+            "list, set render_template_as_native_obj=True on the DAG."
+        )
     return tuple(text(f"Each name in {argument}", name) for name in ([value] if isinstance(value, str) else value))
 
 

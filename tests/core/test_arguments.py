@@ -49,7 +49,7 @@ def test_a_value_is_read_however_it_is_spelt(read, value, expected):
         (arguments.number, ["nan", "inf", "1e999", -1, "1,5", True, None, "{{ params.n }}"]),
         (arguments.whole_number, [1.5, "two", 10**400, "1.000"]),
         (arguments.text, ["", " \n", None, 7, b"bytes"]),
-        (arguments.names, [7, {"a": 1}, ["a", ""], [["a"]], b"bytes"]),
+        (arguments.names, [7, {"a": 1}, ["a", ""], [["a"]], b"bytes", "['a', 'b']", '["a"]', "[]"]),
         (arguments.mapping, ["a=1", [("a", 1)], {1: "a"}]),
         (arguments.duration, ["1 day", timedelta(seconds=-1), timedelta.max]),
         (arguments.instant, ["05/01/2026", "2026-02-30", "yesterday", 2026, "0001-01-01T00:00+01:00"]),
