@@ -106,7 +106,11 @@ class Catalog:
         """The stored name of the database that a name points into."""
         if name.database is None:
             if self.namespace.database is None:
-                raise InputError(f"The connection has no default database. Write {name.text!r} with all three parts.")
+                # Snowflake logs in without a word where the role may not use the connection's database.
+                raise InputError(
+                    f"The connection has no default database that its role may use. Grant USAGE on it, or write "
+                    f"{name.text!r} with all three parts."
+                )
             return self.namespace.database
         if name.database.wildcard:
             raise InputError(f"In {name.text!r}, the database cannot be a pattern. List each database.")
