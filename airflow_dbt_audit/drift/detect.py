@@ -17,7 +17,7 @@ from airflow_dbt_audit.drift.options import Options, read_options
 from airflow_dbt_audit.drift.results import DriftResult, Event, count_by_severity
 from airflow_dbt_audit.drift.store import ProfileStore
 from airflow_dbt_audit.drift.versions import History
-from airflow_dbt_audit.reports.document import plural
+from airflow_dbt_audit.reports.document import listing, plural
 from airflow_dbt_audit.warehouse.catalog import Catalog
 from airflow_dbt_audit.warehouse.profile_history import require_profiles
 from airflow_dbt_audit.warehouse.protocol import Warehouse
@@ -87,6 +87,9 @@ def detect_drift(
         log.info("Found %s in %s.", plural(len(changes), "change"), plural(len(checked), "table"))
         events = _events(store, options, changes)
         changes = _dated(changes, events)
+        if project:
+            changes = _with_impact(hook, changes, project, usage)
+            warnings += _outside(project, changes)
         return DriftResult(
             passed=not any(change.reaches(options.fail_on) for change in changes),
             warnings=tuple(warnings),
@@ -101,7 +104,7 @@ def detect_drift(
             tables_checked=len(checked),
             fingerprint=fingerprint_of(changes),
             counts=count_by_severity(changes),
-            changes=tuple(_with_impact(hook, changes, project, usage) if project else changes),
+            changes=tuple(changes),
             history=tuple(events[-_RECENT_EVENTS:]),
         )
 
@@ -128,12 +131,18 @@ def _with_impact(hook: Warehouse, changes: Sequence[Change], project: Manifest, 
     """Within a severity, the change that breaks the most models comes first, since an alert leads with it."""
     changed = [Changed(each.relation.as_relation(), each.column, each.change, each.severity) for each in changes]
     impacts = assess_impact(changed, project, hook.dialect, usage)
-    ranked = sorted(
-        zip(changes, impacts, strict=True),
-        key=lambda pair: (
-            SEVERITIES.index(pair[0].severity),
-            -sum(model.status == "breaks" for model in pair[1].models),
-            -len(pair[1].models),
-        ),
-    )
-    return [replace(change, impact=impact) for change, impact in ranked]
+    return sorted((replace(change, impact=impact) for change, impact in zip(changes, impacts, strict=True)), key=_harm)
+
+
+def _harm(change: Change) -> tuple[int, int, int]:
+    models = change.impact.models if change.impact else ()
+    return SEVERITIES.index(change.severity), -sum(model.status == "breaks" for model in models), -len(models)
+
+
+def _outside(project: Manifest, changes: Sequence[Change]) -> list[str]:
+    if not (tables := sorted({change.table for change in changes if change.impact is None})):
+        return []
+    return [
+        f"The manifest {project.origin} has no source or model for {listing(tables)}, so the impact there is not "
+        "known. If it should have, it may be from another dbt target."
+    ]

@@ -46,8 +46,13 @@ class Impact:
     queries: int | None
 
 
-def assess_impact(changes: Sequence[Changed], manifest: Manifest, dialect: Dialect, usage: Any = None) -> list[Impact]:
-    """The impact of each change. ``usage`` is a result of ``check_usage``, its dictionary, or a list of these."""
+def assess_impact(
+    changes: Sequence[Changed], manifest: Manifest, dialect: Dialect, usage: Any = None
+) -> list[Impact | None]:
+    """The impact of each change; None where the project does not know the table, which is not to say that it is unread.
+
+    ``usage`` is a result of ``check_usage``, its dictionary, or a list of these.
+    """
     tracer = Tracer(manifest, dialect)
     readers: dict[Node, list[Entry]] = defaultdict(list)
     for entry in _usage_models(usage):
@@ -55,7 +60,10 @@ def assess_impact(changes: Sequence[Changed], manifest: Manifest, dialect: Diale
             readers[node].append(entry)
     uses = tracer.trace(changes)
     return [
-        _impact(changed, uses[changed], tracer.nodes_at(changed.relation), manifest, readers) for changed in changes
+        _impact(changed, uses[changed], origins, manifest, readers)
+        if (origins := tracer.nodes_at(changed.relation))
+        else None
+        for changed in changes
     ]
 
 
@@ -108,8 +116,9 @@ def _audience(models: Iterable[Entry]) -> tuple[int | None, int | None]:
 
 def headline(what: str, impact: Impact) -> str:
     """The sentence that an alert leads with. ``what`` tells the change, without a full stop."""
+    exposures = f"{plural(len(impact.exposures), 'exposure')} ({listing(impact.exposures, 2)})"
     if not impact.models:
-        return f"{what}; no model uses it."
+        return f"{what}; no model uses it{f', but its table feeds {exposures}' if impact.exposures else ''}."
     counts = Counter(model.status for model in impact.models)
     fates = ", ".join(f"{counts[status]:,} {words}" for status, words in _FATES.items() if counts[status])
     notes = "; ".join(filter(None, [fates, "judged by table" if impact.by_table else ""]))
@@ -117,7 +126,7 @@ def headline(what: str, impact: Impact) -> str:
     if impact.descendants:
         reached.append(f"{len(impact.descendants):,} more downstream")
     if impact.exposures:
-        reached.append(f"{plural(len(impact.exposures), 'exposure')} ({listing(impact.exposures, 2)})")
+        reached.append(exposures)
     *first, last = reached
     feeds = f"{', '.join(first)} and {last}" if first else last
     return f"{what}; it feeds {feeds}{_readership(impact)}."

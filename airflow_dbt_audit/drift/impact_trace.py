@@ -126,8 +126,15 @@ class Tracer:
                 use, passed_as = _by_column(model, trail, guards, reads)
                 if use:
                     yield trail, use, passed_as
+                elif trail.node in parents and self._lists_columns(node):
+                    yield trail, _by_table(model, trail, guards), frozenset()
             elif trail.node in parents or (reads and trail.relation in reads.tables):
                 yield trail, _by_table(model, trail, guards), frozenset()
+
+    def _lists_columns(self, node: Node) -> bool:
+        """Whether its SQL is made from the catalog, as by ``dbt_utils.star``, and so may have lost the column too."""
+        codes = (node.raw_code, *self._manifest.macro_code(node).values())
+        return any("get_columns_in_relation" in code for code in codes)
 
     def _read(self, model: _Model, near: Sequence[_Trail]) -> ModelReads:
         columns: dict[Relation, set[str]] = defaultdict(set)
@@ -191,7 +198,8 @@ def _by_column(
     column, changed = (trail.relation, trail.column or ""), trail.changed
     outputs = reads.outputs.get(column, frozenset())
     if trail.field and trail.field.lower() not in model.words:
-        whole = frozenset(name for name in outputs if name.lower() == column[1].lower())
+        is_taken_whole = re.search(rf'(?i)\b{re.escape(column[1])}\b(?!["`)\s]*\.)', model.sql)
+        whole = frozenset(name for name in outputs if is_taken_whole or name.lower() == column[1].lower())
         whole = whole or frozenset([column[1]] if _guarded(trail, guards) else ())
         return Use("affected", "column") if whole else None, whole
     if column in reads.needs:

@@ -219,21 +219,20 @@ def count_by_severity(changes: Sequence[Change]) -> dict[str, int]:
 
 def overview(changes: Sequence[Change]) -> str:
     """One sentence: the reach of the worst change if the dbt project is known, and otherwise how many there are."""
-    if (worst := changes[0]).impact and worst.impact.models:
-        return _line(_with_reach(worst))
+    if _feeds_models(changes[0]):
+        return _line(_with_reach(changes[0]))
     counts = ", ".join(f"{count:,} {severity}" for severity, count in count_by_severity(changes).items() if count)
     tables = list(dict.fromkeys(change.table for change in changes))
     return _line(f"{plural(len(changes), 'change')} in {listing(tables, 2)} ({counts}).")
 
 
 def change_lines(changes: Sequence[Change], leading: Change | None = None) -> list[str]:
-    """A bullet for each of the first few. The reach of the leading change, by default the first, is already told."""
-    return bullets(
-        [
-            f"{change.severity}: {change.detail if change is (leading or changes[0]) else _with_reach(change)}"
-            for change in changes
-        ]
-    )
+    """A bullet for each of the first few. ``overview`` tells the models of the leading change, by default the first."""
+
+    def sentence(change: Change) -> str:
+        return change.detail if change is (leading or changes[0]) and _feeds_models(change) else _with_reach(change)
+
+    return bullets([f"{change.severity}: {sentence(change)}" for change in changes])
 
 
 def bullets(sentences: Sequence[str]) -> list[str]:
@@ -243,10 +242,15 @@ def bullets(sentences: Sequence[str]) -> list[str]:
     return [*lines, f"- and {rest:,} more"] if rest else lines
 
 
+def _feeds_models(change: Change) -> bool:
+    return bool(change.impact and change.impact.models)
+
+
 def _with_reach(change: Change) -> str:
-    if not (change.impact and change.impact.models):
-        return change.detail
-    return headline(change.detail, change.impact)
+    # That no model uses something is news only if the change could do harm.
+    if change.impact and (change.impact.models or change.reaches("warning")):
+        return headline(change.detail, change.impact)
+    return change.detail
 
 
 def _line(text: str) -> str:

@@ -1,6 +1,7 @@
 """The blast radius of a change, on manifests that real dbt wrote."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -34,7 +35,12 @@ TIER_MODELS = {
     "through_inlined": "select tier from {{ ref('inlined') }}",
     "hard_coded": "select tier from raw.account",
     "unreadable": f"select id from {SOURCE} where ((",
+    "introspecting": f"{{% set found = adapter.get_columns_in_relation(source('sfdc', 'account')) %}} "
+    f"select id from {SOURCE}",
     "field_reader": "select name.first from {{ ref('everything') }}",
+    "other_field_reader": "select name.last from {{ ref('everything') }}",
+    "renaming": "select name as person from {{ ref('everything') }}",
+    "renamed_field_reader": "select person.first from {{ ref('renaming') }}",
 }
 
 
@@ -98,9 +104,10 @@ def test_the_safe_select_does_not_protect_from_a_new_type(shop):
 
 
 def test_what_no_model_uses_has_no_impact(shop):
-    for impact in (impact_of(shop, "spare"), impact_of(shop, "id", table=ACCOUNT._replace(schema="other"))):
-        assert (impact.models, impact.descendants, impact.exposures) == ((), (), ())
-        assert headline("It is gone", impact) == "It is gone; no model uses it."
+    impact = impact_of(shop, "spare")
+    assert (impact.models, impact.descendants, impact.exposures) == ((), (), ())
+    assert headline("It is gone", impact) == "It is gone; no model uses it."
+    assert headline("Gone", replace(impact, exposures=("Sales",))).endswith("its table feeds 1 exposure (Sales).")
 
 
 def test_a_table_that_is_known_only_by_its_bare_name_is_found(shop):
@@ -123,12 +130,17 @@ def test_a_column_is_followed_through_stars_and_never_matched_as_text(tiers):
         "through_inlined": "breaks by column",
         "hard_coded": "breaks by column",
         "unreadable": "may_break by table",
+        "introspecting": "may_break by table",
     }
 
 
 def test_a_lost_field_breaks_only_models_that_name_it(tiers):
     found = fates(impact_of(tiers, "name.first"))
-    assert [name for name, fate in found.items() if fate.startswith("breaks")] == ["field_reader"]
+    assert [name for name, fate in found.items() if fate.startswith("breaks")] == [
+        "field_reader",
+        "renamed_field_reader",
+    ]
+    assert "other_field_reader" not in found
 
 
 def test_a_lost_table_breaks_all_its_readers_but_those_that_allow_for_it(tiers):
