@@ -11,7 +11,7 @@ from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.drift.changes import Change, fingerprint_of
 from airflow_dbt_audit.drift.options import read_options
 from airflow_dbt_audit.drift.results import DriftResult, bullets, change_lines, overview
-from airflow_dbt_audit.reports.document import plural
+from airflow_dbt_audit.reports.document import one_line, plural
 from airflow_dbt_audit.warehouse.catalog import Catalog
 from airflow_dbt_audit.warehouse.profile_history import FORMAT_VERSION, PROFILES
 from airflow_dbt_audit.warehouse.protocol import Warehouse
@@ -37,6 +37,11 @@ WHERE {alert_key} = {key} ORDER BY {revision} DESC, {announced_at} DESC LIMIT 1
 #: How many changes are stored by name, to word the next alert. The fingerprint covers all.
 _REMEMBERED = 200
 _REMEMBERED_LENGTH = 300
+_OPENINGS = {
+    "new": "Schema drift",
+    "changed": "Schema drift changed",
+    "reminder": "Reminder, schema drift is still there",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +57,7 @@ class Alert:
     revision: int
     #: Of the changes that are severe enough to announce.
     fingerprint: str
-    #: Their sentences, by each one's own fingerprint.
+    #: The sentences of those and of the minor ones that are listed with them, by each one's own fingerprint.
     changes: dict[str, str]
 
 
@@ -84,14 +89,15 @@ def pending_alert(
         last = _last(_table(hook, options.profile_table), options.alert_key)
     if (status := _status(changes, last, options.remind_after)) is None:
         return None
+    listed = result.changes if changes else ()
     return Alert(
         status=status,
-        summary="\n".join(_message(status, result, last)),
+        summary="\n".join(_message(status, result, last, hook.conn_id)),
         profile_table=options.profile_table,
         alert_key=options.alert_key,
         revision=last.revision + 1,
         fingerprint=fingerprint_of(changes),
-        changes={fingerprint_of([change]): change.detail[:_REMEMBERED_LENGTH] for change in changes[:_REMEMBERED]},
+        changes={fingerprint_of([change]): change.detail[:_REMEMBERED_LENGTH] for change in listed[:_REMEMBERED]},
     )
 
 
@@ -125,27 +131,26 @@ def _status(changes: Sequence[Change], last: _Announced, remind_after: timedelta
     return "reminder" if remind_after is not None and datetime.now(UTC) - last.at >= remind_after else None
 
 
-def _message(status: str, result: DriftResult, last: _Announced) -> list[str]:
+def _message(status: str, result: DriftResult, last: _Announced, conn_id: str) -> list[str]:
     standing = {fingerprint_of([change]) for change in result.changes}
-    over = bullets([detail for key, detail in last.changes.items() if key not in standing])
+    # Not "fixed": an accepted column is still missing, and so is one whose whole table has gone since.
+    over = _section("No longer reported:", bullets([text for key, text in last.changes.items() if key not in standing]))
+    where = one_line(f"in {result.profile_table} (connection {conn_id})")
+    rest = [*over, *_section("Warnings:", bullets(result.warnings))]
     if status == "recovered":
         minor = f" {plural(len(result.changes), 'minor change')} left." if result.changes else ""
-        return [
-            f"Schema drift recovered: what was reported is gone or accepted.{minor}",
-            *_section("No longer so:", over),
-        ]
-    footer = f"If this is intended, accept it with the fingerprint {result.fingerprint}."
-    if status != "changed":
-        opening = "Schema drift" if status == "new" else "Reminder, schema drift is still there"
-        return [f"{opening}: {overview(result.changes)}", *change_lines(result.changes), footer]
-    known = [change for change in result.changes if fingerprint_of([change]) in last.changes]
-    news = [change for change in result.changes if fingerprint_of([change]) not in last.changes]
+        return [f"Schema drift recovered: it was undone or accepted.{minor}", *rest, f"The profiles are {where}."]
+    footer = f"If this is intended, accept it {where} with the fingerprint {result.fingerprint}."
+    listed = _by_novelty(result.changes, last) if status == "changed" else change_lines(result.changes)
+    return [f"{_OPENINGS[status]}: {overview(result.changes)}", *listed, *rest, footer]
+
+
+def _by_novelty(changes: Sequence[Change], last: _Announced) -> list[str]:
+    known = [change for change in changes if fingerprint_of([change]) in last.changes]
+    news = [change for change in changes if fingerprint_of([change]) not in last.changes]
     return [
-        f"Schema drift changed: {overview(result.changes)}",
-        *_section("Not reported before:", change_lines(news, result.changes[0])),
-        *_section("Still there:", change_lines(known, result.changes[0])),
-        *_section("No longer so:", over),
-        footer,
+        *_section("Not reported before:", change_lines(news, changes[0])),
+        *_section("Still there:", change_lines(known, changes[0])),
     ]
 
 

@@ -43,20 +43,21 @@ def test_undoing_a_change_says_recovered_once_and_the_same_drift_is_news_again(n
 @one_warehouse
 def test_a_changed_drift_tells_what_is_new_and_minor_changes_stay_quiet(nights):
     announce(nights, "a int, b int, c int")
-    announce(nights, "a int")
-    assert announce(nights, "a int, added date") is None
+    announce(nights, "a int, early time")
+    assert announce(nights, "a int, early time, added date") is None
     assert pending(nights, notify_on="info").status == "changed"
-    lines = announce(nights, "b int").summary.replace(f"{nights.warehouse.schema}.", "").splitlines()
+    lines = announce(nights, "b int, early time").summary.replace(f"{nights.warehouse.schema}.", "").splitlines()
     assert lines[:-1] == [
-        "Schema drift changed: 2 changes in t (2 breaking).",
+        "Schema drift changed: 3 changes in t (2 breaking, 1 info).",
         "Not reported before:",
         "- breaking: t.a is missing (was INTEGER)",
         "Still there:",
         "- breaking: t.c is missing (was INTEGER)",
-        "No longer so:",
+        "- info: t.early is new (TIME)",
+        "No longer reported:",
         "- t.b is missing (was INTEGER)",
     ]
-    assert nights.detect().fingerprint in lines[-1]
+    assert f"(connection {nights.warehouse.conn_id}) with the fingerprint {nights.detect().fingerprint}" in lines[-1]
     nights.accept()
     assert pending(nights).status == "recovered"
 

@@ -27,6 +27,19 @@ def test_all_sources_are_profiled_and_one_that_never_existed_only_warns(warehous
     assert nights.night(manifest=manifest) == ["account table_missing"]
 
 
+def test_only_a_table_that_the_project_knows_is_said_to_be_unread(warehouse, nights, manifest):
+    nights.profile()
+    warehouse.create_table("account", "id int, name text, region text")
+    warehouse.drop_table("not_a_source")
+    nights.profile()
+    result = nights.detect(manifest=manifest)
+    alert = pending_alert(warehouse.hook, result, profile_table=nights.table, alert_key="k")
+    assert [change.impact is None for change in result.changes] == [False, True]
+    assert [line.endswith("; no model uses it.") for line in result.summary.splitlines()] == [False, True, False]
+    assert "has no source or model for" in result.warnings[0]
+    assert result.warnings[0][:100] in alert.summary
+
+
 def test_the_alert_leads_with_the_change_that_reaches_most(warehouse, nights, manifest):
     source = {"manifest": manifest, "tables": "source('sfdc', 'account')"}
     nights.profile(**source)
