@@ -112,7 +112,8 @@ class _Acceptance:
             now = listing([change.detail for change in changes], 3) or "no drift"
             raise InputError(
                 f"Nothing was accepted: the drift is no longer the one that was reviewed. Its fingerprint is now "
-                f"{found}, not {reviewed} ({now}). Review it again; if it was seen live, take a profile first."
+                f"{found}, not {reviewed} ({now}). Review it again. If the check had tables or exclude_tables, give "
+                "the same here; if it was live, take a profile first."
             )
 
     def _wanted_columns(self, comparison: Comparison) -> tuple[str, ...]:

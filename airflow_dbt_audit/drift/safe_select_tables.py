@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from airflow_dbt_audit.core.names import Name, Part
+from airflow_dbt_audit.core.names import Name, Part, nearest
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.drift.options import Options
 from airflow_dbt_audit.drift.profiles import ProfiledColumn, TableProfile, is_unadopted
@@ -28,9 +28,10 @@ def read_table(store: ProfileStore, name: Name, options: Options) -> ProfiledTab
     relation = _choose(store.catalog, name, {*base, *current})
     latest, accepted = _profile_of(relation, current), _profile_of(relation, base)
     if latest is None:
+        hint = nearest(name.text, map(store.label, store.tables()[options.current_profile]))
         raise InputError(
             f"There is no current profile of {name.text!r}: {store.table.label} has no rows for it under "
-            f"{options.current_profile!r}. Take a profile first."
+            f"{options.current_profile!r}. Check the name, or take a profile first.{hint}"
         )
     _check_age(latest, name, options)
     relation = relation or _in_catalog(store.catalog, name)

@@ -118,6 +118,13 @@ def test_a_source_call_names_the_table(duckdb_warehouse, tmp_path):
     assert account.select("id", table_name="source('sfdc', 'account')", manifest=manifest).table == "main.account"
 
 
+def test_a_mistyped_table_gets_the_nearest_profiled_names(duckdb_warehouse):
+    account = Account(duckdb_warehouse)
+    account.becomes("id int")
+    with pytest.raises(InputError, match=r"Nearest: main\.account"):
+        account.select("id", table_name="acount")
+
+
 def test_without_a_profile_table_there_is_no_current_profile_and_nothing_is_created(duckdb_warehouse):
     with pytest.raises(InputError, match="no current profile"):
         Account(duckdb_warehouse).select("id")
