@@ -78,6 +78,14 @@ def test_synonyms_in_the_base_are_not_drift(warehouse, nights):
     assert nights.night() == []
 
 
+@pytest.mark.warehouses("postgres")
+def test_a_domain_over_a_domain_is_the_type_under_both(warehouse, nights):
+    warehouse.run("CREATE DOMAIN code AS varchar(5)", "CREATE DOMAIN region AS code", "CREATE TABLE t (a region)")
+    nights.profile()
+    warehouse.run("ALTER TABLE t ALTER a TYPE varchar(9)")
+    assert nights.night() == ["t.a type_widened"]
+
+
 def test_a_change_of_case_breaks_only_where_the_engine_cares(warehouse, nights):
     warehouse.create_table("t", '"NETSALES" int')
     nights.profile()

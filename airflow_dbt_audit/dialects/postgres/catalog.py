@@ -7,19 +7,30 @@ from airflow_dbt_audit.dialects.catalog import CatalogSql
 NAMESPACE = "SELECT CAST(current_database() AS TEXT), CAST(current_schemas(false) AS TEXT[])"
 SCHEMAS = "SELECT nspname FROM pg_catalog.pg_namespace WHERE nspname !~ '^pg_' AND nspname <> 'information_schema'"
 
-# A domain is reported as the type under it, which is what decides how its values compare.
+# A domain is reported as the type under it and under any further domains, which decides how its values compare.
+# Joined to the domains, or without the filters on typtype, the query looks so dear that compiling it takes seconds.
 _COLUMNS = """
+WITH RECURSIVE domains AS (
+  SELECT t.oid, t.typbasetype, t.typtypmod
+  FROM pg_catalog.pg_type AS t JOIN pg_catalog.pg_type AS base ON base.oid = t.typbasetype AND base.typtype <> 'd'
+  WHERE t.typtype = 'd'
+  UNION ALL
+  SELECT t.oid, d.typbasetype, d.typtypmod FROM pg_catalog.pg_type AS t JOIN domains AS d ON d.oid = t.typbasetype
+  WHERE t.typtype = 'd'
+)
 SELECT n.nspname, c.relname,
   CASE c.relkind WHEN 'v' THEN 'view' WHEN 'm' THEN 'materialized view' WHEN 'f' THEN 'external table'
     ELSE 'table' END,
   a.attname,
-  format_type(COALESCE(d.typbasetype, a.atttypid), COALESCE(d.typtypmod, a.atttypmod)),
+  COALESCE(
+    (SELECT jsonb_object_agg(oid, format_type(typbasetype, typtypmod)) FROM domains) ->> CAST(a.atttypid AS TEXT),
+    format_type(a.atttypid, a.atttypmod)
+  ),
   NOT a.attnotnull,
   has_schema_privilege(n.oid, 'USAGE')
 FROM pg_catalog.pg_class AS c
 JOIN pg_catalog.pg_namespace AS n ON n.oid = c.relnamespace
 LEFT JOIN pg_catalog.pg_attribute AS a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
-LEFT JOIN pg_catalog.pg_type AS d ON d.oid = a.atttypid AND d.typtype = 'd'
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname IN ({schemas}) AND {named}
 ORDER BY c.oid, a.attnum
 """
