@@ -11,7 +11,7 @@ from airflow_dbt_audit.drift.changes import SEVERITIES, Change, Grader
 from airflow_dbt_audit.drift.options import Options
 from airflow_dbt_audit.drift.profiles import MISSING_SUFFIX, TableProfile, is_unadopted
 from airflow_dbt_audit.drift.snapshot import profiles_of
-from airflow_dbt_audit.drift.store import Entry, ProfileStore
+from airflow_dbt_audit.drift.store import Entry, ProfileStore, outline_of
 from airflow_dbt_audit.drift.survey import Survey
 from airflow_dbt_audit.drift.versions import History
 from airflow_dbt_audit.errors import InputError
@@ -77,7 +77,8 @@ def live_comparison(
 ) -> Comparison:
     """Compare the base with the catalog."""
     profile, catalog = options.base_profile, store.catalog
-    stored = _present(store.index([profile])[profile])
+    entries = store.index([profile])[profile]
+    stored = _present(entries)
     _require_profile(store, "base", profile, stored)
     if not names and any(map(is_unadopted, stored)):
         raise InputError(
@@ -89,9 +90,14 @@ def live_comparison(
     now = list(profiles_of(catalog.warehouse, survey.tables.values(), survey.taken_at))
     now += [TableProfile(relation, None, (), survey.taken_at) for relation in sorted(gone)]
     checked: dict[Relation, datetime | None] = {table.relation: survey.taken_at for table in now}
-    wanted = [relation for relation in stored if homes.get(relation, relation) in checked]
+    differing = {table.relation: table for table in now if not _is_as_stored(table, entries.get(table.relation))}
+    wanted = [relation for relation in stored if homes.get(relation, relation) in differing]
     base = {homes.get(relation, relation): table for relation, table in store.read([profile], wanted)[profile].items()}
-    return Comparison(checked, [Pair(base.get(table.relation), table) for table in now], warnings)
+    return Comparison(checked, [Pair(base.get(relation), table) for relation, table in differing.items()], warnings)
+
+
+def _is_as_stored(table: TableProfile, entry: Entry | None) -> bool:
+    return entry is not None and entry.is_like(table.kind, outline_of(table))
 
 
 def _qualified(store: ProfileStore, names: Sequence[Name], stored: Collection[Relation]) -> list[Name]:

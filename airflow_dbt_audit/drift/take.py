@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from os import PathLike
 
 from airflow_dbt_audit.drift import scope
@@ -56,19 +56,21 @@ def take_profile(
     check_profile_arguments(
         {"tables": options.tables or None, "schemas": options.schemas or None, "manifest": manifest}
     )
-    with hook.session():
-        store = ProfileStore(Catalog(hook), options.profile_table)
-        with _without_garbage_collection():
-            survey = _survey(store, options)
-        if not store.table.is_complete:
-            # A mistyped name should not leave new tables or columns behind.
-            survey.reconcile(set().union(*store.tables().values()))
-        storing = Storing(store, survey, options)
-        store.table.create()
-        storing.history.table.create()
-        with _without_garbage_collection():
-            rewrite(store.table, storing.plan)
-        return storing.result
+    # Scans take far longer than collections do, and their queries leave garbage.
+    with hook.session(), nullcontext() if options.null_rates else _without_garbage_collection():
+        return _take(ProfileStore(Catalog(hook), options.profile_table), options)
+
+
+def _take(store: ProfileStore, options: Options) -> ProfileResult:
+    survey = _survey(store, options)
+    if not store.table.is_complete:
+        # A mistyped name should not leave new tables or columns behind.
+        survey.reconcile(set().union(*store.tables().values()))
+    storing = Storing(store, survey, options)
+    store.table.create()
+    storing.history.table.create()
+    rewrite(store.table, storing.plan)
+    return storing.result
 
 
 @contextmanager
