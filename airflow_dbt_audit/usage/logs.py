@@ -54,12 +54,9 @@ class QueryLog:
             [(first, last, executions)] = self._warehouse.fetch(part.span(self._options.window))
         self.executions += int(executions or 0)
         if first is not None:
-            self.widen(from_micros(int(first)), from_micros(int(last)))
+            start, end = from_micros(int(first)), from_micros(int(last))
+            self.start, self.end = min(start, self.start or start), max(end, self.end or end)
         return first is not None
-
-    def widen(self, start: datetime, end: datetime) -> None:
-        """Note that the log reaches at least from one time to another."""
-        self.start, self.end = min(start, self.start or start), max(end, self.end or end)
 
     @contextmanager
     def reading(self, name: str, region: str | None) -> Iterator[None]:
@@ -130,8 +127,11 @@ def open_log_table(catalog: Catalog, options: Options, name: str, manifest: Mani
     with query_log.reading(snapshots.runs.label, None):
         runs = snapshots.read_runs()
     query_log.add(label, snapshots.log(columns))
+    # Either table may have been pruned or dropped without the other, so only the time that both have is covered.
+    query_log.start, query_log.end = (
+        (max(query_log.start, runs[0].at), runs[-1].at) if query_log.start and runs else (None, None)
+    )
     for run in runs:
-        query_log.widen(run.at, run.at)
         if run.previous_at and run.previous_at < options.as_of and run.at > options.start:
             query_log.gaps += run.gaps(options.exclude_users)
             query_log.merges_schemas |= run.merges_schemas

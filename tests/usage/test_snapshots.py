@@ -179,6 +179,16 @@ def test_snapshots_at_the_same_time_store_each_call_once_and_no_password(site):
     assert not site.warehouse.rows(f"SELECT 1 FROM {site.log_table} WHERE query_text LIKE '%LOGIN PASSWORD%'")
 
 
+@pytest.mark.parametrize("lost", ["", "__snapshots"])
+def test_a_table_that_was_dropped_alone_takes_its_time_out_of_the_log(site, lost):
+    site.begin()
+    site.run("ana", f"select id from {site.orders}")
+    site.warehouse.run(f"DROP TABLE {site.log_table}{lost}")
+    site.snapshot()
+
+    assert not site.check().log.covers_window
+
+
 def test_a_later_format_is_refused(site):
     site.begin()
     site.warehouse.run(f"UPDATE {site.log_table}__snapshots SET format_version = 2")
