@@ -29,14 +29,14 @@ def _matches(pattern: re.Pattern[str], text: str | None) -> bool:
 
 
 def sessions(known: Collection[Relation], models: Collection[Relation]) -> Callable[..., Namespace]:
-    """Reads a log's database and schema, which may be quoted, or a whole search path, or missing."""
+    """Reads a log's database and schema, which may be quoted, qualified, a search path as text or array, or missing."""
     databases = {relation.database for relation in models}
     home = next(iter(databases)) if len(databases) == 1 else None
     schemas = {relation.schema for relation in known}
 
     @lru_cache(maxsize=4096)
     def namespace(database: str | None, schema: str | None, user: str | None) -> Namespace:
-        path = [schema] if schema in schemas else [_bare(item) for item in (schema or "").split(",")]
+        path = [schema] if schema in schemas else [_bare(item) for item in re.split("[,.]", schema or "")]
         searched = (user if item == "$user" else item for item in path)
         return Namespace(_bare(database or "") or home, tuple(filter(None, searched)))
 
@@ -44,4 +44,4 @@ def sessions(known: Collection[Relation], models: Collection[Relation]) -> Calla
 
 
 def _bare(name: str) -> str:
-    return name.strip().strip('"`')
+    return name.strip().strip("\"'`[]{}")

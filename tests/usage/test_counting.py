@@ -94,7 +94,9 @@ def test_columns_are_told_by_name_star_and_view_and_no_text_is_shown(warehouse, 
 
 
 def test_bare_names_go_by_the_sessions_schema(warehouse):
-    models = create_models(warehouse, "here", "elsewhere", "unsure", "on_path", "other_database")
+    models = create_models(
+        warehouse, "here", "elsewhere", "unsure", "on_path", "in_array", "qualified", "other_database"
+    )
     dev = warehouse.new_schema("dev")
     warehouse.create_table("elsewhere", "id int", schema=dev)
     rows = [
@@ -102,6 +104,8 @@ def test_bare_names_go_by_the_sessions_schema(warehouse):
         query("select id from elsewhere", schema_name=dev),
         query("select id from unsure"),
         query("select id from on_path", schema_name='"$user", {s}'),
+        query("select id from in_array", schema_name="{public,{s}}"),
+        query("select id from qualified", schema_name="{d}.{s}"),
         query("select id from {s}.other_database", database_name="other"),
         *built("here", "elsewhere", "unsure", "other_database"),
     ]
@@ -111,7 +115,7 @@ def test_bare_names_go_by_the_sessions_schema(warehouse):
         "here": ("used", 1),
         "elsewhere": ("unused", 0),
         "unsure": ("unknown", 0),
-        "on_path": ("used", 1),
+        **dict.fromkeys(["on_path", "in_array", "qualified"], ("used", 1)),
         "other_database": ("unused", 0),
     }
     assert "the name has no schema" in found["unsure"]["reason"]
