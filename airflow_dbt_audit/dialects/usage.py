@@ -12,7 +12,12 @@ from airflow_dbt_audit.dialects.builder import SqlBuilder
 from airflow_dbt_audit.dialects.usage_log import Columns, LogSql, Referenced
 
 #: Gives a table's columns, or none if the connection cannot read it. For evidence that is optional.
-Look = Callable[[exp.Table], Columns]
+Look = Callable[[exp.Table | exp.Subquery], Columns]
+
+
+def batches(names: Sequence[str], size: int) -> list[Sequence[str]]:
+    """For a catalog that refuses a filter which selects too much."""
+    return [names[start : start + size] for start in range(0, len(names), size)]
 
 
 class CountersSql(ABC):
@@ -80,8 +85,12 @@ class UsageSql(ABC):
         """The same for tables of which one of these, given by schema, is a partition: as if each were a view."""
         return []
 
-    def functions(self, database: str, look: Look) -> list[str]:
-        """Queries for database, schema, name and body of users' functions, where the log may not show their reads."""
+    def functions(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
+        """Queries for database, schema, name and body (NULL if hidden) of functions whose reads go unlogged."""
+        return []
+
+    def policies(self) -> list[str]:
+        """Queries for database, schema and name of a table, and a condition that runs when it is read."""
         return []
 
     def blind_spots(self, look: Look) -> list[str]:

@@ -16,7 +16,7 @@ from airflow_dbt_audit.reads.known import KnownTables, Match
 from airflow_dbt_audit.reads.rows import NOTHING, Field, Origin, Origins, Rows, Scope, doubted
 
 #: Functions that run the query, or read the table, that a string gives them.
-RUNS_TEXT = r"query|query_table|to_query|crosstab\d?|connectby|ts_stat|(?:query|table)_to_xml\w*"
+RUNS_TEXT = r"query|query_table|to_query|crosstab\d?|connectby|ts_stat|(?:query|table)_to_xml\w*|system\$\w*reference"
 WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.MultitableInserts)
 _STRINGS = (exp.Literal, exp.RawString, exp.Heredoc, exp.ByteString)
 _LEAVES = frozenset({exp.Literal, exp.Identifier, exp.DataType, exp.Var, exp.Null, exp.Boolean, exp.Lock, exp.JSONPath})

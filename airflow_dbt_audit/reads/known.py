@@ -28,7 +28,8 @@ class KnownTable:
     namespace: Namespace | None = None
     #: Whether the table may have more columns than these.
     partial: bool = False
-    #: Whether it stands for a function: its name then ends in ``()``, and its definition is a body in any language.
+    #: Whether the definition is code in any language, which a read might run: a table's row policies, or the body of
+    #: a function, whose name then ends in ``()``.
     is_function: bool = False
 
 

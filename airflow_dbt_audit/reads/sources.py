@@ -74,6 +74,9 @@ class SourceReader(StarReader, ABC):
             return self._aliased(inner.rows, node) if node.alias else inner
         if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier | exp.Dot) and _is_name(node.this):
             return self._table_named(node, earlier)
+        if isinstance(node, exp.TableAlias):
+            # After |> AS name, sqlglot puts the bare alias where the table belongs.
+            return self._stored([self.part(node.this)], node, earlier)
         if isinstance(node, exp.Query):
             return self._aliased(self.query(node, earlier if self.known.rules.implicit_lateral else outer), node)
         if isinstance(node, exp.Lateral) and isinstance(node.this, exp.Query):

@@ -27,7 +27,9 @@ def _pattern(source: str) -> re.Pattern[str]:
     return re.compile(source, re.IGNORECASE | re.DOTALL)
 
 
+# On Snowflake, ->> chains a query to any of these.
 _READS_NOTHING = _pattern(
+    r"(?!.*->>\s*+(?:select|with)\b)"
     r"(?:show|desc|describe|grant|revoke|drop|undrop|truncate|comment|vacuum|analy[sz]e|reindex|cluster|lock|commit|end"
     r"|rollback|abort|savepoint|release|start|use|reset|unset|discard|deallocate|fetch|move|close|listen|unlisten|notify"
     r"|checkpoint|pragma|install|attach|detach|put|get|list|ls|remove|rm|explain(?!.{0,60}?\banaly[sz]e\b)"
@@ -47,6 +49,7 @@ _HOLDS_SQL = _pattern(
 )
 _COMPUTED_TABLE = _pattern(r"\b(?:identifier|table)\s*+\(\s*+[$:?]")
 _COMPUTED_SQL = _pattern(r"\bexecute\s++(?:immediate\s++)?+(?!(?:'[^']*+'|\$\$[^$]*+\$\$)\s*+(?:$|;|using\b|into\b))")
+_RUNS_ARGUMENT = _pattern(r"""(?<!return\s)\bquery(?:_table)?"?\((?!\s*+''\s*+[,)])""")
 _RUNS_BLOCK = _pattern(r"do\b|execute\s++immediate\b")
 _REACHES_FROM = _pattern(r"^(?!\W*+(?:select|with)\b)|\bfrom\b")
 _CREATE_AS = _pattern(
@@ -141,6 +144,12 @@ class StatementReader:
         if (head := _CREATE_AS.match(statement.code)) and (built := self._walk(_creating(head, "SELECT 1"), namespace)):
             reader.findings.builds = built.builds
         return reader.findings
+
+
+def computes_sql(body: str, dialect: Dialect) -> bool:
+    """Whether a function's body runs SQL that it puts together, and so might read a table that it does not name."""
+    statements = lexer_for(dialect.reading, dialect.names.quote).statements(body)
+    return any(_COMPUTED_SQL.search(each.code) or _RUNS_ARGUMENT.search(each.code) for each in statements)
 
 
 def _creating(head: re.Match[str], query: str) -> str:

@@ -75,7 +75,7 @@ class Attributor:
         found.doubt(Cause.MERGED, facts.namesakes, self._all_columns(facts.namesakes))
         recorded = self._usage.referenced(facts.referenced) if facts.referenced else []
         for reference in recorded:
-            if relation := self._by_full_name.get(reference.name):
+            for relation in self._recorded_as(reference.name):
                 self._add_recorded(found, relation, reference, facts)
         if not recorded and self._reaches_opaque_view(reads):
             found.doubts_all = Cause.OPAQUE_VIEW
@@ -85,6 +85,11 @@ class Attributor:
             found.doubt(facts.flaw, found.direct | found.indirect, found.named | found.star)
             found.direct, found.indirect, found.named, found.star = set(), set(), set(), set()
         return found
+
+    def _recorded_as(self, name: str) -> list[Relation]:
+        if name.endswith("*"):
+            return [relation for full, relation in self._by_full_name.items() if full.startswith(name[:-1])]
+        return [self._by_full_name[name]] if name in self._by_full_name else []
 
     def _cause_of_doubt(self, facts: Facts) -> Cause:
         if not facts.reads.understood:

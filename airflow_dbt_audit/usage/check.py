@@ -159,7 +159,7 @@ class _Check:
             )
         if retirement and retirement.candidates and (views := self.surroundings.opaque_views):
             names = listing(sorted(map(self.catalog.label, views)))
-            yield f"A model that is safe to retire may still lie under a view whose definition is hidden: {names}."
+            yield f"A model that is safe to retire may still lie under a hidden definition or computed SQL: {names}."
 
     def _retirement(self, manifest: Manifest, judged: Sequence[ModelUsage], tally: Tally) -> Retirement:
         checked = {

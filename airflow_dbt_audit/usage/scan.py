@@ -33,7 +33,7 @@ class Entry(NamedTuple):
 
 
 # With these, two texts that differ only in a literal may read different things.
-_LITERALS_MATTER = "immediate|[*][[:space:]]+ilike|(identifier|table|columns|query|crosstab)[[:space:]]*[(]"
+_LITERALS_MATTER = "immediate|[*][[:space:]]+ilike|(identifier|table|columns|query|crosstab|reference)[[:space:]]*[(]"
 _SENT = """
 SELECT {sender} AS sender, {user} AS user_name, {tag} AS tag_text, {script} AS script_text, e.database_name,
   e.schema_name, e.statement_kind, e.referenced, e.query_text, e.calls, e.at_micros, e.entry_id,
@@ -79,9 +79,9 @@ class Scan:
         return self._dialect.render(exp.union(single, repeated, distinct=False))
 
     def rest(self, keywords: Sequence[str]) -> str:
-        """What :meth:`window` leaves out, up to its end, at least as far as it holds one of the keywords."""
+        """What :meth:`window` leaves out, up to its end, at least as far as it holds a keyword or a wildcard."""
         narrows = all(keywords) and len(keywords) <= self._dialect.usage.max_keywords
-        narrowed = self._matches("LOWER(e.query_text)", "|".join(keywords)) if narrows else exp.true()
+        narrowed = self._matches("LOWER(e.query_text)", "|".join([*keywords, "[*]`"])) if narrows else exp.true()
         nothing = self._dialect.cast(exp.null(), Kind.TEXT)
         entries = self._entries(Period(None, self._options.as_of))
         sent = self._sent(entries, user=nothing, day=nothing, narrowed=narrowed)

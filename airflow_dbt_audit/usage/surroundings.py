@@ -13,7 +13,7 @@ from airflow_dbt_audit.core.tables import Relation, Table
 from airflow_dbt_audit.dialects.usage import Look
 from airflow_dbt_audit.dialects.usage_log import Columns, from_micros
 from airflow_dbt_audit.errors import AccessDeniedError, ConnectionLostError, WarehouseError
-from airflow_dbt_audit.reads import KnownTable
+from airflow_dbt_audit.reads import KnownTable, computes_sql
 from airflow_dbt_audit.usage.keywords import Keywords
 from airflow_dbt_audit.usage.scope import Model
 from airflow_dbt_audit.warehouse.catalog import Catalog
@@ -25,27 +25,31 @@ log = logging.getLogger(__name__)
 _MAX_CATALOG_QUERIES = 20
 
 
-def describe(warehouse: Warehouse, table: exp.Table) -> Columns:
+def describe(warehouse: Warehouse, table: exp.Table | exp.Subquery) -> Columns:
     """The columns of a table or view that the catalog may not list."""
     columns = warehouse.describe(warehouse.dialect.sql("SELECT * FROM {table} AS l", table=table))
     return {column.name.strip().lower(): column for column in columns}
 
 
 @contextmanager
-def _optional(what: str) -> Iterator[None]:
+def _optional(what: str, warnings: list[str] | None = None) -> Iterator[None]:
+    """Go on after an error. One that is not for want of a grant, such as a size limit, goes into ``warnings``."""
     try:
         yield
     except ConnectionLostError:
         raise
-    except WarehouseError:
-        log.info("Going on without %s: absent, or not granted.", what)
+    except WarehouseError as error:
+        if warnings is None or isinstance(error, AccessDeniedError):
+            log.info("Going on without %s: absent, or not granted.", what)
+        else:
+            warnings.append(f"Went on without {what}. {error}")
 
 
 def looker(warehouse: Warehouse) -> Look:
     """Describes optional evidence, which has no columns where it is absent or not granted."""
 
     @cache
-    def look(table: exp.Table) -> Columns:
+    def look(table: exp.Table | exp.Subquery) -> Columns:
         with _optional(warehouse.dialect.render(table)):
             return describe(warehouse, table)
         return {}
@@ -65,11 +69,16 @@ class Surroundings:
         #: Where the models lie, on a warehouse that has regions.
         self.regions = sorted({self._region(*model.relation[:2]) or "" for model in models} - {""})
 
-        functions = self._functions()
-        definitions = self._definitions() | functions
-        views = _views_over([model.relation for model in models], definitions)
-        #: Views whose definition the role may not see, so that anything may lie under them.
-        self.opaque_views = frozenset(relation for relation in views if not definitions[relation])
+        definitions = self._definitions()
+        bodies = self._functions() | self._policies(definitions)
+        definitions |= bodies
+        #: Views and functions whose definition is hidden or computes its SQL, so that anything may lie under them.
+        self.opaque_views = frozenset(
+            relation
+            for relation, text in definitions.items()
+            if not text or (relation in bodies and computes_sql(text, catalog.warehouse.dialect))
+        )
+        views = _views_over({*(model.relation for model in models), *self.opaque_views}, definitions)
         self.blind_spots = tuple(self._usage.blind_spots(self._look))
         neighbours = self._neighbours({*(model.relation for model in models), *(views.keys() - self.opaque_views)})
         tables = {table.relation: table for table in (*neighbours, *(model.table for model in models))}
@@ -80,7 +89,7 @@ class Surroundings:
                 _column_names(tables.get(relation)),
                 views.get(relation) or None,
                 namespace,
-                is_function=relation in functions,
+                is_function=relation in bodies,
             )
             for relation in dict.fromkeys([*tables, *views])
         ]
@@ -103,7 +112,7 @@ class Surroundings:
 
     def _figures(self, database: str, queries: Iterable[str]) -> Iterator[tuple[Relation, int]]:
         for query in queries:
-            with _optional("some ages or sizes"):
+            with _optional("some ages or sizes", self._warnings):
                 for schema, name, figure in self._warehouse.fetch(query):
                     if figure is not None:
                         yield Relation(database, schema, name), int(figure)
@@ -119,10 +128,20 @@ class Surroundings:
     def _functions(self) -> dict[Relation, str]:
         """Each is followed as a view is. Overloads count as one."""
         bodies: dict[Relation, str] = defaultdict(str)
-        for query in dict.fromkeys(each for home in self._homes for each in self._usage.functions(home, self._look)):
-            for database, schema, name, body in self._view_rows([query]):
-                bodies[Relation(database, schema, f"{name}()")] += f"{body};\n"
+        queries = (
+            each for home in self._homes for each in self._usage.functions(home, self._schemas(home), self._look)
+        )
+        for database, schema, name, body in self._view_rows(dict.fromkeys(queries)):
+            bodies[Relation(database, schema, f"{name}()")] += "" if body is None else f"{body}\n;"
         return dict(bodies)
+
+    def _policies(self, definitions: Mapping[Relation, str | None]) -> dict[Relation, str]:
+        """A read of a table runs its row policies, as a call runs a function's body."""
+        bodies: dict[Relation, str] = {}
+        for *names, condition in self._view_rows(self._usage.policies()):
+            table = Relation(*names)
+            bodies[table] = f"{bodies.get(table) or definitions.get(table) or ''};{condition}"
+        return bodies
 
     def _schemas(self, database: str) -> list[str]:
         """A query cannot join tables of two regions, so schemas elsewhere do not matter."""
@@ -135,7 +154,7 @@ class Surroundings:
             schemas = list(tables)
             everywhere = self._schemas(database) if database in self._homes else schemas
             is_cheap = len(self._warehouse.dialect.catalog.columns(database, everywhere, None)) <= _MAX_CATALOG_QUERIES
-            with _optional(f"the columns of other tables in {database}"):
+            with _optional(f"the columns of other tables in {database}", self._warnings):
                 yield from self._warehouse.tables(database, everywhere if is_cheap else schemas)
 
     def _view_rows(self, queries: Iterable[str]) -> Iterator[Row]:
@@ -146,15 +165,14 @@ class Surroundings:
                 self._warnings.append(f"Reads through some views or functions may be missed. {error}")
 
 
-def _views_over(models: Sequence[Relation], views: Mapping[Relation, str | None]) -> dict[Relation, str | None]:
-    """The views that may lead to a model, or are one."""
-    keywords = Keywords({*models, *views})
+def _views_over(tables: set[Relation], views: Mapping[Relation, str | None]) -> dict[Relation, str | None]:
+    """The views that may lead to one of the tables, or are one."""
+    keywords = Keywords({*tables, *views})
     readers = defaultdict(list)
     for view, definition in views.items():
         for relation in keywords.mentioned_in(definition or ""):
             readers[relation].append(view)
-    reached = {*models, *(view for view, definition in views.items() if not definition)}
-    waiting = list(reached)
+    reached, waiting = set(tables), list(tables)
     while waiting:
         new = set(readers[waiting.pop()]) - reached
         reached |= new

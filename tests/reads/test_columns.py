@@ -93,6 +93,7 @@ SPECIAL = {
         'select "note", r"\\"", """ from users """ from orders': "orders()",
         "select id from orders where id = @amt": "orders(id)",
         "from orders |> where amt > 1 |> select id": "orders(amt id)",
+        "from orders |> as o |> where o.amt > 1 |> select id": "orders(amt id)",
     },
 }
 

@@ -142,6 +142,47 @@ def test_text_and_referenced_tables_together_across_projects_and_regions(bigquer
     assert {location for sql, location in sent if "`jobs_2`" in sql} == {"EU"}
 
 
+def test_wildcards_and_functions_are_followed_also_on_a_cache_hit(bigquery_warehouse, jobs, monkeypatch):
+    warehouse, others = bigquery_warehouse, usage.information_schema
+    models = create_models(warehouse, "day_1", "week_1", "year_1", "called", "idle")
+    # Made up, since the emulator has neither routines' bodies nor partitions' sizes.
+    place, routine = (warehouse.database, warehouse.schema), ("catalog", "schema", "name", "definition", "body", "type")
+    table = "table_catalog text, table_schema text, table_name text"
+    views = {
+        "VIEWS": (f"{table}, view_definition text", [(*place, "days", fill(warehouse, "select id from `{s}.day_*`"))]),
+        "ROUTINES": (
+            ", ".join(f"routine_{name} text" for name in routine),
+            [(*place, "total", f"(select sum(amt) from {models[3]})", "SQL", "FUNCTION")],
+        ),
+        "PARTITIONS": (f"{table}, total_logical_bytes bigint", [(*place, "idle", 3), (*place, "idle", 4)]),
+    }
+    for view, (columns, rows) in views.items():
+        warehouse.create_table(view, columns, rows)
+
+    def information_schema(builder, project, dataset, view):
+        is_made_up = view in views and dataset == warehouse.schema
+        return builder.table(Relation(*place, view)) if is_made_up else others(builder, project, dataset, view)
+
+    monkeypatch.setattr(usage, "information_schema", information_schema)
+    rows = [
+        job("build", "create table {s}.idle as select 1 as id", 90),
+        job("y", "select id from `{s}.year_*`", 80),
+        job("d", "select id from {s}.days"),
+        job("w", "select id from elsewhere.bi.weeks", reads=["week_*"]),
+        job("f", "select `{d}.{s}.total`()", 0),
+    ]
+    jobs(warehouse.database, "us", rows)
+
+    found = by_name(check(warehouse, models=models))
+
+    assert pick(found, "verdict") == {
+        **dict.fromkeys(["day_1", "week_1"], "used"),
+        **dict.fromkeys(["year_1", "idle"], "unused"),
+        "called": "unknown",
+    }
+    assert (found["year_1"]["last_queried_at"], found["idle"]["size_bytes"]) == (ago(80).isoformat(), 7)
+
+
 def test_a_copy_of_jobs_serves_as_a_log_table_for_a_longer_window(bigquery_warehouse, jobs):
     models = create_models(bigquery_warehouse, "orders")
     jobs("any", "us", [job("a", "select id from {s}.orders", 200)])

@@ -1,4 +1,4 @@
-"""Reads that a query's own text does not show: through functions, and of partitions."""
+"""Reads that a query's own text does not show: through functions and policies, and of partitions."""
 
 import pytest
 
@@ -7,6 +7,18 @@ from tests.usage.logs import BOUNDS, built, by_name, check, create_log, create_m
 FUNCTION = {
     "duckdb": "create macro {name}() as ({body})",
     "postgres": "create function {name}() returns int language plpgsql as $$ begin return ({body}); end $$",
+}
+COMPUTED_AND_FIXED = {
+    "duckdb": [
+        "create macro {s}.computed(name) as table from query_table(name)",
+        "create macro {s}.fixed() as table from query('select 1')",
+    ],
+    "postgres": [
+        "create function {s}.computed(name text) returns setof int language plpgsql as "
+        "$$ begin return query execute 'select id from ' || name; end $$",
+        "create function {s}.fixed() returns setof int language plpgsql as "
+        "$$ begin /* execute it */ execute 'select 1'; return query(select 1); end $$",
+    ],
 }
 
 
@@ -31,6 +43,33 @@ def test_a_called_function_might_read_the_models_that_its_body_names(warehouse):
     assert pick(found, "verdict") == {**dict.fromkeys(names, "unknown"), "uncalled": "unused"}
     assert "named in a function that is called" in found["viewed"]["reason"]
     assert found["called"]["columns"]["id"]["verdict"] == "unknown"
+
+
+@pytest.mark.warehouses("duckdb", "postgres")
+def test_a_called_function_that_computes_its_sql_might_read_any_model(warehouse):
+    schema, models = warehouse.schema, create_models(warehouse, "orders")
+    warehouse.run(*(sql.replace("{s}", schema) for sql in COMPUTED_AND_FIXED[warehouse.name]))
+    rows = [query("select * from {s}.fixed()"), query("select * from {s}.computed('{s}.orders')", 9)]
+    log_table = create_log(warehouse, [*BOUNDS, *built("orders"), *rows])
+
+    assert check(warehouse, models=models, log_table=log_table, num_units=5).models[0].verdict == "unused"
+    assert "computes its SQL" in check(warehouse, models=models, log_table=log_table).models[0].reason
+
+
+@pytest.mark.warehouses("postgres")
+def test_a_read_of_a_table_might_read_what_its_policies_name(warehouse):
+    orders, access, idle = create_models(warehouse, "orders", "access", "idle")
+    warehouse.run(
+        f"create policy few on {orders} using (id in (select id from {access}))",
+        f"create policy own on {idle} using (note = current_user)",
+    )
+    rows = [*BOUNDS, *built("access", "idle"), query("select amt from {s}.orders")]
+
+    result = check(warehouse, models=[orders, access, idle], columns="all", log_table=create_log(warehouse, rows))
+
+    assert pick(by_name(result), "verdict") == {"orders": "used", "access": "unknown", "idle": "unused"}
+    assert "row policy" in result.models[1].reason
+    assert by_name(result)["orders"]["columns"]["amt"]["named"] == 1
 
 
 @pytest.mark.warehouses("postgres")

@@ -1,8 +1,9 @@
 """Snowflake's ACCOUNT_USAGE, as made-up tables in fakesnow."""
 
 import pytest
+from snowflake.connector.errors import ProgrammingError
 
-from airflow_dbt_audit.errors import AccessDeniedError, InputError
+from airflow_dbt_audit.errors import AccessDeniedError, InputError, WarehouseError
 from tests.usage.logs import BOUNDS, DBT, ago, built, by_name, check, create_models, fill, pick, query
 
 COMMON = {
@@ -152,6 +153,42 @@ def test_views_of_other_databases_are_followed_and_a_hidden_one_might_read_anyth
         "users": "unused",
     }
     assert "whose definition this connection may not see" in check(snowflake, models=users).models[0].reason
+
+
+def test_the_accounts_functions_are_followed_and_a_hidden_one_might_read_anything(snowflake):
+    orders, users = create_models(snowflake, "orders", "users")
+    names = ("catalog", "schema", "name", "definition", "language")
+    functions = [
+        ("BI", "PUBLIC", "TOTAL", f"select sum(amt) from {snowflake.database}.{orders}", "SQL", None),
+        ("BI", "PUBLIC", "TOTAL", f"select sum(amt) from {snowflake.database}.{users}", "SQL", ago(50)),
+        ("BI", "PUBLIC", "STAGED", None, "PYTHON", None),
+        ("BI", "PUBLIC", "SECRET", None, "SQL", None),
+    ]
+    columns = "".join(f"function_{name} text, " for name in names) + "deleted timestamptz"
+    account_usage(snowflake, "FUNCTIONS", columns, functions)
+    query_history(snowflake, [query("select bi.public.total(), staged()"), query("select secret()", 9), *BOUNDS])
+
+    found = by_name(check(snowflake, models=[orders, users], num_units=5))
+    assert pick(found, "verdict") == {"orders": "unknown", "users": "unused"}
+    assert check(snowflake, models=users).models[0].verdict == "unknown"
+
+
+def test_a_catalog_query_that_is_too_large_is_never_passed_over_in_silence(snowflake, monkeypatch):
+    query_history(snowflake, [*built("orders"), *BOUNDS])
+    models, send, refused = create_models(snowflake, "orders"), snowflake.hook._send, ["EPOCH_MICROSECOND, created"]
+
+    def refusing(sql):
+        if any(words.upper() in sql.upper() for words in refused):
+            raise ProgrammingError(msg="Information schema query returned too much data.", errno=90030)
+        return send(sql)
+
+    monkeypatch.setattr(snowflake.hook, "_send", refusing)
+    [warning] = check(snowflake, models=models).warnings
+    assert "ages or sizes" in warning
+    assert "too much data" in warning
+    refused.append("INFORMATION_SCHEMA.VIEWS")
+    with pytest.raises(WarehouseError, match="too much data"):
+        check(snowflake, models=models)
 
 
 def test_a_short_log_and_a_window_within_the_delay_give_unknown(snowflake):

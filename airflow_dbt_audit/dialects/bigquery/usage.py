@@ -10,7 +10,7 @@ from airflow_dbt_audit.core.marks import TAG
 from airflow_dbt_audit.core.tables import Column
 from airflow_dbt_audit.core.types import ColumnType, Kind
 from airflow_dbt_audit.dialects.bigquery.catalog import information_schema
-from airflow_dbt_audit.dialects.usage import Look, UsageSql
+from airflow_dbt_audit.dialects.usage import Look, UsageSql, batches
 from airflow_dbt_audit.dialects.usage_log import Columns, LogSql, Period, Referenced
 
 # A script is counted through its statements, each of which is a job, but may alone carry dbt's comment and labels.
@@ -27,10 +27,18 @@ _VIEWS = "SELECT table_catalog, table_schema, table_name, view_definition FROM {
 _MATERIALIZED_VIEWS = (
     "SELECT table_catalog, table_schema, table_name, ddl FROM {tables} WHERE table_type = 'MATERIALIZED VIEW'"
 )
+# A procedure's statements are jobs of their own. A function's reads are listed nowhere when the cache answers.
+_FUNCTIONS = """
+SELECT routine_catalog, routine_schema, routine_name, routine_definition FROM {routines}
+WHERE routine_body = 'SQL' AND routine_type <> 'PROCEDURE'
+"""
 _AGES = "SELECT table_schema, table_name, UNIX_MICROS(creation_time) AS created_at FROM {tables}"
+_PARTITIONS = "SELECT * FROM {view} WHERE table_name IN ({names})"
+# That view refuses to read more tables at once.
+_TABLES_A_QUERY = 1000
 _SIZES = """
-SELECT table_schema, table_name, SUM(total_logical_bytes) AS size_bytes FROM {partitions}
-WHERE table_name IN ({names}) GROUP BY table_schema, table_name
+SELECT table_schema, table_name, SUM(total_logical_bytes) AS size_bytes FROM {partitions} AS p
+GROUP BY table_schema, table_name
 """
 
 
@@ -128,19 +136,22 @@ class BigQueryUsageSql(UsageSql):
                 queries.append(self.builder.sql(_MATERIALIZED_VIEWS, tables=tables))
         return queries
 
+    def functions(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
+        views = (information_schema(self.builder, database, dataset, "ROUTINES") for dataset in schemas)
+        return [self.builder.sql(_FUNCTIONS, routines=view) for view in views if "routine_definition" in look(view)]
+
     def ages(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
         views = (information_schema(self.builder, database, dataset, "TABLES") for dataset in schemas)
         return [self.builder.sql(_AGES, tables=view) for view in views]
 
     def sizes(self, database: str, tables: Mapping[str, Sequence[str]], look: Look) -> list[str]:
         views = {dataset: information_schema(self.builder, database, dataset, "PARTITIONS") for dataset in tables}
-        # The view refuses to read more than 1,000 tables at once.
-        return [
-            self.builder.sql(_SIZES, partitions=views[dataset], names=names[start : start + 1000])
+        parts = (
+            self.builder.template(_PARTITIONS, view=views[dataset], names=some).subquery()
             for dataset, names in tables.items()
-            if "total_logical_bytes" in look(views[dataset])
-            for start in range(0, len(names), 1000)
-        ]
+            for some in batches(names, _TABLES_A_QUERY)
+        )
+        return [self.builder.sql(_SIZES, partitions=part) for part in parts if "total_logical_bytes" in look(part)]
 
     def own_logs(self, projects: Sequence[str], region: str | None) -> dict[str, exp.Table]:
         return {

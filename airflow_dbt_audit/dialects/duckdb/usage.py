@@ -28,5 +28,5 @@ class DuckDBUsageSql(UsageSql):
     def views(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
         return [_VIEWS]
 
-    def functions(self, database: str, look: Look) -> list[str]:
+    def functions(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
         return [_MACROS]

@@ -39,6 +39,9 @@ WHERE n.nspname !~ '^pg_' AND n.nspname <> 'information_schema' AND NOT EXISTS (
   SELECT 1 FROM pg_catalog.pg_depend AS d WHERE d.classid = p.tableoid AND d.objid = p.oid AND d.deptype = 'e'
 )
 """
+_POLICIES = """
+SELECT CAST(current_database() AS TEXT), schemaname, tablename, qual FROM pg_catalog.pg_policies WHERE qual IS NOT NULL
+"""
 _SIZES = """
 SELECT n.nspname, c.relname, pg_total_relation_size(c.oid)
 FROM pg_catalog.pg_class AS c JOIN pg_catalog.pg_namespace AS n ON n.oid = c.relnamespace
@@ -121,8 +124,11 @@ class PostgresUsageSql(UsageSql):
         names = sorted({name for each in tables.values() for name in each})
         return [self.builder.sql(_PARENTS, schemas=list(tables), names=names)]
 
-    def functions(self, database: str, look: Look) -> list[str]:
+    def functions(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
         return [_FUNCTIONS]
+
+    def policies(self) -> list[str]:
+        return [_POLICIES]
 
     def sizes(self, database: str, tables: Mapping[str, Sequence[str]], look: Look) -> list[str]:
         return [self.builder.sql(_SIZES, schemas=list(tables))]

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from airflow_dbt_audit.core.tables import Column
 from airflow_dbt_audit.core.types import Kind
-from airflow_dbt_audit.dialects.usage import Look, UsageSql
+from airflow_dbt_audit.dialects.usage import Look, UsageSql, batches
 from airflow_dbt_audit.dialects.usage_log import Columns, LogSql, Period, Referenced
 
 _NAME = {"table_catalog", "table_schema", "table_name"}
@@ -29,15 +29,18 @@ SELECT table_catalog, table_schema, table_name, view_definition FROM {database}.
 WHERE table_schema IN ({schemas})
 """
 # A procedure's statements have their own rows in the log; a function's have not.
-_FUNCTIONS = """
+_ACCOUNT_FUNCTIONS = """
 SELECT function_catalog, function_schema, function_name, function_definition FROM {functions}
-WHERE function_definition IS NOT NULL
+WHERE UPPER(function_language) = 'SQL' AND deleted IS NULL
 """
-_FUNCTION_COLUMNS = {"function_catalog", "function_schema", "function_name", "function_definition"}
-# INFORMATION_SCHEMA refuses a filter that selects too much.
+_FUNCTIONS = """
+SELECT function_catalog, function_schema, function_name, function_definition
+FROM {database}.INFORMATION_SCHEMA.FUNCTIONS WHERE UPPER(function_language) = 'SQL' AND function_schema IN ({schemas})
+"""
+_FUNCTION_COLUMNS = {"function_catalog", "function_schema", "function_name", "function_definition", "function_language"}
 _SCHEMAS_A_QUERY = 10
 _UNSEEN_VIEWS = (
-    "Views that the role does not own, or that lie in other databases, cannot be followed. "
+    "Views and functions that the role does not own, or that lie in other databases, cannot be followed. "
     "Grant it the database role SNOWFLAKE.OBJECT_VIEWER."
 )
 # A rebuilt table is a new object, so its age is that of the oldest dropped version.
@@ -102,28 +105,35 @@ class SnowflakeUsageSql(UsageSql):
         return self.builder.template("REGEXP_LIKE({text}, {pattern}, 's')", text=text, pattern=f".*({pattern}).*")
 
     def views(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
-        batches = (schemas[start : start + _SCHEMAS_A_QUERY] for start in range(0, len(schemas), _SCHEMAS_A_QUERY))
-        live = [self.builder.sql(_VIEWS, database=self.builder.identifier(database), schemas=each) for each in batches]
+        live = self._live(_VIEWS, database, schemas)
         account = self.builder.sql(_ACCOUNT_VIEWS, views=_account_usage("VIEWS"))
         return live if self.blind_spots(look) else [account, *live]
 
-    def functions(self, database: str, look: Look) -> list[str]:
-        view = exp.table_("FUNCTIONS", db="INFORMATION_SCHEMA", catalog=self.builder.identifier(database))
-        return [self.builder.sql(_FUNCTIONS, functions=view)] if look(view).keys() >= _FUNCTION_COLUMNS else []
+    def functions(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
+        queries = []
+        if look(account := _account_usage("FUNCTIONS")).keys() >= _FUNCTION_COLUMNS:
+            queries.append(self.builder.sql(_ACCOUNT_FUNCTIONS, functions=account))
+        live = exp.table_("FUNCTIONS", db="INFORMATION_SCHEMA", catalog=self.builder.identifier(database))
+        if look(live).keys() >= _FUNCTION_COLUMNS:
+            queries += self._live(_FUNCTIONS, database, schemas)
+        return queries
+
+    def _live(self, template: str, database: str, schemas: Sequence[str]) -> list[str]:
+        name = self.builder.identifier(database)
+        return [self.builder.sql(template, database=name, schemas=some) for some in batches(schemas, _SCHEMAS_A_QUERY)]
 
     def blind_spots(self, look: Look) -> list[str]:
         sees_all = look(_account_usage("VIEWS")).keys() >= _NAME | {"view_definition", "deleted"}
         return [] if sees_all else [_UNSEEN_VIEWS]
 
     def ages(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
-        live = self.builder.sql(_AGES, database=self.builder.identifier(database), schemas=schemas)
-        tables = _account_usage("TABLES")
+        live, tables = self._live(_AGES, database, schemas), _account_usage("TABLES")
         if look(tables).keys() >= _NAME | {"created"}:
-            return [self.builder.sql(_ACCOUNT_AGES, tables=tables, database=database, schemas=schemas), live]
-        return [live]
+            return [self.builder.sql(_ACCOUNT_AGES, tables=tables, database=database, schemas=schemas), *live]
+        return live
 
     def sizes(self, database: str, tables: Mapping[str, Sequence[str]], look: Look) -> list[str]:
-        return [self.builder.sql(_SIZES, database=self.builder.identifier(database), schemas=list(tables))]
+        return self._live(_SIZES, database, list(tables))
 
     def own_logs(self, projects: Sequence[str], region: str | None) -> dict[str, exp.Table]:
         return {"SNOWFLAKE.ACCOUNT_USAGE.QUERY_HISTORY": _account_usage("QUERY_HISTORY")}
