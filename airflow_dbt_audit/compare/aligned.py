@@ -82,15 +82,16 @@ class Aligned:
 
     @cached_property
     def nearness(self) -> dict[int, Nearness]:
-        """For the place of each field that has a tolerance."""
+        """For the place of each field that has a tolerance, but whose values meet only as text."""
         return {
             place: Nearness(self.dialect, field.tolerance, self.raw(A, place), self.raw(B, place))
             for place, field in enumerate(self.plan.fields)
-            if field.tolerance
+            if field.tolerance and self.values[place].type.kind is Kind.TEXT
         }
 
     @cached_property
     def measures(self) -> dict[int, Slot]:
+        """What travels beside those texts, since they cannot be subtracted."""
         return {place: self.slot(f"m{place}", *near.measures) for place, near in self.nearness.items()}
 
     def attribute(self, number: int) -> Typed:

@@ -12,6 +12,8 @@ from functools import cached_property
 from sqlglot import exp
 
 from airflow_dbt_audit.compare.aligned import A, Aligned, B, Slot, own_column
+from airflow_dbt_audit.compare.sources import Typed
+from airflow_dbt_audit.compare.tolerance import Nearness
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.dialects.comparison import any_of
 
@@ -122,11 +124,15 @@ class Pairing:
     def _differs(self, place: int, read: Reader) -> exp.Expr:
         slot = self.data.values[place]
         distinct = exp.Paren(this=exp.NullSafeNEQ(this=read(A, slot), expression=read(B, slot)))
-        if place not in self.data.nearness:
+        if not (tolerance := self.data.plan.fields[place].tolerance):
             return distinct
-        measure = self.data.measures[place]
-        near = self.data.nearness[place].holds(read(A, measure), read(B, measure))
-        return self._template("({distinct} AND NOT COALESCE({near}, FALSE))", distinct=distinct, near=near)
+        if measure := self.data.measures.get(place):
+            near = self.data.nearness[place].holds(read(A, measure), read(B, measure))
+        else:
+            nearness = Nearness(self.data.dialect, tolerance, *(Typed(read(side, slot), slot.type) for side in (A, B)))
+            near = nearness.holds(*(self._sql.sealed(each.value) for each in nearness.measures))
+        differs = self._template("{distinct} AND NOT COALESCE({near}, FALSE)", distinct=distinct, near=near)
+        return self._sql.sealed(differs)
 
 
 class JoinPairing(Pairing):

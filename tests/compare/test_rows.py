@@ -148,6 +148,7 @@ def test_a_thousand_columns_show_only_what_changed(warehouse, repeats):
     if not repeats:
         assert tables.compare(depth="checksum")["equal"] is False
         assert statuses(tables.compare(primary_key=None)) == {"added": 1, "removed": 1}
+        assert conflicts(tables.compare(tolerance={f"c{number}": 1 for number in range(300, 1001)})) == {"c299": 1}
 
 
 @pytest.mark.warehouses("postgres")
