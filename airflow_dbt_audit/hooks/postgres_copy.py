@@ -1,5 +1,6 @@
 """Turn Postgres's COPY output into Arrow batches, many times faster than fetching Python values."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from typing import Any
 
@@ -24,7 +25,8 @@ class _CsvBatches:
     def flush(self) -> None:
         if not self._buffer:
             return
-        data, self._buffer = self._buffer, bytearray()
+        # Arrow drops one byte order mark from the start, which must not be the first value's own.
+        data, self._buffer = BOM_UTF8 + self._buffer, bytearray()
         table = csv.read_csv(
             pa.py_buffer(data),
             csv.ReadOptions(column_names=self._schema.names, block_size=len(data) + 1, use_threads=False),

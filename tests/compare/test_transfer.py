@@ -136,6 +136,11 @@ def test_a_single_column_keeps_its_null_and_empty_rows(postgres_warehouse, duckd
     assert (rows["identical"], rows["added"], rows["removed"]) == (2, 1, 1)
 
 
+def test_a_byte_order_mark_that_opens_a_batch_is_kept(postgres_warehouse, duckdb_warehouse):
+    a, b = "SELECT chr(65279) || 'x' AS v", "SELECT 'x' AS v"
+    assert across(postgres_warehouse, duckdb_warehouse, a_query=a, b_query=b)["equal"] is False
+
+
 def test_the_details_table_is_written_on_the_first_connection(postgres_warehouse, duckdb_warehouse):
     old, new = postgres_warehouse.create_table("old", COLUMNS, OLD), duckdb_warehouse.create_table("new", COLUMNS, NEW)
     options = {"primary_key": "id", "where": "id < 3", "details_table": "details", "include_columns": ["part"]}
