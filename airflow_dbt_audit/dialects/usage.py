@@ -81,8 +81,8 @@ class UsageSql(ABC):
     def views(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
         """Queries for database, schema, name and definition of views. Of two definitions, the later one holds."""
 
-    def parents(self, tables: Mapping[str, Sequence[str]]) -> list[str]:
-        """The same for tables of which one of these, given by schema, is a partition: as if each were a view."""
+    def relatives(self, tables: Mapping[str, Sequence[str]]) -> list[str]:
+        """The same for the parents and partitions of these tables, given by schema, as if each were a view of them."""
         return []
 
     def functions(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:

@@ -121,7 +121,7 @@ class Surroundings:
         definitions: dict[Relation, str | None] = {}
         for database, tables in self._homes.items():
             views = self._usage.views(database, self._schemas(database), self._look)
-            for *names, definition in self._view_rows([*views, *self._usage.parents(tables)]):
+            for *names, definition in self._view_rows([*views, *self._usage.relatives(tables)]):
                 definitions[Relation(*names)] = definition or definitions.get(Relation(*names))
         return definitions
 

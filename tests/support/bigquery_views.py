@@ -32,6 +32,10 @@ VIEWS = {
         rounding_mode STRING
     """,
     "VIEWS": f"{TABLE}, view_definition STRING, check_option STRING, use_standard_sql STRING",
+    "ROUTINES": """
+        routine_catalog STRING, routine_schema STRING, routine_name STRING, routine_type STRING, routine_body STRING,
+        routine_definition STRING
+    """,
     "TABLE_OPTIONS": f"{TABLE}, option_name STRING, option_type STRING, option_value STRING",
     "TABLE_STORAGE": f"""
         project_id STRING, project_number INT64, {TABLE}, creation_time TIMESTAMP, total_rows INT64,

@@ -73,7 +73,8 @@ def test_a_read_of_a_table_might_read_what_its_policies_name(warehouse):
 
 
 @pytest.mark.warehouses("postgres")
-def test_a_read_of_a_table_reads_its_partitions(warehouse):
+@pytest.mark.parametrize(("read", "model"), [("events", '"Leaf"'), ('"Leaf"', "events")])
+def test_a_table_and_its_partitions_count_each_others_reads(warehouse, read, model):
     schema = warehouse.schema
     warehouse.run(
         f'create table {schema}.events (id int, "Amt" int) partition by range (id)',
@@ -81,9 +82,9 @@ def test_a_read_of_a_table_reads_its_partitions(warehouse):
         f'create table {schema}."Leaf" ("Amt" int, id int)',
         f'alter table {schema}.middle attach partition {schema}."Leaf" default',
     )
-    log_table = create_log(warehouse, [*BOUNDS, *built('"Leaf"'), query('select "Amt" from {s}.events')])
+    log_table = create_log(warehouse, [*BOUNDS, *built(model), query('select "Amt" from {s}.' + read)])
 
-    leaf = by_name(check(warehouse, models=f'{schema}."Leaf"', columns="all", log_table=log_table))["leaf"]
+    [found] = by_name(check(warehouse, models=f"{schema}.{model}", columns="all", log_table=log_table)).values()
 
-    assert (leaf["verdict"], leaf["indirect_queries"]) == ("used", 1)
-    assert pick(leaf["columns"], "verdict") == {"amt": "used", "id": "unused"}
+    assert (found["verdict"], found["indirect_queries"]) == ("used", 1)
+    assert pick(found["columns"], "verdict") == {"amt": "used", "id": "unused"}

@@ -13,17 +13,21 @@ SELECT CAST(current_database() AS TEXT), n.nspname, c.relname, pg_get_viewdef(c.
 FROM pg_catalog.pg_class AS c JOIN pg_catalog.pg_namespace AS n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('v', 'm') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
 """
-_PARENTS = """
-WITH RECURSIVE line AS (
-  SELECT i.inhparent AS parent, quote_ident(n.nspname) || '.' || quote_ident(c.relname) AS child
-  FROM pg_catalog.pg_inherits AS i JOIN pg_catalog.pg_class AS c ON c.oid = i.inhrelid
+_RELATIVES = """
+WITH RECURSIVE links AS (
+  SELECT inhrelid AS near, inhparent AS far, TRUE AS is_up FROM pg_catalog.pg_inherits
+  UNION ALL SELECT inhparent, inhrelid, FALSE FROM pg_catalog.pg_inherits
+), line AS (
+  SELECT links.far, links.is_up, quote_ident(n.nspname) || '.' || quote_ident(c.relname) AS model
+  FROM links JOIN pg_catalog.pg_class AS c ON c.oid = links.near
   JOIN pg_catalog.pg_namespace AS n ON n.oid = c.relnamespace
   WHERE n.nspname IN ({schemas}) AND c.relname IN ({names})
-  UNION SELECT i.inhparent, line.child FROM line JOIN pg_catalog.pg_inherits AS i ON i.inhrelid = line.parent
+  UNION SELECT links.far, links.is_up, line.model
+  FROM line JOIN links ON links.near = line.far AND links.is_up = line.is_up
 )
 SELECT CAST(current_database() AS TEXT), n.nspname, c.relname,
-  string_agg('SELECT ' || COALESCE(a.names, '1') || ' FROM ' || line.child, ' UNION ALL ')
-FROM line JOIN pg_catalog.pg_class AS c ON c.oid = line.parent
+  string_agg('SELECT ' || COALESCE(a.names, '1') || ' FROM ' || line.model, ' UNION ALL ')
+FROM line JOIN pg_catalog.pg_class AS c ON c.oid = line.far
 JOIN pg_catalog.pg_namespace AS n ON n.oid = c.relnamespace
 CROSS JOIN LATERAL (
   SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) AS names FROM pg_catalog.pg_attribute
@@ -120,9 +124,9 @@ class PostgresUsageSql(UsageSql):
     def views(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
         return [_VIEWS]
 
-    def parents(self, tables: Mapping[str, Sequence[str]]) -> list[str]:
+    def relatives(self, tables: Mapping[str, Sequence[str]]) -> list[str]:
         names = sorted({name for each in tables.values() for name in each})
-        return [self.builder.sql(_PARENTS, schemas=list(tables), names=names)]
+        return [self.builder.sql(_RELATIVES, schemas=list(tables), names=names)]
 
     def functions(self, database: str, schemas: Sequence[str], look: Look) -> list[str]:
         return [_FUNCTIONS]
