@@ -72,23 +72,24 @@ def _tested(tests: Sequence[Entry]) -> list[Key]:
         column.lower()
         for test in unfiltered
         if test["test_metadata"]["name"] == "not_null"
-        for column in _tested_columns(test)
+        for column in tested_columns(test)
     }
 
     def doubts(test: Entry) -> tuple[bool, bool, int, str]:
-        columns = _tested_columns(test)
+        columns = tested_columns(test)
         only_warns = str(test["config"].get("severity")).lower() == "warn"
         return only_warns, not not_null.issuperset(map(str.lower, columns)), len(columns), test["name"]
 
     unique = [
         test
         for test in unfiltered
-        if test["test_metadata"]["name"] in ("unique", "unique_combination_of_columns") and _tested_columns(test)
+        if test["test_metadata"]["name"] in ("unique", "unique_combination_of_columns") and tested_columns(test)
     ]
-    return [Key(_tested_columns(test), "test", f"its test {test['name']}") for test in sorted(unique, key=doubts)]
+    return [Key(tested_columns(test), "test", f"its test {test['name']}") for test in sorted(unique, key=doubts)]
 
 
-def _tested_columns(test: Entry) -> tuple[str, ...]:
+def tested_columns(test: Entry) -> tuple[str, ...]:
+    """The columns that a generic test is declared on."""
     arguments = test["test_metadata"].get("kwargs", {})
     return _columns(arguments.get("combination_of_columns") or test.get("column_name") or arguments.get("column_name"))
 

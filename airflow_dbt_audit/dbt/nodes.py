@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from airflow_dbt_audit.dbt.keys import Entry, Key, infer_key
+from airflow_dbt_audit.dbt.keys import Entry, Key, infer_key, tested_columns
 from airflow_dbt_audit.dbt.references import Reference
 
 BUILT_KINDS = ("model", "seed", "snapshot")
@@ -36,6 +36,8 @@ class Node:
     #: The alias or identifier, without quotes.
     table: str | None
     key: Key | None
+    #: The columns of each generic test on it, by the test's name.
+    tests: Mapping[str, tuple[str, ...]] = field(repr=False)
     #: ``sql`` or ``python``.
     language: str = field(repr=False)
     raw_code: str = field(repr=False)
@@ -86,6 +88,7 @@ def read_node(entry: Entry, tests: Sequence[Entry]) -> Node:
         schema=entry.get("schema"),
         table=table and table.strip('"`'),
         key=infer_key(entry, tests),
+        tests={test["name"]: tested_columns(test) for test in tests},
         language=language,
         raw_code=entry.get("raw_code") or "",
         compiled_sql=entry.get("compiled_code") if language == "sql" else None,

@@ -44,6 +44,8 @@ class Impact:
     #: None unless a usage result tells.
     people: int | None
     queries: int | None
+    #: dbt's tests that name what a source lost. ``dbt build`` skips all below the source, protected or not.
+    failing_tests: tuple[str, ...]
 
 
 def assess_impact(
@@ -100,6 +102,17 @@ def _impact(
         tuple(sorted(exposures)),
         changed.column is not None and any(use.evidence == "table" for use in uses.values()),
         *_audience(readers[node][0] for node in (*uses, *below) if node in readers),
+        _failing_tests(changed, origins),
+    )
+
+
+def _failing_tests(changed: Changed, origins: Sequence[Node]) -> tuple[str, ...]:
+    sources = [node for node in origins if node.kind == "source" and changed.is_loss]
+    return tuple(
+        name
+        for source in sources
+        for name, columns in sorted(source.tests.items())
+        if changed.column is None or changed.column.lower() in (column.strip('"`').lower() for column in columns)
     )
 
 
@@ -116,6 +129,13 @@ def _audience(models: Iterable[Entry]) -> tuple[int | None, int | None]:
 
 def headline(what: str, impact: Impact) -> str:
     """The sentence that an alert leads with. ``what`` tells the change, without a full stop."""
+    if not (tests := impact.failing_tests):
+        return _reach(what, impact)
+    failing = f"{plural(len(tests), 'dbt test')} will fail ({listing(tests, 2)})"
+    return f"{_reach(what, impact)} {failing}, and dbt build will skip every model below the source."
+
+
+def _reach(what: str, impact: Impact) -> str:
     exposures = f"{plural(len(impact.exposures), 'exposure')} ({listing(impact.exposures, 2)})"
     if not impact.models:
         return f"{what}; no model uses it{f', but its table feeds {exposures}' if impact.exposures else ''}."

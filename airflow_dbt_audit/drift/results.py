@@ -243,7 +243,7 @@ def bullets(sentences: Sequence[str]) -> list[str]:
 
 
 def _feeds_models(change: Change) -> bool:
-    return bool(change.impact and change.impact.models)
+    return bool(change.impact and (change.impact.models or change.impact.failing_tests))
 
 
 def _with_reach(change: Change) -> str:

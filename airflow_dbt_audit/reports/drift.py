@@ -22,7 +22,8 @@ def _drift(result: _Record) -> list[Block]:
     ]
     if not changes:
         return blocks
-    reach = [_reach(change) for change in changes if change["impact"] and change["impact"]["models"]]
+    impacts = [(change, change["impact"]) for change in changes if change["impact"]]
+    reach = [_reach(change) for change, impact in impacts if impact["models"] or impact["failing_tests"]]
     outcome = f"The check {'passed' if result['passed'] else 'failed'} (fail_on: {result['fail_on']})."
     impact: list[Block] = [Heading("Impact"), Bullets(reach)] if reach else []
     return [*blocks, _changes(changes), *impact, Paragraph(f"{outcome} Fingerprint: {result['fingerprint']}")]
@@ -84,6 +85,7 @@ def _reach(change: _Record) -> str:
         for model in impact["models"]
     ]
     groups = {"read by": models, "downstream": impact["descendants"], "exposures": impact["exposures"]}
+    groups["failing tests"] = impact["failing_tests"]
     subject = ".".join(filter(None, [change["table"], change["column"]]))
     return f"{subject}: " + "; ".join(f"{title} {listing(names, 10)}" for title, names in groups.items() if names)
 

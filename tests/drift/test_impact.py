@@ -73,6 +73,14 @@ def test_a_lost_column_lists_who_breaks_who_is_protected_and_all_below(shop):
     )
 
 
+def test_a_test_on_the_source_stops_even_protected_models(shop):
+    assert headline("Gone", impact_of(shop, "ID")).endswith(
+        "1 dbt test will fail (source_unique_sfdc_account_id), and dbt build will skip every model below the source."
+    )
+    assert impact_of(shop, None, "table_missing").failing_tests == ("source_unique_sfdc_account_id",)
+    assert impact_of(shop, "id", "type_widened", "info").failing_tests == ()
+
+
 def test_a_required_column_is_not_protected(shop):
     assert fates(impact_of(shop, "id")) == dict.fromkeys(
         ["account_history", "old_report", "stg_accounts"], "breaks by column"
