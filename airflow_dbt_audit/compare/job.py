@@ -1,16 +1,18 @@
 """Compare two relations or queries."""
 
 import logging
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from airflow_dbt_audit.compare.findings import findings
-from airflow_dbt_audit.compare.options import read_options
+from airflow_dbt_audit.compare.options import Options, read_options
 from airflow_dbt_audit.compare.plan import make_plan
 from airflow_dbt_audit.compare.result import CompareResult
 from airflow_dbt_audit.compare.sides import find_sides
 from airflow_dbt_audit.compare.transfer import DEFAULT_MAX_TRANSFER_ROWS
+from airflow_dbt_audit.compare.values import MASK
 from airflow_dbt_audit.compare.verdict import judged
 from airflow_dbt_audit.errors import WarehouseError
 from airflow_dbt_audit.warehouse.protocol import Warehouse
@@ -102,11 +104,20 @@ def compare(
         emojis=options.emojis,
         primary_key=plan.key.names if plan.key else None,
         primary_key_source=plan.key.source if plan.key else None,
+        where=_shown_filter(options),
+        tolerance={column: each.as_argument() for column, each in (options.tolerance or {}).items()},
         max_difference_percent=options.max_difference_percent,
         schema=plan.schema,
         **found,
     )
     return judged(unjudged, plan)
+
+
+def _shown_filter(options: Options) -> str | None:
+    """It may quote a masked value, or list more keys than an XCom holds."""
+    if options.where is None:
+        return None
+    return MASK if options.mask_columns else textwrap.shorten(options.where, 1000, placeholder=" …")
 
 
 @contextmanager

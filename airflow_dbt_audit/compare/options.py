@@ -24,6 +24,9 @@ class Tolerance(NamedTuple):
     bound: Decimal
     is_relative: bool
 
+    def as_argument(self) -> float | dict[str, float]:
+        return {"relative": float(self.bound)} if self.is_relative else float(self.bound)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:

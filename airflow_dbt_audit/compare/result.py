@@ -188,6 +188,8 @@ class CompareResult(Result):
     primary_key: tuple[str, ...] | None
     #: ``argument``, or from a manifest ``constraint``, ``unique_key`` or ``test``.
     primary_key_source: str | None
+    where: str | None
+    tolerance: Mapping[str, float | Mapping[str, float]]
     max_difference_percent: float
     difference_percent: float | None = None
     row_counts: PerSide | None = None

@@ -123,10 +123,21 @@ def _facts(result: Plain) -> Iterator[str]:
         yield f"Key: {', '.join(result['primary_key'])}{f', taken from {source}' if source else ''}"
     elif result["rows"]:
         yield "Key: none, so a changed row counts as one removed and one added"
+    yield from (f"{name}: {text}" for name, text in conditions(result).items())
     if window := result["window"]:
         yield f"Window: {window['column']} from {window['start']} to {window['end']}"
     if details := result["details"]:
         yield f"Details: in {details['table']}, under the comparison_id {details['comparison_id']!r}"
+
+
+def conditions(result: Plain) -> dict[str, str]:
+    """What narrows the meaning of "equal", by name."""
+    bounds = [
+        f"{column} within {100 * bound['relative']:g}%" if isinstance(bound, dict) else f"{column} within {bound:g}"
+        for column, bound in result["tolerance"].items()
+    ]
+    found = {"Where": result["where"], "Tolerance": bounds and listing(bounds)}
+    return {name: text for name, text in found.items() if text}
 
 
 def _rows(result: Plain) -> list[Block]:

@@ -42,6 +42,19 @@ def tables_of(warehouse):
 TOLERANCE = {name: case[1] for name, case in CASES.items() if case[1]}
 
 
+def test_a_report_of_equal_tables_tells_what_equal_meant(duckdb_warehouse):
+    tables = Tables(duckdb_warehouse, "id int, x int, y int", [(1, 10, 10), (2, 0, 0)], [(1, 11, 11)])
+    given = {"where": "id\n= 1", "tolerance": {"x": 1, "y": {"relative": 0.25}}}
+    result = tables.result(**given)
+
+    assert result.equal
+    for report in (result.to_text(), result.to_html()):
+        assert "id = 1" in report
+        assert "y within 25%" in report
+    assert result.to_dict()["tolerance"] == given["tolerance"]
+    assert tables.compare(**given, mask_columns="x")["where"] == "***"
+
+
 def test_each_column_has_its_own_tolerance(warehouse):
     result = tables_of(warehouse).compare(tolerance=TOLERANCE)
 

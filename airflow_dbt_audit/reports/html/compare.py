@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from airflow_dbt_audit.reports.compare import conditions
 from airflow_dbt_audit.reports.html.charts import Share, shares
 
 ROW_TONES = {"identical": "good", "modified": "warn", "added": "info", "removed": "bad"}
@@ -13,6 +14,7 @@ def view(result: Mapping[str, Any]) -> dict[str, Any]:
     columns = sorted(result["columns"] or (), key=lambda each: (-each["conflicting_values"], -each["has_difference"]))
     return {
         "tone": {True: "good", False: "warn", None: "none"}[result["equal"]],
+        "conditions": conditions(result),
         "statuses": row_shares(result["rows"]) if result["rows"] else None,
         "columns": [(column, _column_shares(column)) for column in columns],
         "schema": sorted(((entry, _schema_note(entry)) for entry in result["schema"]), key=lambda pair: not pair[1]),
