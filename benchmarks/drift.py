@@ -7,6 +7,7 @@ one, as we do. It finds all drift with a single query, has six columns and an in
 It is timed twice: with plain statements, as dbt sends them, and with prepared ones, which Postgres plans only once.
 """
 
+from collections.abc import Callable
 from contextlib import closing
 from itertools import product
 from typing import Any, NamedTuple
@@ -14,12 +15,13 @@ from typing import Any, NamedTuple
 from airflow.providers.postgres.hooks.postgres import PostgresHook
 
 from airflow_dbt_audit.drift import detect_drift, take_profile
-from benchmarks.support import print_table, timed, warehouse
+from benchmarks.support import Timing, print_table, timed, warehouse
 from tests.support.sandboxes.base import Sandbox
 
 COLUMNS = 50
 TYPES = ("integer", "text", "numeric(12,2)", "timestamptz", "boolean", "varchar(80)", "bigint")
 
+_STORES = ("plain", "prepared")
 _BASELINE_TABLE = """
 CREATE TABLE baseline (profile_name text, table_name text, column_name text, data_type text, data_type_category text,
   profile_timestamp timestamptz);
@@ -73,20 +75,25 @@ def _measure(size: int) -> list[Night]:
         schema, tables = box.new_schema("raw"), [f"source_{number}" for number in range(size)]
         columns = ", ".join(f"column_{place} {TYPES[place % len(TYPES)]}" for place in range(COLUMNS))
         box.run(";".join(f"CREATE TABLE {schema}.{table} ({columns})" for table in tables))
-        box.run(*(_BASELINE_TABLE.replace("baseline", store) for store in ("plain", "prepared")))
+        box.run(*(_BASELINE_TABLE.replace("baseline", store) for store in _STORES))
         measured, history = [], 0
         for night, drifted in (("first", []), ("quiet", []), ("1% drifted", tables[::100])):
-            # Autovacuum would run between two nights.
-            box.run(*(f"ALTER TABLE {schema}.{table} DROP column_7" for table in drifted), "VACUUM ANALYZE")
+            box.run(*(f"ALTER TABLE {schema}.{table} DROP column_7" for table in drifted))
             profiles = ["base", "current"] if night == "first" else ["current"]
-            timings = [timed(_baseline, box, store, schema, tables, profiles) for store in ("plain", "prepared")]
-            timings.append(timed(_ours, box, schema))
+            timings = [_timed_at_rest(_baseline, box, store, schema, tables, profiles) for store in _STORES]
+            timings.append(_timed_at_rest(_ours, box, schema))
             assert all(timing.value == {(table, "column_7") for table in drifted} for timing in timings)
             [(rows,)] = box.rows("SELECT COUNT(*) FROM profiles__history")
             plain, prepared, ours = (timing.seconds for timing in timings)
             measured.append(Night(night, plain, prepared, ours, rows - history))
             history = rows
         return measured
+
+
+def _timed_at_rest(contender: Callable[..., Any], box: Sandbox, *arguments: Any) -> Timing:
+    """Autovacuum would run between two nights, and must not clean up after one contender in another's time."""
+    box.run("VACUUM ANALYZE", "CHECKPOINT")
+    return timed(contender, box, *arguments)
 
 
 def _ours(box: Sandbox, schema: str) -> set[tuple[str, str | None]]:

@@ -14,7 +14,7 @@ from benchmarks.support import Timing, in_fresh_process, print_table, timed, war
 from tests.support.sandboxes.base import Sandbox
 
 AS_OF = datetime(2026, 6, 30, tzinfo=UTC)
-COLUMNS, USERS, DAYS, SAMPLE = 20, 40, 31, 2_000
+COLUMNS, USERS, DAYS, SAMPLE, RUNS = 20, 40, 31, 2_000, 3
 # <n> and <t> become a number and a text that differ in every row.
 FORMS = (
     "select a.{0}, a.{1}, a.{2} from {a} a where a.{3} > <n> and a.note = '<t>' order by a.{0} limit 100",
@@ -45,8 +45,8 @@ def run(quick: bool) -> None:
         with warehouse(name) as box:
             _fill(box, rows, shapes, models)
             sample = box.rows(f"SELECT query_text FROM {box.schema}.query_log ORDER BY md5(query_id) LIMIT {SAMPLE}")
-            every_row = timed(_parse, sample, name).seconds * rows / len(sample)
-            ours = in_fresh_process(_check, box.conn_id, box.schema)
+            every_row = timed(_parse, sample, name, repeat=RUNS).seconds * rows / len(sample)
+            ours = sorted(in_fresh_process(_check, box.conn_id, box.schema) for _ in range(RUNS))[RUNS // 2]
         lines.append([name, ours.value, ours.seconds, every_row, every_row / ours.seconds, ours.peak_megabytes])
     print_table(
         f"Usage: {rows:,} log rows of {shapes:,} shapes, {models} models of {COLUMNS + 2} columns",
