@@ -10,6 +10,7 @@ from sqlglot import exp
 from airflow_dbt_audit.compare.aligned import Slot, own_column
 from airflow_dbt_audit.compare.pairing import Pairing, Status
 from airflow_dbt_audit.compare.values import MAX_SAMPLE_CHARACTERS
+from airflow_dbt_audit.core.batches import batches
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.errors import ConnectionLostError, InputError
 
@@ -68,11 +69,11 @@ def fetch_groups(pairing: Pairing, *, sample_limit: int, row_count: int) -> list
             keys, a_rows, b_rows, common_rows, larger_rows = map(int, totals)
             found = Group(Status(status), number, keys, a_rows, b_rows, common_rows, larger_rows)
             group = groups.setdefault((status, number), found)
-            group.counters.update(zip(places, map(Counters._make, _runs(json.loads(counters), 4)), strict=True))
+            group.counters.update(zip(places, map(Counters._make, batches(json.loads(counters), 4)), strict=True))
             if number:
                 spelt = json.loads(texts)
                 group.key = spelt[: len(pairing.keys)]
-                group.texts.update(zip(places, _runs(spelt[len(pairing.keys) :], 2), strict=True))
+                group.texts.update(zip(places, batches(spelt[len(pairing.keys) :], 2), strict=True))
     return [groups[found] for found in sorted(groups)]
 
 
@@ -82,10 +83,6 @@ def rows_changed() -> ConnectionLostError:
         "The rows changed while they were compared, so there is no verdict. Run again when nothing writes "
         "to them, and use no query or key whose rows differ from one run to the next."
     )
-
-
-def _runs(items: Sequence, length: int) -> list[Sequence]:
-    return [items[start : start + length] for start in range(0, len(items), length)]
 
 
 class _GroupsQuery:

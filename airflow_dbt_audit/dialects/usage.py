@@ -15,11 +15,6 @@ from airflow_dbt_audit.dialects.usage_log import Columns, LogSql, Referenced
 Look = Callable[[exp.Table | exp.Subquery], Columns]
 
 
-def batches(names: Sequence[str], size: int) -> list[Sequence[str]]:
-    """For a catalog that refuses a filter which selects too much."""
-    return [names[start : start + size] for start in range(0, len(names), size)]
-
-
 class CountersSql(ABC):
     """Reads a log that keeps only a running count for each statement."""
 

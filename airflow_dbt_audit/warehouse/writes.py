@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 
+from airflow_dbt_audit.core.batches import batches
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.errors import ConnectionLostError, InputError, WarehouseError
@@ -115,8 +116,8 @@ def _statements(step: Step, into: Relation | None = None) -> Iterator[str]:
     if isinstance(step, str):
         yield step
         return
-    for start in range(0, len(step.rows), _BATCH_ROWS):
-        yield from _inserts(step.table, into or step.table.relation, step.rows[start : start + _BATCH_ROWS])
+    for rows in batches(step.rows, _BATCH_ROWS):
+        yield from _inserts(step.table, into or step.table.relation, rows)
 
 
 def _inserts(table: StoredTable, into: Relation, rows: Sequence[Sequence[Any]]) -> Iterator[str]:
@@ -133,8 +134,8 @@ def _inserts(table: StoredTable, into: Relation, rows: Sequence[Sequence[Any]]) 
         )
     else:
         size = -(-len(rows) // pieces)
-        for start in range(0, len(rows), size):
-            yield from _inserts(table, into, rows[start : start + size])
+        for fewer in batches(rows, size):
+            yield from _inserts(table, into, fewer)
 
 
 def _staged(step: Insert, cleanup: ExitStack) -> str:

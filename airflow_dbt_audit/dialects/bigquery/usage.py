@@ -6,11 +6,12 @@ from datetime import timedelta
 
 from sqlglot import exp
 
+from airflow_dbt_audit.core.batches import batches
 from airflow_dbt_audit.core.marks import TAG
 from airflow_dbt_audit.core.tables import Column
 from airflow_dbt_audit.core.types import ColumnType, Kind
 from airflow_dbt_audit.dialects.bigquery.catalog import information_schema
-from airflow_dbt_audit.dialects.usage import Look, UsageSql, batches
+from airflow_dbt_audit.dialects.usage import Look, UsageSql
 from airflow_dbt_audit.dialects.usage_log import Columns, LogSql, Period, Referenced
 
 # A script is counted through its statements, each of which is a job, but may alone carry dbt's comment and labels.

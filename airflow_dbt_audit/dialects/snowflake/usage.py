@@ -7,9 +7,10 @@ from typing import Any
 
 from sqlglot import exp
 
+from airflow_dbt_audit.core.batches import batches
 from airflow_dbt_audit.core.tables import Column
 from airflow_dbt_audit.core.types import Kind
-from airflow_dbt_audit.dialects.usage import Look, UsageSql, batches
+from airflow_dbt_audit.dialects.usage import Look, UsageSql
 from airflow_dbt_audit.dialects.usage_log import Columns, LogSql, Period, Referenced
 
 _NAME = {"table_catalog", "table_schema", "table_name"}
@@ -38,6 +39,7 @@ SELECT function_catalog, function_schema, function_name, function_definition
 FROM {database}.INFORMATION_SCHEMA.FUNCTIONS WHERE UPPER(function_language) = 'SQL' AND function_schema IN ({schemas})
 """
 _FUNCTION_COLUMNS = {"function_catalog", "function_schema", "function_name", "function_definition", "function_language"}
+# INFORMATION_SCHEMA refuses a filter that selects too much.
 _SCHEMAS_A_QUERY = 10
 _UNSEEN_VIEWS = (
     "Views and functions that the role does not own, or that lie in other databases, cannot be followed. "
