@@ -24,9 +24,7 @@ def single_query(argument: str, sql: str, dialect: str | None = None) -> str:
     """
     if dialect is None:
         return _on_any_warehouse(argument, sql)
-    sql = text(argument, sql).removeprefix(_BYTE_ORDER_MARK)
-    tokens = _tokens(argument, sql, dialect)
-    body = sql[: tokens[-1].end + 1]
+    body, tokens = _trimmed(argument, sql, dialect)
     opener = tokens[0].text.upper()
     if opener not in _QUERY_OPENERS or (opener == "WITH" and _changes_data(body, dialect)):
         raise InputError(f"{argument} is not a query. Give one SELECT statement; nothing that writes is run.")
@@ -35,8 +33,13 @@ def single_query(argument: str, sql: str, dialect: str | None = None) -> str:
 
 def single_expression(argument: str, sql: str, dialect: str) -> str:
     """The text of an expression, such as a filter, that stays within the brackets we put around it."""
+    return _trimmed(argument, sql, dialect)[0]
+
+
+def _trimmed(argument: str, sql: str, dialect: str) -> tuple[str, list[Token]]:
     sql = text(argument, sql).removeprefix(_BYTE_ORDER_MARK)
-    return sql[: _tokens(argument, sql, dialect)[-1].end + 1]
+    tokens = _tokens(argument, sql, dialect)
+    return sql[: tokens[-1].end + 1], tokens
 
 
 def _on_any_warehouse(argument: str, sql: str) -> str:
