@@ -8,7 +8,7 @@ from typing import Any
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.dbt.manifest import Manifest, Node
 from airflow_dbt_audit.dialects.base import Dialect
-from airflow_dbt_audit.drift.impact_trace import STATUSES, Changed, Tracer, Use
+from airflow_dbt_audit.drift.impact_trace import STATUSES, Changed, Tracer, Use, lowered
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.reports.document import listing, plural
 
@@ -112,7 +112,7 @@ def _failing_tests(changed: Changed, origins: Sequence[Node]) -> tuple[str, ...]
         name
         for source in sources
         for name, columns in sorted(source.tests.items())
-        if changed.column is None or changed.column.lower() in (column.strip('"`').lower() for column in columns)
+        if changed.column is None or changed.column.lower() in lowered(columns)
     )
 
 

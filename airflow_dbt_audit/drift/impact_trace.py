@@ -118,7 +118,7 @@ class Tracer:
         ]
         if not near:
             return
-        calls = safe_reads(node)
+        calls, lists_columns = safe_reads(node), self._lists_columns(node)
         reads = self._read(model, near) if node.compiled_sql else None
         for trail in near:
             guards = [call for call in calls if self._is_about(call, trail)]
@@ -126,7 +126,7 @@ class Tracer:
                 use, passed_as = _by_column(model, trail, guards, reads)
                 if use:
                     yield trail, use, passed_as
-                elif trail.node in parents and self._lists_columns(node):
+                elif trail.node in parents and lists_columns:
                     yield trail, _by_table(model, trail, guards), frozenset()
             elif trail.node in parents or (reads and trail.relation in reads.tables):
                 yield trail, _by_table(model, trail, guards), frozenset()
@@ -168,7 +168,7 @@ def _guarded(trail: _Trail, guards: Sequence[SafeRead]) -> str | None:
     column = (trail.column or "").lower()
     if trail.changed.change == "column_missing" and not trail.field and any(_needs(call, column) for call in guards):
         return "breaks"
-    if not any(_read_as(call, column) & _lowered(call.columns or ()) for call in guards):
+    if not any(_read_as(call, column) & lowered(call.columns or ()) for call in guards):
         return None
     if not trail.changed.is_loss or trail.field:
         # A column that is there is passed on as it is.
@@ -178,16 +178,17 @@ def _guarded(trail: _Trail, guards: Sequence[SafeRead]) -> str | None:
 
 def _read_as(call: SafeRead, column: str) -> set[str]:
     """A column's own name, and those that ``renames`` reads from it."""
-    return {column} | _lowered([old for old, new in call.renames.items() if column in _lowered([str(new)])])
+    return {column} | lowered([old for old, new in call.renames.items() if column in lowered([str(new)])])
 
 
 def _needs(call: SafeRead, column: str) -> bool:
     """Whether the call fails without the column."""
-    replaced = {column} & _lowered(tuple(call.renames))
-    return bool((_read_as(call, column) - replaced) & _lowered(call.required))
+    replaced = {column} & lowered(tuple(call.renames))
+    return bool((_read_as(call, column) - replaced) & lowered(call.required))
 
 
-def _lowered(names: Sequence[str]) -> set[str]:
+def lowered(names: Sequence[str]) -> set[str]:
+    """Column names from a dbt project, without quotes and in lower case."""
     return {name.strip().strip('"`').lower() for name in names}
 
 
