@@ -136,7 +136,7 @@ def conditions(result: Plain) -> dict[str, str]:
         f"{column} within {100 * bound['relative']:g}%" if isinstance(bound, dict) else f"{column} within {bound:g}"
         for column, bound in result["tolerance"].items()
     ]
-    found = {"Where": result["where"], "Tolerance": bounds and listing(bounds)}
+    found = {"Where": result["where"], "Tolerance": listing(bounds)}
     return {name: text for name, text in found.items() if text}
 
 
