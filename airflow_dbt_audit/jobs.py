@@ -8,13 +8,13 @@ from functools import cached_property
 from typing import Any
 
 from airflow_dbt_audit import compare, drift, usage
-from airflow_dbt_audit.compare.options import check_arguments as check_compare
+from airflow_dbt_audit.arguments.compare import check_arguments as check_compare
+from airflow_dbt_audit.arguments.drift import check_arguments as check_drift
+from airflow_dbt_audit.arguments.drift import check_profile_arguments
+from airflow_dbt_audit.arguments.usage import check_arguments as check_usage
 from airflow_dbt_audit.doctor.job import check_arguments as check_doctor
 from airflow_dbt_audit.doctor.job import doctor
-from airflow_dbt_audit.drift.options import check_arguments as check_drift
-from airflow_dbt_audit.drift.options import check_profile_arguments
 from airflow_dbt_audit.errors import InputError
-from airflow_dbt_audit.usage.options import check_arguments as check_usage
 from airflow_dbt_audit.warehouse.protocol import Warehouse
 
 
@@ -58,7 +58,7 @@ class Job:
     def run(self, hook: Warehouse, arguments: Mapping[str, Any]) -> Any:
         """Call the function, with manifests and log files in object storage opened through Airflow's connections."""
         # Not imported above: the command line must set Airflow's environment before Airflow loads.
-        from airflow_dbt_audit.hooks.files import locate
+        from airflow_dbt_audit.core.files import locate
 
         located = {
             name: locate(name, path) for name, path in arguments.items() if name.endswith(("manifest", "_files"))

@@ -13,7 +13,7 @@ from airflow_dbt_audit.cli.output import result_stream, write
 from airflow_dbt_audit.errors import AuditError
 from airflow_dbt_audit.jobs import Job
 from airflow_dbt_audit.reports.formats import render
-from airflow_dbt_audit.results import Result
+from airflow_dbt_audit.results.base import Result
 
 __all__ = ["main"]
 

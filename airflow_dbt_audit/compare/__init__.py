@@ -1,7 +1,24 @@
 """Compare two relations or queries, or all that a change to a dbt project touches."""
 
-from airflow_dbt_audit.compare.change_audit import ChangeAuditResult, plan_change_audit, summarize_change_audit
-from airflow_dbt_audit.compare.job import compare
-from airflow_dbt_audit.compare.result import CompareResult
+from typing import TYPE_CHECKING
+
+from airflow_dbt_audit.exports import lazy_exports
+
+if TYPE_CHECKING:
+    from airflow_dbt_audit.change_audit.plan import plan_change_audit
+    from airflow_dbt_audit.compare.job import compare
+    from airflow_dbt_audit.results.change_audit import ChangeAuditResult, summarize_change_audit
+    from airflow_dbt_audit.results.compare import CompareResult
+else:
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "compare": "compare.job",
+            "CompareResult": "results.compare",
+            "plan_change_audit": "change_audit.plan",
+            "summarize_change_audit": "results.change_audit",
+            "ChangeAuditResult": "results.change_audit",
+        },
+    )
 
 __all__ = ["ChangeAuditResult", "CompareResult", "compare", "plan_change_audit", "summarize_change_audit"]

@@ -6,18 +6,18 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from airflow_dbt_audit.compare.doubts import doubts, find_policies
-from airflow_dbt_audit.compare.findings import findings
-from airflow_dbt_audit.compare.masked_errors import with_errors_masked
-from airflow_dbt_audit.compare.masks import refuse_quoting_names
-from airflow_dbt_audit.compare.optional_columns import without_absent
-from airflow_dbt_audit.compare.options import Options, read_options
-from airflow_dbt_audit.compare.plan import make_plan
-from airflow_dbt_audit.compare.result import CompareResult
-from airflow_dbt_audit.compare.sides import are_one, find_sides
-from airflow_dbt_audit.compare.transfer import DEFAULT_MAX_TRANSFER_ROWS
-from airflow_dbt_audit.compare.values import MASK
+from airflow_dbt_audit.arguments.compare import Options, read_options
+from airflow_dbt_audit.compare.findings.collect import findings
+from airflow_dbt_audit.compare.findings.display import MASK
+from airflow_dbt_audit.compare.inconclusive import doubts, find_policies
+from airflow_dbt_audit.compare.masking.columns import refuse_quoting_names
+from airflow_dbt_audit.compare.masking.errors import with_errors_masked
+from airflow_dbt_audit.compare.methods.copy.transfer import DEFAULT_MAX_TRANSFER_ROWS
+from airflow_dbt_audit.compare.planning.optional_columns import without_absent
+from airflow_dbt_audit.compare.planning.plan import make_plan
+from airflow_dbt_audit.compare.planning.sides import are_one, find_sides
 from airflow_dbt_audit.compare.verdict import judged
+from airflow_dbt_audit.results.compare import CompareResult
 from airflow_dbt_audit.warehouse.protocol import Warehouse
 
 log = logging.getLogger(__name__)

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, replace
 from fractions import Fraction
 
-from airflow_dbt_audit.compare.doubts import allowances
-from airflow_dbt_audit.compare.plan import Plan
-from airflow_dbt_audit.compare.result import CompareResult, Doubt, RepeatedKeys, RowStatuses, Waiver
-from airflow_dbt_audit.compare.tally import percent
+from airflow_dbt_audit.compare.findings.counts import percent
+from airflow_dbt_audit.compare.inconclusive import allowances
+from airflow_dbt_audit.compare.planning.plan import Plan
 from airflow_dbt_audit.reports.compare_waivers import WAIVING_KEYS, waivers_of_options
 from airflow_dbt_audit.reports.document import listing, plural
-from airflow_dbt_audit.results import as_plain
+from airflow_dbt_audit.results.base import as_plain
+from airflow_dbt_audit.results.compare import CompareResult, Doubt, RepeatedKeys, RowStatuses, Waiver
 
 _NAMES_IN_A_WARNING = 10
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from airflow_dbt_audit.core.names import find_name, nearest
+from airflow_dbt_audit.core.references import Reference, check_reference
 from airflow_dbt_audit.dbt.artifacts import as_file, check_entries, origin_of, read_bytes
 from airflow_dbt_audit.dbt.keys import Entry, Key
 from airflow_dbt_audit.dbt.macros import Macros
 from airflow_dbt_audit.dbt.nodes import BUILT_KINDS, KINDS, Node, read_node
-from airflow_dbt_audit.dbt.references import Reference, check_reference
 from airflow_dbt_audit.errors import InputError
 
 __all__ = ["MAX_MANIFEST_BYTES", "Key", "Manifest", "Node", "load_manifest", "node_of", "relation_of"]

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from airflow_dbt_audit.core.references import Reference
 from airflow_dbt_audit.dbt.keys import Entry, Key, infer_key, tested_columns
-from airflow_dbt_audit.dbt.references import Reference
 
 BUILT_KINDS = ("model", "seed", "snapshot")
 KINDS = (*BUILT_KINDS, "source", "exposure")

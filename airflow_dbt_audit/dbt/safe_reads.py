@@ -10,9 +10,9 @@ from typing import Any
 import jinja2
 from jinja2 import nodes as syntax
 
+from airflow_dbt_audit.core.references import Reference
 from airflow_dbt_audit.dbt.manifest import Manifest
 from airflow_dbt_audit.dbt.nodes import Node
-from airflow_dbt_audit.dbt.references import Reference
 
 __all__ = ["SafeRead", "defaulting_reads", "safe_reads", "without_safe_reads"]
 

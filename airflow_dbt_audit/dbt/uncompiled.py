@@ -3,8 +3,8 @@
 import re
 from contextlib import suppress
 
+from airflow_dbt_audit.core.references import parse_reference
 from airflow_dbt_audit.dbt.manifest import Manifest, Node
-from airflow_dbt_audit.dbt.references import parse_reference
 from airflow_dbt_audit.errors import InputError
 
 _CALL = r"\b(?:ref|source)\s*\([^()]*\)"

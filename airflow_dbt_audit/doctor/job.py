@@ -8,12 +8,12 @@ from importlib import metadata
 from typing import Any
 
 from airflow_dbt_audit.core import arguments
-from airflow_dbt_audit.dialects.doctor import Role
-from airflow_dbt_audit.doctor.result import Check, DoctorResult
 from airflow_dbt_audit.doctor.rights import Rights
 from airflow_dbt_audit.doctor.self_test import self_test
 from airflow_dbt_audit.errors import AuditError, ConnectionLostError, WarehouseError
+from airflow_dbt_audit.results.doctor import Check, DoctorResult
 from airflow_dbt_audit.warehouse.catalog import Catalog
+from airflow_dbt_audit.warehouse.dialect.doctor import Role
 from airflow_dbt_audit.warehouse.protocol import Warehouse
 
 log = logging.getLogger(__name__)

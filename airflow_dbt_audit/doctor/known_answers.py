@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from airflow_dbt_audit.compare.result import Value
 from airflow_dbt_audit.core.types import Kind
+from airflow_dbt_audit.results.compare import Value
 
 _UUID = "123e4567-e89b-12d3-a456-42661417400"
 

@@ -7,11 +7,11 @@ from functools import cached_property, partial
 
 from airflow_dbt_audit.core.names import Part
 from airflow_dbt_audit.core.tables import Table
-from airflow_dbt_audit.dialects.doctor import Probe, Right, Role
-from airflow_dbt_audit.doctor.result import Check, Status, failure
 from airflow_dbt_audit.errors import AccessDeniedError, AuditError, ConnectionLostError, InputError, WarehouseError
 from airflow_dbt_audit.reports.document import listing, plural
+from airflow_dbt_audit.results.doctor import Check, Status, failure
 from airflow_dbt_audit.warehouse.catalog import Catalog
+from airflow_dbt_audit.warehouse.dialect.doctor import Probe, Right, Role
 
 _DEFAULT_AUDIT_SCHEMA = "audit"
 _REASON_LENGTH = 200

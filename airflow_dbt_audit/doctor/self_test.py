@@ -8,8 +8,8 @@ from sqlglot import exp
 from airflow_dbt_audit.compare import compare
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.doctor.known_answers import CASES, Case
-from airflow_dbt_audit.doctor.result import Check, failure
 from airflow_dbt_audit.errors import ConnectionLostError
+from airflow_dbt_audit.results.doctor import Check, failure
 from airflow_dbt_audit.warehouse.protocol import Warehouse
 
 #: The keys of the rows that hold each case's same values, its different ones, and NULL on both sides.

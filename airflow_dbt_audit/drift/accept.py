@@ -5,25 +5,26 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from os import PathLike
 
+from airflow_dbt_audit.arguments.drift import Options, read_options
 from airflow_dbt_audit.core.names import find_name, match_name
 from airflow_dbt_audit.core.tables import Relation
-from airflow_dbt_audit.drift import edits, scope
-from airflow_dbt_audit.drift.changes import Change, Grader, Place, fingerprint_of
-from airflow_dbt_audit.drift.comparison import Comparison, Pair, changes_of, stored_comparison
+from airflow_dbt_audit.drift.detect.changes import Change, Grader, Place, fingerprint_of
+from airflow_dbt_audit.drift.detect.column_pairs import same_columns
+from airflow_dbt_audit.drift.detect.profile_pairs import Comparison, Pair, changes_of, stored_comparison
+from airflow_dbt_audit.drift.fingerprint import unreviewed
 from airflow_dbt_audit.drift.history import with_dates
-from airflow_dbt_audit.drift.options import Options, read_options
-from airflow_dbt_audit.drift.pairing import same_columns
-from airflow_dbt_audit.drift.profiles import ProfiledColumn, TableProfile
-from airflow_dbt_audit.drift.renames import resolve_renames, with_renames
-from airflow_dbt_audit.drift.results import AcceptResult, Rename, rename_offer
-from airflow_dbt_audit.drift.review import unreviewed
-from airflow_dbt_audit.drift.safe_select_columns import unquoted
-from airflow_dbt_audit.drift.store import ProfileStore
-from airflow_dbt_audit.drift.versions import History, Version, inherited
+from airflow_dbt_audit.drift.snapshot import table_selection as scope
 from airflow_dbt_audit.errors import InputError
+from airflow_dbt_audit.profiles import statements as edits
+from airflow_dbt_audit.profiles.history import History, Version, inherited
+from airflow_dbt_audit.profiles.renames import resolve_renames, with_renames
+from airflow_dbt_audit.profiles.store import ProfileStore
+from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, TableProfile
+from airflow_dbt_audit.profiles.tables import require_profiles
 from airflow_dbt_audit.reports.document import listing, plural
+from airflow_dbt_audit.results.drift import AcceptResult, Rename, rename_offer
+from airflow_dbt_audit.safe_select.columns import unquoted
 from airflow_dbt_audit.warehouse.catalog import Catalog
-from airflow_dbt_audit.warehouse.profile_history import require_profiles
 from airflow_dbt_audit.warehouse.protocol import Warehouse
 from airflow_dbt_audit.warehouse.writes import Step, rewrite
 

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from airflow_dbt_audit.arguments.drift import read_options
 from airflow_dbt_audit.core import arguments
 from airflow_dbt_audit.core.types import Kind
-from airflow_dbt_audit.drift.changes import Change, fingerprint_of
-from airflow_dbt_audit.drift.options import read_options
-from airflow_dbt_audit.drift.results import DriftResult, bullets, change_lines, overview, rename_offer, still_missing
+from airflow_dbt_audit.drift.detect.changes import Change, fingerprint_of
+from airflow_dbt_audit.profiles.tables import FORMAT_VERSION, PROFILES
 from airflow_dbt_audit.reports.document import one_line, plural
+from airflow_dbt_audit.results.drift import DriftResult, bullets, change_lines, overview, rename_offer, still_missing
 from airflow_dbt_audit.warehouse.catalog import Catalog
-from airflow_dbt_audit.warehouse.profile_history import FORMAT_VERSION, PROFILES
 from airflow_dbt_audit.warehouse.protocol import Warehouse
-from airflow_dbt_audit.warehouse.storage import Shape, StoredTable
+from airflow_dbt_audit.warehouse.stored_table import Shape, StoredTable
 from airflow_dbt_audit.warehouse.writes import Insert, write
 
 _ALERTS = Shape(

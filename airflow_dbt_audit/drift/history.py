@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 
+from airflow_dbt_audit.arguments.drift import Options, read_options
 from airflow_dbt_audit.core.names import NameRules, match_name
 from airflow_dbt_audit.core.tables import Relation
-from airflow_dbt_audit.drift import scope
-from airflow_dbt_audit.drift.changes import Change, Grader, Place
-from airflow_dbt_audit.drift.options import Options, read_options
-from airflow_dbt_audit.drift.pairing import same_columns
-from airflow_dbt_audit.drift.profiles import ProfiledColumn
-from airflow_dbt_audit.drift.results import Base, BaseColumn, Event, HistoryResult, Snapshot, Stay
-from airflow_dbt_audit.drift.store import ProfileStore
-from airflow_dbt_audit.drift.versions import History, Version
+from airflow_dbt_audit.drift.detect.changes import Change, Grader, Place
+from airflow_dbt_audit.drift.detect.column_pairs import same_columns
+from airflow_dbt_audit.drift.snapshot import table_selection as scope
+from airflow_dbt_audit.profiles.history import History, Version
+from airflow_dbt_audit.profiles.store import ProfileStore
+from airflow_dbt_audit.profiles.table_profile import ProfiledColumn
+from airflow_dbt_audit.profiles.tables import require_profiles
+from airflow_dbt_audit.results.drift import Base, BaseColumn, Event, HistoryResult, Snapshot, Stay
 from airflow_dbt_audit.warehouse.catalog import Catalog
-from airflow_dbt_audit.warehouse.profile_history import require_profiles
 from airflow_dbt_audit.warehouse.protocol import Warehouse
 
 

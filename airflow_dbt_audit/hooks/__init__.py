@@ -63,7 +63,7 @@ def _adapter(conn_id: str) -> _Adapter:
 def _hook_class(adapter: _Adapter) -> type[AuditHook]:
     # Imported only now: a warehouse's client is optional, and too slow to load while DAGs are parsed.
     try:
-        return getattr(import_module(f"{__name__}.{adapter.module}"), adapter.hook)
+        return getattr(import_module(f"airflow_dbt_audit.warehouses.{adapter.module}.client"), adapter.hook)
     except ImportError as error:
         extra = f"[{adapter.extra}]" if adapter.extra else ""
         raise InputError(

@@ -14,15 +14,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 from airflow_dbt_audit.core import arguments
 from airflow_dbt_audit.core.marks import marked
 from airflow_dbt_audit.core.tables import Column, Namespace, Relation, Table
-from airflow_dbt_audit.dialects.catalog import CatalogRow, tables_of
-from airflow_dbt_audit.dialects.policies import Policies
 from airflow_dbt_audit.errors import AuditError, ConnectionLostError, InputError, WarehouseError
 from airflow_dbt_audit.versions import AirflowException, AirflowNotFoundException, BaseHook
+from airflow_dbt_audit.warehouse.dialect.catalog import CatalogRow, tables_of
+from airflow_dbt_audit.warehouse.dialect.policies import Policies
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from airflow_dbt_audit.dialects.base import Dialect
+    from airflow_dbt_audit.warehouse.dialect.base import Dialect
     from airflow_dbt_audit.warehouse.protocol import Row, ScratchWarehouse
 
 T = TypeVar("T")
@@ -232,7 +232,7 @@ class AuditHook(BaseHook, ABC):
 
     @contextmanager
     def scratch(self) -> Iterator[ScratchWarehouse]:
-        from airflow_dbt_audit.hooks.scratch import scratch_warehouse
+        from airflow_dbt_audit.warehouses.duckdb.scratch import scratch_warehouse
 
         with scratch_warehouse() as self._scratch:
             try:

@@ -12,7 +12,7 @@ from airflow_dbt_audit.operators.notifying import Notifier, listed, notify
 from airflow_dbt_audit.operators.outcome import passed_or_failed, published, reporting_errors
 from airflow_dbt_audit.operators.templating import TemplatedTask
 from airflow_dbt_audit.plugin.link import EXTRA_LINKS
-from airflow_dbt_audit.results import Result
+from airflow_dbt_audit.results.base import Result
 from airflow_dbt_audit.versions import Context
 
 

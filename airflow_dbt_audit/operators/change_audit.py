@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from airflow_dbt_audit.compare import plan_change_audit, summarize_change_audit
-from airflow_dbt_audit.compare.optional_columns import COLUMN_ARGUMENTS
+from airflow_dbt_audit.compare.planning.optional_columns import COLUMN_ARGUMENTS
 from airflow_dbt_audit.core.arguments import mapping
-from airflow_dbt_audit.hooks.files import locate
+from airflow_dbt_audit.core.files import locate
 from airflow_dbt_audit.operators.compare import CompareOperator
 from airflow_dbt_audit.operators.notifying import Notifier, listed, notify
 from airflow_dbt_audit.operators.outcome import passed_or_failed, published, reporting_errors, succeeded_or_failed

@@ -45,6 +45,6 @@ class AcceptSchemaOperator(AuditOperator):
 
 
 class SafeSelectOperator(AuditOperator):
-    """Builds SQL that survives missing columns. See :func:`airflow_dbt_audit.drift.safe_select`."""
+    """Builds SQL that survives missing columns. See :func:`airflow_dbt_audit.safe_select.job`."""
 
     job = jobs.SAFE_SELECT

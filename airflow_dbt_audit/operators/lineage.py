@@ -10,7 +10,7 @@ from openlineage.client.facet_v2 import data_quality_assertions_dataset as quali
 
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.hooks import AuditHook
-from airflow_dbt_audit.results import Result
+from airflow_dbt_audit.results.base import Result
 
 #: Each assertion, with the part of the result that names its table by ``database``, ``schema`` and ``name``.
 _Found = Iterator[tuple[Mapping[str, Any], quality.Assertion]]

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from airflow_dbt_audit.core.files import write_report
 from airflow_dbt_audit.errors import AuditError, InputError
-from airflow_dbt_audit.hooks.files import write_report
 from airflow_dbt_audit.operators.task_log import unfold_error, unfolded, unfolded_logging
 from airflow_dbt_audit.plugin.link import ERROR_KEY, RESULT_KEY
-from airflow_dbt_audit.results import Result, abridged
+from airflow_dbt_audit.results.base import Result, abridged
 from airflow_dbt_audit.versions import (
     AirflowFailException,
     AirflowRescheduleException,

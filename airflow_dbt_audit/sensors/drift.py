@@ -6,7 +6,7 @@ from typing import Any
 
 from airflow_dbt_audit.core.arguments import choice, flag, optional
 from airflow_dbt_audit.drift.alerts import pending_alert
-from airflow_dbt_audit.drift.changes import SEVERITIES
+from airflow_dbt_audit.drift.detect.changes import SEVERITIES
 from airflow_dbt_audit.operators.alerting import DriftTask
 from airflow_dbt_audit.operators.drift import AcceptSchemaOperator
 from airflow_dbt_audit.operators.outcome import passed_or_failed, published, reporting_errors

@@ -13,10 +13,10 @@ from airflow.triggers.base import BaseTrigger, TriggerEvent
 from airflow_dbt_audit import jobs
 from airflow_dbt_audit.core.arguments import choice
 from airflow_dbt_audit.drift.alerts import pending_alert
-from airflow_dbt_audit.drift.changes import SEVERITIES
-from airflow_dbt_audit.drift.results import DriftResult
+from airflow_dbt_audit.drift.detect.changes import SEVERITIES
 from airflow_dbt_audit.errors import AuditError
 from airflow_dbt_audit.hooks import AuditHook, get_audit_hook
+from airflow_dbt_audit.results.drift import DriftResult
 
 
 class SchemaDriftTrigger(BaseTrigger):

@@ -8,8 +8,8 @@ from airflow_dbt_audit.core.names import Name, Part, nearest
 from airflow_dbt_audit.core.shards import sharded_tables
 from airflow_dbt_audit.core.tables import Namespace, Relation, Table
 from airflow_dbt_audit.errors import AccessDeniedError, InputError, WarehouseError
-from airflow_dbt_audit.warehouse.described import described
 from airflow_dbt_audit.warehouse.protocol import Warehouse
+from airflow_dbt_audit.warehouse.view_columns import described
 
 #: Past this many names it is cheaper to read whole schemas than to filter them.
 _MAX_FILTERED_NAMES = 200

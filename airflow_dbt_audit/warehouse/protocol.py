@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol
 
 from airflow_dbt_audit.core.tables import Column, Namespace, Relation, Table
-from airflow_dbt_audit.dialects.base import Dialect
-from airflow_dbt_audit.dialects.policies import Policies
+from airflow_dbt_audit.warehouse.dialect.base import Dialect
+from airflow_dbt_audit.warehouse.dialect.policies import Policies
 
 if TYPE_CHECKING:
     import pyarrow as pa

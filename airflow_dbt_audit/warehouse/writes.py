@@ -12,7 +12,7 @@ from airflow_dbt_audit.core.batches import batches
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.errors import ConnectionLostError, InputError, WarehouseError
-from airflow_dbt_audit.warehouse.storage import Shape, StoredTable
+from airflow_dbt_audit.warehouse.stored_table import Shape, StoredTable
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from airflow_dbt_audit.compare import compare
 from airflow_dbt_audit.errors import ConnectionLostError, InputError, WarehouseError
 from airflow_dbt_audit.hooks import get_audit_hook
 from airflow_dbt_audit.reports.formats import render
-from airflow_dbt_audit.results import abridged
+from airflow_dbt_audit.results.base import abridged
 from tests.compare.comparing import ENGINES, Tables, statuses
 from tests.compare.test_cost import write_after_the_key_check
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from airflow_dbt_audit.reports.formats import render
-from airflow_dbt_audit.results import abridged
+from airflow_dbt_audit.results.base import abridged
 from tests.compare.comparing import Tables
 
 pytestmark = pytest.mark.warehouses("duckdb")

@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from airflow_dbt_audit.core.types import Kind
-from airflow_dbt_audit.dialects.bigquery.types import TYPES as BIGQUERY
-from airflow_dbt_audit.dialects.duckdb.types import TYPES as DUCKDB
-from airflow_dbt_audit.dialects.postgres.types import TYPES as POSTGRES
-from airflow_dbt_audit.dialects.snowflake.types import TYPES as SNOWFLAKE
+from airflow_dbt_audit.warehouses.bigquery.dialect.types import TYPES as BIGQUERY
+from airflow_dbt_audit.warehouses.duckdb.dialect.types import TYPES as DUCKDB
+from airflow_dbt_audit.warehouses.postgres.dialect.types import TYPES as POSTGRES
+from airflow_dbt_audit.warehouses.snowflake.dialect.types import TYPES as SNOWFLAKE
 
 PIECES = ["map", "struct", "array", "int", "numeric", "(", ")", "<", ">", "[]", ",", " ", '"', "'", "`", "9", "\n"]
 

@@ -6,9 +6,9 @@ from decimal import Decimal
 import pytest
 
 from airflow_dbt_audit.core.types import Kind
-from airflow_dbt_audit.drift.profiles import ProfiledColumn
-from airflow_dbt_audit.drift.safe_select_defaults import castable_type, typed_default
 from airflow_dbt_audit.errors import InputError, WarehouseError
+from airflow_dbt_audit.profiles.table_profile import ProfiledColumn
+from airflow_dbt_audit.safe_select.defaults import castable_type, typed_default
 from tests.dbt.cases import HOSTILE, as_jinja
 from tests.dbt.macro_runner import CompilationError, Macros
 from tests.support.manifests import write_project

@@ -3,8 +3,8 @@
 import pytest
 
 from airflow_dbt_audit.errors import InputError
+from airflow_dbt_audit.profiles.tables import first_sightings
 from airflow_dbt_audit.warehouse.catalog import Catalog
-from airflow_dbt_audit.warehouse.profile_history import first_sightings
 from tests.drift.nights import bare, found, subject
 
 one_warehouse = pytest.mark.warehouses("duckdb")

@@ -8,8 +8,8 @@ from airflow_dbt_audit.drift import detect_drift, safe_select, take_profile
 from airflow_dbt_audit.drift.accept import accept_profile
 from airflow_dbt_audit.hooks import get_audit_hook
 from tests.drift.nights import Nights, found, subject
-from tests.hooks.test_views import can_read
 from tests.support.sandboxes.base import unique_name
+from tests.warehouse.test_views import can_read
 
 postgres_only = pytest.mark.warehouses("postgres")
 # A server that was built without ICU has no case-blind collation, and gets another one.

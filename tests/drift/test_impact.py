@@ -8,10 +8,10 @@ import pytest
 
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.dbt.manifest import load_manifest
-from airflow_dbt_audit.dialects.duckdb import DuckDBDialect
 from airflow_dbt_audit.drift import detect_drift, take_profile
-from airflow_dbt_audit.drift.impact import Changed, assess_impact, headline
+from airflow_dbt_audit.drift.impact.assess import Changed, assess_impact, headline
 from airflow_dbt_audit.errors import InputError
+from airflow_dbt_audit.warehouses.duckdb.dialect import DuckDBDialect
 from tests.support.manifests import moved_to, shop_manifest
 
 ACCOUNT = Relation("warehouse", "raw", "account")

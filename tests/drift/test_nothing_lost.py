@@ -11,7 +11,8 @@ from unittest import mock
 import pytest
 from airflow.providers.postgres.hooks.postgres import PostgresHook
 
-from airflow_dbt_audit.drift import detect_drift, take, take_profile
+from airflow_dbt_audit.drift import detect_drift, take_profile
+from airflow_dbt_audit.drift.snapshot import job as take
 from airflow_dbt_audit.errors import AccessDeniedError, ConnectionLostError
 from airflow_dbt_audit.hooks import get_audit_hook
 from tests.drift.nights import found

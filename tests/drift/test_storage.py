@@ -8,7 +8,7 @@ from airflow_dbt_audit.core.arguments import as_utc
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.errors import InputError, WarehouseError
 from airflow_dbt_audit.warehouse.catalog import Catalog
-from airflow_dbt_audit.warehouse.storage import Shape, StoredTable
+from airflow_dbt_audit.warehouse.stored_table import Shape, StoredTable
 from airflow_dbt_audit.warehouse.writes import Insert, rewrite, write
 
 NOTES = Shape("note table", {"id": Kind.INTEGER, "note": Kind.TEXT, "done": Kind.BOOLEAN, "seen": Kind.TIMESTAMPTZ})

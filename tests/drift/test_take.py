@@ -2,9 +2,9 @@
 
 import pytest
 
-from airflow_dbt_audit.drift.options import check_arguments, check_profile_arguments
+from airflow_dbt_audit.arguments.drift import check_arguments, check_profile_arguments
 from airflow_dbt_audit.errors import InputError
-from airflow_dbt_audit.results import abridged
+from airflow_dbt_audit.results.base import abridged
 from tests.drift.nights import Nights, bare, found
 
 one_warehouse = pytest.mark.warehouses("duckdb")

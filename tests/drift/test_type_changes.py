@@ -3,13 +3,13 @@
 import pytest
 
 from airflow_dbt_audit.core.tables import Relation
-from airflow_dbt_audit.dialects.bigquery import BigQueryDialect
-from airflow_dbt_audit.dialects.duckdb import DuckDBDialect
-from airflow_dbt_audit.dialects.postgres import PostgresDialect
-from airflow_dbt_audit.dialects.snowflake import SnowflakeDialect
-from airflow_dbt_audit.drift.changes import Grader
-from airflow_dbt_audit.drift.profiles import ProfiledColumn, TableProfile
-from airflow_dbt_audit.drift.type_changes import type_change
+from airflow_dbt_audit.drift.detect.changes import Grader
+from airflow_dbt_audit.drift.detect.type_changes import type_change
+from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, TableProfile
+from airflow_dbt_audit.warehouses.bigquery.dialect import BigQueryDialect
+from airflow_dbt_audit.warehouses.duckdb.dialect import DuckDBDialect
+from airflow_dbt_audit.warehouses.postgres.dialect import PostgresDialect
+from airflow_dbt_audit.warehouses.snowflake.dialect import SnowflakeDialect
 
 # `<` widens one way and narrows the other, `><` narrows both ways, `!` is another family.
 GRADES = {

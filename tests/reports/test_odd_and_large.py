@@ -8,7 +8,7 @@ from markupsafe import escape
 from airflow_dbt_audit.compare import compare
 from airflow_dbt_audit.drift import accept_profile, detect_drift, profile_history, safe_select, take_profile
 from airflow_dbt_audit.reports.html import as_html
-from airflow_dbt_audit.results import abridged
+from airflow_dbt_audit.results.base import abridged
 from airflow_dbt_audit.usage import check_usage
 from tests.reports import scenes
 from tests.reports.browser import cells

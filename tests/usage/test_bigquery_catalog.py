@@ -8,8 +8,8 @@ from google.cloud import bigquery
 
 from airflow_dbt_audit.core.marks import TAG
 from airflow_dbt_audit.core.tables import Relation
-from airflow_dbt_audit.dialects.bigquery import dependencies
 from airflow_dbt_audit.errors import InputError
+from airflow_dbt_audit.warehouses.bigquery.dialect import dependencies
 from tests.usage.logs import BOUNDS, built, by_name, check, create_log, create_models, pick, query
 
 

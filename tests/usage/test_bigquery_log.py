@@ -8,8 +8,8 @@ from google.cloud import bigquery
 
 from airflow_dbt_audit.core.marks import TAG
 from airflow_dbt_audit.core.tables import Relation
-from airflow_dbt_audit.dialects.bigquery import dependencies, usage
 from airflow_dbt_audit.errors import AccessDeniedError, InputError
+from airflow_dbt_audit.warehouses.bigquery.dialect import dependencies, usage
 from tests.usage.logs import DBT, ago, by_name, check, create_models, fill, pick
 
 JOBS = {

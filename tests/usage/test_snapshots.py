@@ -7,9 +7,9 @@ import pytest
 from airflow.providers.postgres.hooks.postgres import PostgresHook
 
 from airflow_dbt_audit.compare import compare
-from airflow_dbt_audit.dialects.postgres import usage_server
 from airflow_dbt_audit.errors import AccessDeniedError, InputError
 from airflow_dbt_audit.hooks import get_audit_hook
+from airflow_dbt_audit.warehouses.postgres.dialect import usage_server
 from tests.support import wait_until
 from tests.support.postgres_server import PostgresServer
 from tests.usage.logs import DBT, by_name, check, create_models, pick

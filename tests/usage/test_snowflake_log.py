@@ -2,8 +2,8 @@
 
 import pytest
 
-from airflow_dbt_audit.dialects.snowflake import usage
 from airflow_dbt_audit.errors import AccessDeniedError, InputError
+from airflow_dbt_audit.warehouses.snowflake.dialect import usage
 from tests.usage.logs import BOUNDS, DBT, ago, built, by_name, check, create_models, fill, pick, query
 
 COMMON = {

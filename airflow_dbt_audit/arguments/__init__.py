@@ -1,0 +1,1 @@
+"""One pydantic model of arguments for each job."""

@@ -1,0 +1,1 @@
+"""Compare every model that a change to a dbt project touches."""

@@ -1,0 +1,1 @@
+"""Turn paired rows into counts, samples and details."""

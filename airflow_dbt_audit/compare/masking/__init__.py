@@ -1,0 +1,1 @@
+"""Keep the values of masked columns out of all that a comparison gives."""

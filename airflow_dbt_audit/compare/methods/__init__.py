@@ -1,0 +1,1 @@
+"""Ways to bring the rows of both sides together as pairs."""

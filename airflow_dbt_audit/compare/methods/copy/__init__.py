@@ -1,0 +1,1 @@
+"""Copy both sides into a DuckDB file on the worker."""

@@ -1,0 +1,1 @@
+"""What makes two values equal, or near enough."""

@@ -1,0 +1,100 @@
+"""Bring two values into one type in which plain equality goes by meaning, and in which nothing is lost."""
+
+import math
+
+from sqlglot import exp
+
+from airflow_dbt_audit.compare.planning.side_queries import Typed
+from airflow_dbt_audit.core.types import MOMENTS, NUMBERS, ColumnType, Kind
+from airflow_dbt_audit.warehouse.dialect.base import Dialect
+from airflow_dbt_audit.warehouse.dialect.comparison import PLAIN_KINDS
+
+Both = tuple[Typed, Typed]
+
+
+class Coercion:
+    """The rules for any two types, in one dialect's SQL."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect, self._sql = dialect, dialect.comparison
+
+    def common(self, a: Typed, b: Typed) -> Both:
+        """Both values in their common type."""
+        kinds = {a.type.kind, b.type.kind}
+        if document := self._sql.document_type(a.type, b.type):
+            return Typed(self._sql.document(*a, document), document), Typed(self._sql.document(*b, document), document)
+        if len(kinds) == 1 and kinds <= PLAIN_KINDS and a.type == b.type:
+            return a, b
+        if kinds <= NUMBERS | {Kind.BOOLEAN}:
+            return self._numbers(self._as_number(a), self._as_number(b))
+        if kinds <= MOMENTS:
+            a, b = self._zoneless(a), self._zoneless(b)
+            if self._sql.holds_all_times(a.type, b.type):
+                return self.cast(a, Kind.TIMESTAMP), self.cast(b, Kind.TIMESTAMP)
+        if kinds == {Kind.TIME} and self._sql.holds_all_times(a.type, b.type):
+            return self.cast(a, Kind.TIME), self.cast(b, Kind.TIME)
+        return self._bytewise(self._sql.paired_text(*a, b.type)), self._bytewise(self._sql.paired_text(*b, a.type))
+
+    def as_text(self, typed: Typed) -> Typed:
+        """A value's canonical text, which is compared byte by byte."""
+        return self._bytewise(self._sql.text(*typed))
+
+    def widest(self, kind: Kind) -> ColumnType:
+        """The widest ordinary type of a kind."""
+        return self._dialect.parse_type(self._dialect.type_names[kind])
+
+    def cast(self, typed: Typed, to: Kind | ColumnType) -> Typed:
+        """A value in another type."""
+        target = self.widest(to) if isinstance(to, Kind) else to
+        return typed if typed.type == target else Typed(self._dialect.cast(typed.value, target), target)
+
+    def decimal(self, *types: ColumnType) -> ColumnType:
+        """The widest decimal that keeps the fractions of all these types."""
+        return self._dialect.parse_type(self._sql.decimal(max(0, *(each.scale or 0 for each in types))))
+
+    def unbounded(self, number: Typed) -> Typed:
+        """A number as a decimal, on a warehouse where decimals have no bounds. A float must be finite."""
+        if number.type.kind is Kind.FLOAT:
+            return Typed(self._sql.as_decimal(self.cast(number, Kind.FLOAT).value), self.decimal(number.type))
+        return self.cast(number, self.decimal(number.type))
+
+    def double(self, number: Typed) -> Typed:
+        """The double nearest to a number. A direct cast of a decimal is not always the nearest."""
+        return self.cast(number if number.type.kind is Kind.FLOAT else self.cast(number, Kind.TEXT), Kind.FLOAT)
+
+    def _bytewise(self, text: exp.Expr) -> Typed:
+        return Typed(self._sql.fill(self._sql.bytewise, text), self.widest(Kind.TEXT))
+
+    def _as_number(self, typed: Typed) -> Typed:
+        if typed.type.kind is not Kind.BOOLEAN:
+            return typed
+        bit = self._sql.fill("CASE WHEN {value} THEN 1 WHEN NOT {value} THEN 0 END", typed.value)
+        return Typed(self._dialect.cast(bit, Kind.INTEGER), self.widest(Kind.INTEGER))
+
+    def _zoneless(self, typed: Typed) -> Typed:
+        if typed.type.kind is Kind.TIMESTAMP:
+            return typed
+        return Typed(self._sql.zoneless(*typed), self.widest(Kind.TIMESTAMP))
+
+    def _numbers(self, a: Typed, b: Typed) -> Both:
+        types = (a.type, b.type)
+        floats = sum(each.kind is Kind.FLOAT for each in types)
+        if floats == 2:
+            return self.cast(a, Kind.FLOAT), self.cast(b, Kind.FLOAT)
+        if all(each.kind is Kind.INTEGER and _whole_digits(each) <= 19 for each in types):
+            return self.cast(a, Kind.INTEGER), self.cast(b, Kind.INTEGER)
+        if floats:
+            return self._bytewise(self._sql.number_text(*a)), self._bytewise(self._sql.number_text(*b))
+        if self._sql.decimal_digits is None:
+            return self.unbounded(a), self.unbounded(b)
+        common = self.decimal(*types)
+        if max(map(_whole_digits, types)) <= _whole_digits(common):
+            return self.cast(a, common), self.cast(b, common)
+        return self.as_text(a), self.as_text(b)
+
+
+def _whole_digits(of: ColumnType) -> float:
+    """How many digits a number may have before the point."""
+    if of.kind is Kind.INTEGER:
+        return len(str(2 ** (of.bits - of.signed))) if of.bits else math.inf
+    return of.precision - (of.scale or 0) if of.precision else math.inf

@@ -1,0 +1,1 @@
+"""Find and grade the changes between two schema profiles."""

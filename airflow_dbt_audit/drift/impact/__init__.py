@@ -1,0 +1,1 @@
+"""Find the models, exposures and people that a change reaches."""

@@ -1,0 +1,1 @@
+"""Read tables' schemas from the catalog, and store them as profiles."""

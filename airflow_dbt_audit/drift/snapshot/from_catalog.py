@@ -1,0 +1,92 @@
+"""Turn the catalog's tables into profiles, with their structs' fields and, on request, their NULL counts."""
+
+import logging
+from collections.abc import Collection, Iterator
+from datetime import datetime
+
+from airflow_dbt_audit.core.tables import Table, Unreadable
+from airflow_dbt_audit.core.types import ColumnType, Kind
+from airflow_dbt_audit.errors import WarehouseError
+from airflow_dbt_audit.profiles.column_details import Details, broken, details_of
+from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, TableProfile, category
+from airflow_dbt_audit.warehouse.protocol import Warehouse
+
+log = logging.getLogger(__name__)
+
+_NOT_GRANTED = Unreadable("the role lacks SELECT on it", denied=True)
+#: The fields after ``nullable`` of a column that has no details.
+_PLAIN = ProfiledColumn("", "", details="")[4:]
+
+
+def profiles_of(tables: Collection[Table], taken_at: datetime) -> Iterator[TableProfile]:
+    """A profile of each of a survey's tables, in the order of their names."""
+    for table in sorted(tables, key=lambda table: table.relation):
+        yield TableProfile(table.relation, table.kind, tuple(_columns(table)), taken_at)
+
+
+def _columns(table: Table) -> Iterator[ProfiledColumn]:
+    for name, of, nullable in table.columns:
+        fault = table.unreadable or (_NOT_GRANTED if name in table.denied_columns else None)
+        # Nearly every column is of this sort, and there may be 100,000.
+        if not (fault or of.element or of.fields or of.collation or of.definition or of.listed_as):
+            yield ProfiledColumn._make((name, of.sql, category(of), nullable, *_PLAIN))
+            continue
+        yield ProfiledColumn(name, of.sql, category(of), nullable, details=Details.of(of, fault).text)
+        yield from _fields(name, of.innermost)
+
+
+def _fields(parent: str, holder: ColumnType) -> Iterator[ProfiledColumn]:
+    for place, (name, member) in enumerate(holder.fields if holder.kind is Kind.STRUCT else (), start=1):
+        path = f"{parent}.{name or place}"
+        yield ProfiledColumn(path, member.sql, category(member), parent=parent, details=Details.of(member).text)
+        yield from _fields(path, member.innermost)
+
+
+def with_null_counts(hook: Warehouse, table: TableProfile, label: str) -> TableProfile:
+    """Count the rows, and each column's NULLs, in one scan."""
+    if broken(table):
+        return table
+    log.info("Counting NULLs in %s.", label)
+    own = [column for column in table.columns if column.parent is None]
+    # A role that may read none of the columns gets the warehouse's refusal.
+    wanted = [column for column in own if not details_of(column).denied] or own
+    dialect = hook.dialect
+    counts = [
+        dialect.comparison.count_values(dialect.column(column.name, "t"), dialect.parse_type(column.data_type)).as_(
+            f"c{place}"
+        )
+        for place, column in enumerate(wanted)
+    ]
+    query = dialect.sql(
+        "SELECT COUNT(*) AS total, {counts} FROM {rows} AS t", counts=counts, rows=dialect.source(table.relation)
+    )
+    try:
+        ((rows, *filled),) = hook.fetch(query)
+    except WarehouseError as error:
+        raise type(error)(f"null_rates could not scan {label}, so nothing was stored. {error}") from error
+    values = {column.name: count for column, count in zip(wanted, filled, strict=True)}
+
+    def counted(column: ProfiledColumn) -> ProfiledColumn:
+        seen_at = table.taken_at if values[column.name] else None
+        return column._replace(row_count=rows, null_count=rows - values[column.name], values_seen_at=seen_at)
+
+    columns = (counted(column) if column.name in values and not column.parent else column for column in table.columns)
+    return table._replace(columns=tuple(columns))
+
+
+def remembering_values(table: TableProfile, earlier: TableProfile | None) -> TableProfile:
+    """Carry over when each column last had values, so that one that was filled after its base can still be emptied.
+
+    One that was last seen empty stays so until it is counted again.
+    """
+    if earlier is None:
+        return table
+    seen = {(column.parent, column.name): column for column in earlier.columns}
+
+    def remembering(column: ProfiledColumn) -> ProfiledColumn:
+        old = seen.get((column.parent, column.name), column)
+        if column.row_count is None and old.is_empty:
+            column = column._replace(row_count=old.row_count, null_count=old.null_count)
+        return column._replace(values_seen_at=column.values_seen_at or old.values_seen_at)
+
+    return table._replace(columns=tuple(map(remembering, table.columns)))

@@ -1,0 +1,1 @@
+"""The stored schema profiles and their history."""

@@ -1,0 +1,1 @@
+"""Select lists that keep a model running when source columns vanish."""

@@ -1,0 +1,230 @@
+"""A select list that keeps a model running when columns vanish from its source."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, ClassVar, NamedTuple
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.tokenizer_core import TokenType
+
+from airflow_dbt_audit.arguments.drift import read_options
+from airflow_dbt_audit.arguments.safe_select import Request, read_request
+from airflow_dbt_audit.core.names import Name
+from airflow_dbt_audit.core.tables import Relation
+from airflow_dbt_audit.core.types import ColumnType
+from airflow_dbt_audit.dbt.manifest import load_manifest, relation_of
+from airflow_dbt_audit.errors import InputError
+from airflow_dbt_audit.profiles.store import ProfileStore
+from airflow_dbt_audit.profiles.table_profile import ProfiledColumn
+from airflow_dbt_audit.reports.document import one_line
+from airflow_dbt_audit.reports.safe_select import summary
+from airflow_dbt_audit.results.base import Cut, Result
+from airflow_dbt_audit.safe_select.columns import KnownColumns, is_plain, unquoted
+from airflow_dbt_audit.safe_select.defaults import category_default, default_types, typed_default
+from airflow_dbt_audit.safe_select.tables import ProfiledTable, read_table
+from airflow_dbt_audit.warehouse.catalog import Catalog
+from airflow_dbt_audit.warehouse.dialect.base import Dialect
+from airflow_dbt_audit.warehouse.protocol import Warehouse
+
+log = logging.getLogger(__name__)
+
+_Types = Mapping[ProfiledColumn, ColumnType]
+
+
+@dataclass(frozen=True)
+class SelectedColumn:
+    """What became of one used column."""
+
+    #: As given in ``used_columns``.
+    column_name: str
+    #: ``present``, ``renamed``, ``missing`` or ``retired``.
+    status: str
+    #: The table's column that is read; None where a default stands in.
+    read_from: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SafeSelectResult(Result):
+    """SQL that reads the columns that are there and stands in for the others."""
+
+    kind: ClassVar[str] = "safe_select"
+    cuts: ClassVar[Sequence[Cut]] = (Cut("each column's status", lambda result: result["columns"].clear()),)
+
+    table: str
+    #: ``database``, ``schema`` and ``name``; None where legacy rows do not tell.
+    relation: Mapping[str, str] | None
+    table_missing: bool
+    profiled_at: datetime | None
+    select_list: str
+    missing_defaults: Mapping[str, str]
+    query: str
+    columns: tuple[SelectedColumn, ...]
+
+    @property
+    def summary(self) -> str:
+        return summary(self.table, [vars(column) for column in self.columns], table_missing=self.table_missing)
+
+    @property
+    def has_findings(self) -> bool:
+        return bool(self.missing_defaults)
+
+    @property
+    def datasets(self) -> tuple[list[Relation], list[Relation]]:
+        """The table that the SQL reads, for lineage. Nothing is written."""
+        return [Relation(**self.relation)] if self.relation else [], []
+
+
+class _Item(NamedTuple):
+    column: SelectedColumn
+    value: exp.Expr
+    output: exp.Identifier
+    warning: str | None
+
+
+def safe_select(
+    hook: Warehouse,
+    *,
+    profile_table: str,
+    table_name: str,
+    used_columns: str | Sequence[str],
+    alias: str | None = None,
+    base_profile: str = "base",
+    current_profile: str = "current",
+    required_columns: str | Sequence[str] | None = None,
+    renames: Mapping[str, str] | None = None,
+    defaults: Mapping[str, Any] | str | None = None,
+    column_defaults: Mapping[str, Any] | None = None,
+    max_profile_age: timedelta | float | None = None,
+    allow_missing_table: bool = False,
+    manifest: Any = None,
+) -> SafeSelectResult:
+    """Write a select list in which each column that has gone from a table is a typed default.
+
+    :param profile_table: the table that holds the profiles.
+    :param table_name: a profiled table: its bare name if that is unique, or with its schema.
+    :param used_columns: the columns to select, in order.
+    :param alias: what your FROM clause calls the table. Without it, the columns are not qualified.
+    :param base_profile: the accepted profile, which gives the types.
+    :param current_profile: the latest profile, which tells what is there.
+    :param required_columns: columns that get no default: it is an error if one is missing.
+    :param renames: {base name: current name}, to read a missing column from the one that took its place.
+    :param defaults: values for default_varchar, default_numeric, default_date and default_boolean; or "null", for
+        a typed NULL in place of every missing column.
+    :param column_defaults: {column: value}; values, never SQL.
+    :param max_profile_age: a timedelta or seconds; an older current profile is an error.
+    :param allow_missing_table: give a typed query with no rows for a missing table, which is otherwise an error.
+    :param manifest: the path of dbt's manifest.json, so that table_name may be a source() or ref().
+    """
+    options = read_options(
+        profile_table=profile_table,
+        base_profile=base_profile,
+        current_profile=current_profile,
+        max_profile_age=max_profile_age,
+    )
+    request = read_request(
+        table_name=table_name,
+        alias=alias,
+        used_columns=used_columns,
+        required_columns=required_columns,
+        renames=renames,
+        defaults=defaults,
+        column_defaults=column_defaults,
+        allow_missing_table=allow_missing_table,
+    )
+    catalog = Catalog(hook)
+    name = catalog.parse(relation_of(request.table_name, None if manifest is None else load_manifest(manifest)))
+    with hook.session():
+        table = read_table(ProfileStore(catalog, options.profile_table), name, options)
+        known = _known_columns(table, request, hook.dialect)
+        types = default_types(
+            [known[typed].profiled for typed in request.used_columns if not known[typed].current], hook
+        )
+    result = _result(table, name, request, known, types)
+    for warning in result.warnings:
+        log.warning("%s", one_line(warning))
+    return result
+
+
+def _result(table: ProfiledTable, name: Name, request: Request, known: KnownColumns, types: _Types) -> SafeSelectResult:
+    dialect = known.dialect
+    alias = request.alias and _alias(request.alias, dialect)
+    items = _items(known, types, request, alias or None)
+    # The query always has an alias, since BigQuery takes a bare name for the table before a column of that name.
+    query_alias = alias or exp.to_identifier("src")
+    selected = _aliased(items if alias else _items(known, types, request, query_alias))
+    if table.current.missing:
+        query = dialect.sql("SELECT {items} LIMIT 0", items=selected)
+    else:
+        source = _source(table, name, dialect)
+        query = dialect.sql("SELECT {items} FROM {source} AS {alias}", items=selected, source=source, alias=query_alias)
+    return SafeSelectResult(
+        passed=True,
+        warnings=tuple(f"{table.label}: {item.warning}" for item in items if item.warning),
+        table=table.label,
+        relation=table.relation._asdict() if table.relation else None,
+        table_missing=table.current.missing,
+        profiled_at=table.current.taken_at,
+        select_list=",\n".join(map(dialect.render, _aliased(items))),
+        missing_defaults={
+            item.column.column_name: dialect.render(item.value) for item in items if item.column.read_from is None
+        },
+        query=query,
+        columns=tuple(item.column for item in items),
+    )
+
+
+def _known_columns(table: ProfiledTable, request: Request, dialect: Dialect) -> KnownColumns:
+    if table.current.missing and not request.allow_missing_table:
+        raise InputError(f"The table {table.label} is missing. For an empty stand-in, pass allow_missing_table=True.")
+    current = [column for column in table.current.columns if not column.retired]
+    known = KnownColumns(table.label, table.base, current, dialect)
+    known.rename(request.renames, request.used_columns)
+    if lacking := [repr(typed) for typed in request.required_columns if known[typed].current is None]:
+        raise InputError(f"Required columns are missing from {table.label}: {', '.join(lacking)}.")
+    return known
+
+
+def _items(known: KnownColumns, types: _Types, request: Request, alias: exp.Identifier | None) -> list[_Item]:
+    own_defaults = {known[typed].profiled: value for typed, value in request.column_defaults.items()}
+    items: dict[str, _Item] = {}
+    for typed in request.used_columns:
+        if (output := known.output_name(typed)) in items:
+            raise InputError(f"used_columns gives the column {output!r} twice.")
+        column, identifier = known[typed], known.dialect.identifier(output)
+        if column.current:
+            selected = SelectedColumn(typed, "renamed" if column.moved else "present", column.current.name)
+            warning = f"column {typed!r} is read from {column.current.name!r}." if column.moved else None
+            items[output] = _Item(selected, known.path(column.current, typed, alias), identifier, warning)
+            continue
+        column_type = types[column.profiled]
+        value = own_defaults.get(column.profiled, category_default(column_type, request.defaults))
+        default = typed_default(value, column_type, known.dialect)
+        status = "retired" if column.profiled.retired else "missing"
+        misfit = "" if default.fits else " Its default does not fit the type."
+        warning = f"column {typed!r} is {status}, so it is {known.dialect.render(default.sql)}.{misfit}"
+        items[output] = _Item(SelectedColumn(typed, status, None), default.sql, identifier, warning)
+    return list(items.values())
+
+
+def _aliased(items: Sequence[_Item]) -> list[exp.Expr]:
+    return [exp.Alias(this=item.value, alias=item.output) for item in items]
+
+
+def _alias(alias: str, dialect: Dialect) -> exp.Identifier:
+    """A plain alias stays as it is, so that it means what it means in the user's own FROM clause."""
+    if not is_plain(alias):
+        return dialect.identifier(unquoted(alias))
+    # ORDER and GROUP are keywords to sqlglot only before BY.
+    is_keyword = sqlglot.tokenize(f"{alias} by", read=dialect.name)[0].token_type is not TokenType.VAR
+    return dialect.identifier(dialect.names.fold(alias)) if is_keyword else exp.to_identifier(alias)
+
+
+def _source(table: ProfiledTable, name: Name, dialect: Dialect) -> exp.Expr:
+    if table.relation:
+        return dialect.source(table.relation)
+    parts = (name.database, name.schema, name.table)
+    catalog, db, this = (part and dialect.identifier(dialect.names.stored(part)) for part in parts)
+    return exp.Table(this=this, db=db, catalog=catalog)

@@ -1,0 +1,1 @@
+"""Readers for each part of a statement's syntax tree."""

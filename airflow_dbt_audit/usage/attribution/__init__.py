@@ -1,0 +1,1 @@
+"""Credit each logged query to the models and columns that it reads."""

@@ -1,0 +1,1 @@
+"""Find what depends on each model and column."""

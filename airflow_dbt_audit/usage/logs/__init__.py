@@ -1,0 +1,1 @@
+"""Open a query log, and learn what it may lack."""

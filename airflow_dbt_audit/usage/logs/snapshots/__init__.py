@@ -1,0 +1,1 @@
+"""Store a server's statement counters, and read them as a query log."""

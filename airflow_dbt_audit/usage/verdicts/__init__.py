@@ -1,0 +1,1 @@
+"""Turn the evidence into verdicts and a list of models to retire."""

@@ -1,0 +1,103 @@
+"""A throw-away DuckDB file on the worker, where rows from two connections meet."""
+
+import math
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from airflow_dbt_audit.core.marks import TAG
+from airflow_dbt_audit.errors import WarehouseError
+from airflow_dbt_audit.warehouses.duckdb.client import DuckDBAuditHook
+
+# Past this much memory DuckDB spills to the scratch directory. Each thread needs a share, so there are few.
+_MEMORY_MEGABYTES = 200
+_THREADS = 2
+# What it cannot spill grows with the width of a row: blocks for each column, and the row group that each thread is in.
+_MEGABYTES_PER_COLUMN = 4
+_ROW_GROUP = 122_880
+# With no place to spill to, it may take DuckDB's usual share of the machine's memory.
+_IN_MEMORY = ("SET temp_directory = ''", "RESET memory_limit", "ATTACH ':memory:' AS held", "USE held")
+
+# Its input ends when the worker does, however that happens.
+_JANITOR = """
+import shutil, signal, sys
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+sys.stdin.read()
+shutil.rmtree(sys.argv[1], ignore_errors=True)
+"""
+
+
+class ScratchHook(DuckDBAuditHook):
+    """DuckDB on a file of our own, with no Airflow connection behind it."""
+
+    def __init__(self, directory: Path) -> None:
+        super().__init__("scratch")
+        self._directory = directory
+        self._megabytes: float = _MEMORY_MEGABYTES
+
+    def _connect(self) -> Any:
+        settings: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "memory_limit": f"{self._megabytes}MB",
+            "threads": _THREADS,
+            "preserve_insertion_order": False,
+            # The file is read twice and thrown away, which does not repay compressing it.
+            "force_compression": "uncompressed",
+        }
+        connection = duckdb.connect(self._directory / "scratch.duckdb", config=settings)
+        connection.execute("SET TimeZone = 'UTC'")
+        return connection
+
+    def _error(self, kind: type[WarehouseError], message: str) -> WarehouseError:
+        if self._megabytes == math.inf:
+            place = "The copies, which are kept in memory since a masked column has a tolerance or is the event_time"
+        else:
+            place = f"The scratch file in {self._directory.parent} (TMPDIR names another place)"
+        return kind(f"{place}: {' '.join(message.split())}")
+
+    def keep_in_memory(self) -> None:
+        self._megabytes = math.inf
+        for statement in _IN_MEMORY:
+            self.execute(statement)
+
+    def load(self, insert: str, batch: pa.RecordBatch) -> None:
+        # Postgres hands its batches over in another thread, which would wait for ever to enter our session.
+        self._make_room(batch)
+        # DuckDB finds `batch` among its caller's variables. A registered one would stay in memory until the commit.
+        self._call(lambda batch: self._client.execute(insert), batch)
+
+    def _make_room(self, batch: pa.RecordBatch) -> None:
+        row_groups = _THREADS * _ROW_GROUP * batch.nbytes // max(batch.num_rows, 1) // 10**6
+        needed = _MEMORY_MEGABYTES + batch.num_columns * _MEGABYTES_PER_COLUMN + row_groups
+        if needed > self._megabytes:
+            self._megabytes = needed
+            # Not through execute: an export calls from a thread of its own, while the job's thread holds the session.
+            self._call(self._send, f"SET memory_limit = '{needed}MB'")
+
+
+@contextmanager
+def scratch_warehouse() -> Iterator[ScratchHook]:
+    """Open a scratch file, and remove it however the block or the process ends."""
+    with TemporaryDirectory(prefix=f"{TAG}-") as directory, _janitor(directory):
+        hook = ScratchHook(Path(directory))
+        with hook.session():
+            yield hook
+
+
+@contextmanager
+def _janitor(directory: str) -> Iterator[None]:
+    """Have a small process remove the directory if this one is killed outright, when no ``finally`` runs."""
+    command = [sys.executable, "-I", "-S", "-c", _JANITOR, directory]
+    # In a session of its own, it outlives a signal to the worker's whole process group.
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as janitor:
+        try:
+            yield
+        finally:
+            janitor.kill()

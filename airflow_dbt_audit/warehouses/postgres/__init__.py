@@ -1,0 +1,1 @@
+"""The Postgres plug-in."""

@@ -1,0 +1,33 @@
+"""The Postgres dialect."""
+
+from airflow_dbt_audit.core.names import NameRules
+from airflow_dbt_audit.warehouse.dialect.base import Dialect
+from airflow_dbt_audit.warehouses.postgres.dialect.catalog import PostgresCatalogSql
+from airflow_dbt_audit.warehouses.postgres.dialect.comparison import PostgresComparisonSql
+from airflow_dbt_audit.warehouses.postgres.dialect.defaults import PostgresDefaultsSql
+from airflow_dbt_audit.warehouses.postgres.dialect.dependencies import PostgresDependenciesSql
+from airflow_dbt_audit.warehouses.postgres.dialect.doctor import PostgresDoctorSql
+from airflow_dbt_audit.warehouses.postgres.dialect.export import PostgresExportSql
+from airflow_dbt_audit.warehouses.postgres.dialect.storage import PostgresStorageSql
+from airflow_dbt_audit.warehouses.postgres.dialect.types import TYPE_NAMES, TYPES
+from airflow_dbt_audit.warehouses.postgres.dialect.usage import PostgresUsageSql
+
+
+class PostgresDialect(Dialect):
+    """Postgres's names, types and SQL."""
+
+    name = "postgres"
+    title = "Postgres"
+    names = NameRules(fold=str.lower, max_bytes=63, cuts_names=True)
+    parse_type = TYPES
+    type_names = TYPE_NAMES
+
+    def __init__(self) -> None:
+        self.catalog = PostgresCatalogSql(self)
+        self.comparison = PostgresComparisonSql(self)
+        self.defaults = PostgresDefaultsSql(self)
+        self.doctor = PostgresDoctorSql(self)
+        self.export = PostgresExportSql(self)
+        self.dependencies = PostgresDependenciesSql(self)
+        self.storage = PostgresStorageSql(self)
+        self.usage = PostgresUsageSql(self)

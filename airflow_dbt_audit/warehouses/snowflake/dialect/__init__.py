@@ -1,0 +1,62 @@
+"""The Snowflake dialect."""
+
+from datetime import date, datetime
+from typing import Any
+
+from sqlglot import exp
+
+from airflow_dbt_audit.core.arguments import as_utc
+from airflow_dbt_audit.core.names import NameRules
+from airflow_dbt_audit.warehouse.dialect.base import Dialect
+from airflow_dbt_audit.warehouse.dialect.reading import ReadingRules
+from airflow_dbt_audit.warehouses.snowflake.dialect.catalog import SnowflakeCatalogSql
+from airflow_dbt_audit.warehouses.snowflake.dialect.comparison import SnowflakeComparisonSql
+from airflow_dbt_audit.warehouses.snowflake.dialect.defaults import SnowflakeDefaultsSql
+from airflow_dbt_audit.warehouses.snowflake.dialect.dependencies import SnowflakeDependenciesSql
+from airflow_dbt_audit.warehouses.snowflake.dialect.doctor import SnowflakeDoctorSql
+from airflow_dbt_audit.warehouses.snowflake.dialect.export import SnowflakeExportSql
+from airflow_dbt_audit.warehouses.snowflake.dialect.storage import SnowflakeStorageSql
+from airflow_dbt_audit.warehouses.snowflake.dialect.types import TYPE_NAMES, TYPES
+from airflow_dbt_audit.warehouses.snowflake.dialect.usage import SnowflakeUsageSql
+
+
+class SnowflakeDialect(Dialect):
+    """Snowflake's names, types and SQL."""
+
+    name = "snowflake"
+    title = "Snowflake"
+    # QUOTED_IDENTIFIERS_IGNORE_CASE: https://docs.snowflake.com/en/sql-reference/identifiers-syntax
+    names = NameRules(fold=str.upper, may_fold_quoted=True)
+    reading = ReadingRules(
+        line_comments=("--", "//"),
+        nested_comments=False,
+        backslash_escapes=True,
+        variables=True,
+        bare_date_parts=True,
+        dollar_positions=True,
+        default_schema="PUBLIC",
+        logs_dynamic_sql=True,
+        quotes_may_fold=True,
+    )
+    parse_type = TYPES
+    type_names = TYPE_NAMES
+
+    catalog: SnowflakeCatalogSql
+
+    def __init__(self) -> None:
+        self.catalog = SnowflakeCatalogSql(self)
+        self.comparison = SnowflakeComparisonSql(self)
+        self.defaults = SnowflakeDefaultsSql(self)
+        self.doctor = SnowflakeDoctorSql(self)
+        self.export = SnowflakeExportSql(self)
+        self.dependencies = SnowflakeDependenciesSql(self)
+        self.storage = SnowflakeStorageSql(self)
+        self.usage = SnowflakeUsageSql(self)
+
+    def literal(self, value: Any) -> exp.Expr:
+        # A plain cast reads text by the account's input formats: https://docs.snowflake.com/en/sql-reference/parameters
+        if isinstance(value, datetime):
+            return self.comparison.constant(as_utc(value).isoformat(sep=" "), self.parse_type("TIMESTAMP_TZ"))
+        if isinstance(value, date):
+            return self.comparison.constant(value.isoformat(), self.parse_type("DATE"))
+        return super().literal(value)

@@ -1,0 +1,81 @@
+"""Texts that differ only in literals are parsed once, and texts that read different things are never merged."""
+
+import random
+
+import pytest
+
+from tests.sql_analysis.shop import DIALECTS, Shop
+
+everywhere = pytest.mark.parametrize("dialect", DIALECTS)
+
+
+@everywhere
+@pytest.mark.parametrize(
+    "template",
+    [
+        "select id, {n}.5 from orders where note = 'it''s {n}' and amt>{n} limit {n}",
+        "/* user {n} */ select id from orders where id in ({ids}) -- run {n}",
+        "select * from orders where id = {n} + 100 order by 2",
+        "select note, round(sum(amt), {n}) from orders where note = 'x{n}' group by 1 order by 2",
+        "select id from orders where id = {n} and note = '{n}' and ((",
+    ],
+)
+def test_texts_that_differ_in_literals_and_comments_are_parsed_once(dialect, template):
+    shop = Shop(dialect)
+    answers = {shop.resolve(template.format(n=n, ids=", ".join(["7"] * n))) for n in range(1, 40)}
+    assert (len(answers), shop.resolver.parsed) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "template", "values"),
+    [
+        ("postgres", "select * from orders order by {}", ["1", "2", "'1'"]),
+        ("postgres", "select 1 from day_{}", ["1", "2"]),
+        ("postgres", 'select 1 from "day_{}"', ["1", "2"]),
+        ("postgres", "select amt {} from orders", ["/* x */", "'x'"]),
+        ("postgres", "select '\\' from {} --'", ["orders", "users"]),
+        ("postgres", "select E'\\'', $a$ ' $a$ from {} --'", ["orders", "users"]),
+        ("postgres", "select /* /* */ ' */ 1 from {} --'", ["orders", "users"]),
+        ("postgres", 'select 1 as "\'" from {} as "\'"', ["orders", "users"]),
+        ("postgres", "set search_path = '{}'; select 1 from orders", ["mart", "dev"]),
+        ("postgres", "do $$ begin perform 1 from {}; end $$", ["orders", "users"]),
+        ("duckdb", "select 1 from '{}'", ["orders", "users"]),
+        ("duckdb", "select columns('{}') from orders", ["amt", "id"]),
+        ("duckdb", "select columns('{}') from orders", ["", "id"]),
+        ("duckdb", "select #{} from orders", ["1", "2"]),
+        ("snowflake", "select ${} from orders", ["1", "2"]),
+        ("snowflake", "select 1 from identifier('{}') where id = 1", ["orders", "users", "\\x6frders"]),
+        ("snowflake", "select 1 from table($${}$$)", ["orders", "users"]),
+        ("snowflake", "select '\\'' from {} --'", ["orders", "users"]),
+        ("snowflake", "select 1 // it's\nfrom {} --'", ["orders", "users"]),
+        ("snowflake", "execute immediate 'select 1 from {}'", ["orders", "users"]),
+        ("bigquery", "select 1 from db-{}.mart.orders", ["1", "2"]),
+        ("bigquery", "select ''' ' ''', \"'\" # '\nfrom {} --'", ["orders", "users"]),
+    ],
+)
+def test_texts_that_read_different_things_are_kept_apart(dialect, template, values):
+    tables = {"day_1": "id", "day_2": "id", "db-1.mart.orders": "id"}
+    texts = [template.format(value) for value in values]
+    alone = [Shop(dialect, tables).told(text) for text in texts]
+    assert alone[0] != alone[1]
+    for step in (1, -1):
+        shop = Shop(dialect, tables)
+        assert [shop.told(text) for text in texts[::step]] == alone[::step]
+
+
+@everywhere
+def test_the_answer_never_depends_on_what_was_resolved_before(dialect):
+    randomly = random.Random(5)
+    literals = ["1", "2", "3", "'amt'", "'users'", "'orders'", "''", "$$users$$", "/* 1 */", '"id"', "'", "-1"]
+    templates = [
+        "select * from orders order by {}, {}",
+        "select {}, * from users group by {}",
+        "select identifier({}) from identifier({})",
+        "select columns({}) from {}",
+        "select * ilike {} from orders where id in ({}, 1)",
+        "execute immediate {} {}",
+    ]
+    shop = Shop(dialect)
+    for _ in range(400):
+        text = randomly.choice(templates).format(*randomly.choices(literals, k=2))
+        assert shop.told(text) == Shop(dialect).told(text), text
