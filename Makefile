@@ -9,7 +9,7 @@ ARGS ?=
 PYTHON_313 ?= $(shell for python in python3.13 "$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.13*/bin/python; do \
 	"$$python" -c '' 2>/dev/null && echo "$$python" && break; done)
 
-.PHONY: demo setup emulator test quick test-account lint bench
+.PHONY: demo setup emulator test quick test-account lint docs bench
 .PHONY: test-versions test-postgres test-dbt check-install check-sqlglot check-deployment
 
 demo: .venv/demo.stamp
@@ -33,6 +33,9 @@ lint: .venv/dev.stamp
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/dev.stamp
+	$(BIN)/mkdocs build --strict
 
 bench: .venv/dev.stamp
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
+from airflow_dbt_audit.dbt.artifacts import Entry
 from airflow_dbt_audit.dbt.hook_sql import Effect, effect_of
-from airflow_dbt_audit.dbt.keys import Entry
 from airflow_dbt_audit.dbt.manifest import Manifest
 from airflow_dbt_audit.dbt.nodes import BUILT_KINDS
 from airflow_dbt_audit.dbt.templates import Template, read_template

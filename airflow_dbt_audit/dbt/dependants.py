@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from airflow_dbt_audit.dbt.keys import Entry
+from airflow_dbt_audit.dbt.artifacts import Entry
 from airflow_dbt_audit.dbt.manifest import Manifest, Node
 from airflow_dbt_audit.dbt.nodes import BUILT_KINDS
 from airflow_dbt_audit.dbt.templates import read_template

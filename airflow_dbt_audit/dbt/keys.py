@@ -5,10 +5,10 @@ filtered tests, and is absent for sources.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-Entry = Mapping[str, Any]
+from airflow_dbt_audit.dbt.artifacts import Entry
 
 #: These use ``unique_key`` to find the rows to replace, or not at all, so it is often a date that repeats.
 _STRATEGIES_THAT_ALLOW_REPEATS = frozenset({"append", "delete+insert", "insert_overwrite", "microbatch"})

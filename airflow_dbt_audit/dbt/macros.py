@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 
-from airflow_dbt_audit.dbt.keys import Entry
+from airflow_dbt_audit.dbt.artifacts import Entry
 from airflow_dbt_audit.dbt.templates import Template, read_template
 
 

@@ -7,19 +7,23 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from airflow_dbt_audit.core.names import find_name, nearest
+from airflow_dbt_audit.core.paths import as_path, opening, path_label
 from airflow_dbt_audit.core.references import Reference, check_reference
-from airflow_dbt_audit.dbt.artifacts import as_file, check_entries, origin_of, read_bytes
-from airflow_dbt_audit.dbt.keys import Entry, Key
+from airflow_dbt_audit.dbt.artifacts import Entry, read_artifact
+from airflow_dbt_audit.dbt.keys import Key
 from airflow_dbt_audit.dbt.macros import Macros
 from airflow_dbt_audit.dbt.nodes import BUILT_KINDS, KINDS, Node, read_node
 from airflow_dbt_audit.errors import InputError
 
-__all__ = ["MAX_MANIFEST_BYTES", "Key", "Manifest", "Node", "load_manifest", "node_of", "relation_of"]
+__all__ = ["Key", "Manifest", "Node", "load_manifest", "node_of", "relation_of"]
 
-MAX_MANIFEST_BYTES = 500_000_000
 #: Written by dbt 1.3, the first to call its SQL ``compiled_code``.
 _OLDEST_VERSION = 7
 _HOW_TO_GET_ONE = "Give the manifest.json that dbt parse, compile or build writes in target/."
+_TEXTS = ("name", "unique_id", "package_name", "resource_type", "database", "schema", "alias", "identifier")
+_CODE = ("relation_name", "raw_code", "compiled_code", "macro_sql", "language", "source_name", "original_file_path")
+_DICTIONARIES = ("config", "unrendered_config", "depends_on", "checksum", "test_metadata")
+_TYPES = {**dict.fromkeys((*_TEXTS, *_CODE), (str, "text")), **dict.fromkeys(_DICTIONARIES, (dict, "a dictionary"))}
 
 
 class Manifest:
@@ -37,7 +41,7 @@ class Manifest:
         self.invocation_id: str | None = content["metadata"].get("invocation_id")
         #: The major and minor version of the dbt that wrote it, or nothing if it does not say.
         self.dbt_release = tuple(map(int, re.findall(r"\d+", str(content["metadata"].get("dbt_version")))[:2]))
-        check_entries(content, origin)
+        _check_types(content, origin)
         entries = {**content["nodes"], **content["sources"], **(content.get("exposures") or {})}
         tests = _tests_by_node(content["nodes"].values())
         self.nodes: Mapping[str, Node] = {
@@ -137,10 +141,9 @@ def load_manifest(path: Any) -> Manifest:
     """Read a manifest from a local path, a URL of object storage, or an object with ``open`` or ``read_bytes``."""
     if isinstance(path, Manifest):
         return path
-    origin = origin_of(path)
+    file, origin = as_path("A manifest", path), path_label(path)
     try:
-        file, data = _read(path, origin)
-        content = json.loads(data)
+        content = json.loads(_read(file, origin))
         _check_version(content, origin)
         return Manifest(content, origin, file)
     except InputError:
@@ -151,21 +154,26 @@ def load_manifest(path: Any) -> Manifest:
         raise InputError(f"{origin} is not a dbt manifest: it lacks parts of one. {_HOW_TO_GET_ONE}") from error
 
 
-def _read(path: Any, origin: str) -> tuple[Any, bytes]:
-    try:
-        file = as_file(path, "A manifest")
-        return file, read_bytes(file, MAX_MANIFEST_BYTES)
-    except (FileNotFoundError, NotADirectoryError):
-        raise InputError(f"There is no manifest at {origin}. {_HOW_TO_GET_ONE}") from None
-    except IsADirectoryError:
-        raise InputError(f"{origin} is a folder. {_HOW_TO_GET_ONE}") from None
-    except PermissionError:
-        raise InputError(f"The manifest {origin} may not be read. Check its permissions.") from None
-    except InputError:
-        raise
-    except (ValueError, ImportError) as error:
-        # This is how a storage says that its URL is wrong or its package is missing.
-        raise InputError(f"Cannot open the manifest {origin}: {error}") from None
+def _read(file: Any, origin: str) -> bytes:
+    with opening("The manifest", origin):
+        try:
+            return read_artifact(file)
+        except (FileNotFoundError, NotADirectoryError):
+            raise InputError(f"There is no manifest at {origin}. {_HOW_TO_GET_ONE}") from None
+        except IsADirectoryError:
+            raise InputError(f"{origin} is a folder. {_HOW_TO_GET_ONE}") from None
+
+
+def _check_types(content: Entry, origin: str) -> None:
+    """Refuse a manifest in which a part that we read has another type than dbt gives it."""
+    for section in ("nodes", "sources", "macros", "functions", "exposures"):
+        for unique_id, entry in (content.get(section) or {}).items():
+            for key, (kind, words) in _TYPES.items():
+                if (value := entry.get(key)) is not None and not isinstance(value, kind):
+                    raise InputError(
+                        f"The manifest {origin} is damaged: the {key} of {unique_id} must be {words}, not "
+                        f"{type(value).__name__}. Write it again with dbt."
+                    )
 
 
 def _check_version(content: Entry, origin: str) -> None:

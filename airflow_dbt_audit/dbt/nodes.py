@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from airflow_dbt_audit.core.references import Reference
-from airflow_dbt_audit.dbt.keys import Entry, Key, infer_key, tested_columns
+from airflow_dbt_audit.dbt.artifacts import Entry
+from airflow_dbt_audit.dbt.keys import Key, infer_key, tested_columns
 
 BUILT_KINDS = ("model", "seed", "snapshot")
 KINDS = (*BUILT_KINDS, "source", "exposure")

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from airflow_dbt_audit.dbt.artifacts import as_file, origin_of, read_bytes
-from airflow_dbt_audit.dbt.keys import Entry
-from airflow_dbt_audit.dbt.manifest import MAX_MANIFEST_BYTES, Manifest
+from airflow_dbt_audit.core.paths import as_path, path_label
+from airflow_dbt_audit.dbt.artifacts import Entry, read_artifact
+from airflow_dbt_audit.dbt.manifest import Manifest
 from airflow_dbt_audit.dbt.nodes import BUILT_KINDS
 from airflow_dbt_audit.errors import InputError
 
@@ -36,10 +36,10 @@ class RunResults:
 def load_run_results(path: Any) -> RunResults:
     """Read run results from wherever a manifest may lie."""
     try:
-        return _read(as_file(path, "run_results"))
+        return _read(as_path("run_results", path))
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError):
         raise InputError(
-            f"There is no readable file at {origin_of(path)}. Give the run_results.json that dbt build writes."
+            f"There is no readable file at {path_label(path)}. Give the run_results.json that dbt build writes."
         ) from None
 
 
@@ -56,7 +56,7 @@ def run_results_beside(manifest: Manifest) -> RunResults | None:
 
 def _read(file: Any) -> RunResults:
     try:
-        content = json.loads(read_bytes(file, MAX_MANIFEST_BYTES))
+        content = json.loads(read_artifact(file))
         arguments = content.get("args") or {}
         command = str(arguments.get("which") or arguments.get("command") or "build")
         return RunResults(
@@ -70,6 +70,6 @@ def _read(file: Any) -> RunResults:
         raise
     except (ValueError, RecursionError, LookupError, TypeError, AttributeError, ImportError):
         raise InputError(
-            f"{origin_of(file)} cannot be read as dbt's run results, so what dbt built is not known. "
+            f"{path_label(file)} cannot be read as dbt's run results, so what dbt built is not known. "
             "If it is cut off, copy it again or run dbt build again."
         ) from None

@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from pathlib import Path
 
-from airflow_dbt_audit.dbt.keys import Entry
+from airflow_dbt_audit.dbt.artifacts import Entry
 from airflow_dbt_audit.dbt.manifest import Manifest
 from airflow_dbt_audit.dbt.run_results import run_results_beside
 

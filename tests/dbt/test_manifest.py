@@ -9,8 +9,8 @@ from unittest.mock import Mock
 import pytest
 from upath import UPath
 
-from airflow_dbt_audit.dbt import manifest as reader
-from airflow_dbt_audit.dbt.manifest import load_manifest, node_of, relation_of
+from airflow_dbt_audit.dbt import artifacts
+from airflow_dbt_audit.dbt.manifest import Manifest, load_manifest, node_of, relation_of
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.warehouse.catalog import Catalog
 from tests.support.manifests import SHOP, dbt_release, moved_to, shop_manifest
@@ -90,7 +90,7 @@ def test_a_name_that_only_two_packages_have_is_ambiguous():
     content = json.loads(shop_manifest().read_text())
     content["metadata"]["project_name"] = "another"
     with pytest.raises(InputError, match=r"ref\('billing', 'orders'\) or ref\('shop', 'orders'\)"):
-        relation_of("ref('orders')", reader.Manifest(content, "manifest.json"))
+        relation_of("ref('orders')", Manifest(content, "manifest.json"))
 
 
 def test_each_table_has_a_call_that_means_it(shop):
@@ -234,10 +234,10 @@ def test_secrets_in_a_url_stay_out_of_messages():
 
 def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
     with (tmp_path / "huge.json").open("wb") as sparse:
-        sparse.truncate(reader.MAX_MANIFEST_BYTES + 1)
+        sparse.truncate(artifacts.MAX_ARTIFACT_BYTES + 1)
     with pytest.raises(InputError, match="larger than the 500,000,000 bytes"):
         load_manifest(tmp_path / "huge.json")
-    monkeypatch.setattr(reader, "MAX_MANIFEST_BYTES", 100)
+    monkeypatch.setattr(artifacts, "MAX_ARTIFACT_BYTES", 100)
     with pytest.raises(InputError, match="larger than"):
         load_manifest(OnlyBytes())
 
