@@ -1,61 +1,47 @@
-"""A comparison's arguments: how each is read, and which go together."""
+"""A comparison's arguments: what each means, how it is read, and which go together."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from decimal import Decimal
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
+from pydantic import SkipValidation, model_validator
+
+from airflow_dbt_audit.arguments.base import PENDING, Arguments, Flag, Names, Text, read_by
 from airflow_dbt_audit.core import arguments
-from airflow_dbt_audit.core.queries import single_query
 from airflow_dbt_audit.core.references import check_reference
 from airflow_dbt_audit.errors import InputError
 
 REASONS = ("policy", "no_rows")
 DEPTHS = ("schema", "counts", "checksum", "rows")
+FAIL_ON = ("not_perfect_match", "conflicting_values", "never")
+#: These arguments are lists of columns, or dictionaries keyed by columns.
+COLUMN_ARGUMENTS = ("columns", "exclude_columns", "include_columns", "mask_columns", "tolerance", "column_map")
 MAX_SAMPLE_LIMIT = 1_000
 MAX_KEY_COLUMNS = 100
 MAX_LABEL_LENGTH = 1_000
 _MAX_TOLERANCE = 10**18
+_NEED_A_KEY = ("tolerance", "max_difference_percent", "details_table")
 
 
 class Tolerance(NamedTuple):
-    """How far two values may lie apart: in their own unit, or as a share of A's value."""
+    """A tolerance says how far two values may lie apart: in their own unit, or as a share of A's value."""
 
     bound: Decimal
     is_relative: bool
 
+    @classmethod
+    def read(cls, column: str, value: Any) -> Self:
+        argument, is_relative = f"tolerance[{column!r}]", isinstance(value, Mapping)
+        if is_relative and set(value) != {"relative"}:
+            raise InputError(f'{argument} must be a number or {{"relative": number}}, not {value!r}.')
+        bound = value["relative"] if is_relative else value
+        arguments.number(argument, bound, maximum=_MAX_TOLERANCE)
+        # The bound is read from its text, so that 0.1 is one tenth and not the float nearest to it.
+        return cls(Decimal(str(bound).strip()), is_relative)
+
     def as_argument(self) -> float | dict[str, float]:
         return {"relative": float(self.bound)} if self.is_relative else float(self.bound)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    """The arguments that steer a comparison, as they were read."""
-
-    primary_key: str | tuple[str, ...] | None = None
-    columns: tuple[str, ...] | None = None
-    exclude_columns: tuple[str, ...] = ()
-    optional_columns: tuple[str, ...] = ()
-    column_map: Mapping[str, str] | None = None
-    where: str | None = None
-    event_time: str | None = None
-    tolerance: Mapping[str, Tolerance] | None = None
-    depth: str = "rows"
-    fail_on: str = "not_perfect_match"
-    max_difference_percent: float = 0
-    allow: tuple[str, ...] = ()
-    sample_limit: int = 0
-    mask_columns: tuple[str, ...] = ()
-    a_relation_name: str | None = None
-    b_relation_name: str | None = None
-    emojis: bool = True
-    details_table: str | None = None
-    details: str = "differences"
-    include_columns: tuple[str, ...] = ()
-    comparison_id: str | None = None
-    max_transfer_rows: int = 0
 
 
 def _some_names(argument: str, value: Any) -> tuple[str, ...]:
@@ -65,10 +51,18 @@ def _some_names(argument: str, value: Any) -> tuple[str, ...]:
 
 
 def _sql(argument: str, value: Any) -> str:
-    """A user's SQL, which no complaint quotes, since it may hold a masked value."""
+    """Read a user's SQL. The error does not quote it, since it may hold a masked value."""
     with suppress(InputError):
         return arguments.text(argument, value)
     raise InputError(f"{argument} must be text that is not empty, in UTF-8 and without a NUL character.")
+
+
+def _query(argument: str, value: Any) -> str:
+    # This import loads sqlglot, which the command's --help must not wait for.
+    from airflow_dbt_audit.core.queries import single_query
+
+    single_query(argument, _sql(argument, value))
+    return str(value)
 
 
 def _reasons(argument: str, value: Any) -> tuple[str, ...]:
@@ -85,10 +79,13 @@ def _key(argument: str, value: Any) -> str | tuple[str, ...]:
 
 
 def _label(argument: str, value: Any) -> str:
-    value = arguments.label(argument, value)
-    if len(value) > MAX_LABEL_LENGTH:
+    if len(label := arguments.label(argument, value)) > MAX_LABEL_LENGTH:
         raise InputError(f"{argument} is longer than {MAX_LABEL_LENGTH:,} characters. Shorten it.")
-    return value
+    return label
+
+
+def _percent(argument: str, value: Any) -> float:
+    return 0 if value is None else arguments.number(argument, value, maximum=100)
 
 
 def _column_map(argument: str, value: Any) -> dict[str, str]:
@@ -96,101 +93,127 @@ def _column_map(argument: str, value: Any) -> dict[str, str]:
     return {old: arguments.text(f"{argument}[{old!r}]", new) for old, new in pairs}
 
 
-def _tolerances(argument: str, value: Any) -> dict[str, Tolerance]:
-    pairs = arguments.mapping(argument, value).items()
-    return {column: _tolerance(f"{argument}[{column!r}]", bound) for column, bound in pairs}
+def _tolerances(argument: str, value: Any) -> dict[str, Any]:
+    bounds = arguments.mapping(argument, value)
+    for column, bound in bounds.items():
+        Tolerance.read(column, bound)
+    return bounds
 
 
-def _tolerance(argument: str, value: Any) -> Tolerance:
-    is_relative = isinstance(value, Mapping)
-    if is_relative and set(value) != {"relative"}:
-        raise InputError(f'{argument} must be a number or {{"relative": number}}, not {value!r}.')
-    bound = value["relative"] if is_relative else value
-    arguments.number(argument, bound, maximum=_MAX_TOLERANCE)
-    # From the text, so that 0.1 is one tenth and not the float nearest to it.
-    return Tolerance(Decimal(str(bound).strip()), is_relative)
+_Query = Annotated[str | None, read_by(_query)]
+_ShortLabel = Annotated[str | None, read_by(_label)]
+# Pydantic would turn a bound into a float, and so round one that was given as text or as a Decimal.
+_Tolerances = Annotated[Mapping[str, float | Mapping[str, float]] | None, SkipValidation, read_by(_tolerances)]
 
 
-_READERS: Mapping[str, Callable[[str, Any], Any]] = {
-    "primary_key": _key,
-    "columns": _some_names,
-    "exclude_columns": arguments.names,
-    "optional_columns": arguments.names,
-    "column_map": _column_map,
-    "where": _sql,
-    "event_time": arguments.text,
-    "tolerance": _tolerances,
-    "depth": partial(arguments.choice, allowed=DEPTHS),
-    "fail_on": partial(arguments.choice, allowed=("not_perfect_match", "conflicting_values", "never")),
-    "max_difference_percent": partial(arguments.number, maximum=100),
-    "allow": _reasons,
-    "sample_limit": partial(arguments.whole_number, maximum=MAX_SAMPLE_LIMIT),
-    "mask_columns": arguments.names,
-    "a_relation_name": _label,
-    "b_relation_name": _label,
-    "emojis": arguments.flag,
-    "details_table": arguments.text,
-    "details": partial(arguments.choice, allowed=("differences", "all")),
-    "include_columns": arguments.names,
-    "comparison_id": _label,
-    "max_transfer_rows": partial(arguments.whole_number, minimum=1),
-}
-#: For these, None means that they were left out. For all others it is a mistake.
-_OPTIONAL = frozenset(_READERS) - {"depth", "fail_on", "sample_limit", "emojis", "details", "max_transfer_rows"}
-_NEED_A_KEY = ("tolerance", "max_difference_percent", "details_table")
+class CompareArguments(Arguments):
+    """These are the arguments of ``compare``. A is the old side and B the new."""
 
+    a_relation: Text = None
+    """The old side is this table or view. With a manifest it may be ``ref(...)`` or ``source(...)``."""
+    a_query: _Query = None
+    """The old side is this query, in place of ``a_relation``."""
+    b_relation: Text = None
+    """The new side is this table or view. With a manifest it may be ``ref(...)`` or ``source(...)``."""
+    b_query: _Query = None
+    """The new side is this query, in place of ``b_relation``."""
+    primary_key: Annotated[str | Sequence[str] | None, read_by(_key)] = None
+    """Rows are paired by this column, list of columns or SQL expression. The default is the key that the manifest
+    declares. Without a key, whole rows are compared as multisets."""
+    columns: Annotated[Sequence[str] | None, read_by(_some_names)] = None
+    """Only these columns and the key's are compared. By default all columns are."""
+    exclude_columns: Names = ()
+    """These columns are left out."""
+    optional_columns: Names = ()
+    """The other arguments may name these columns although neither side has them."""
+    column_map: Annotated[Mapping[str, str] | None, read_by(_column_map)] = None
+    """Renamed columns are paired by this dictionary, from the name in A to the name in B."""
+    where: Annotated[str | None, read_by(_sql)] = None
+    """This SQL condition filters both sides."""
+    event_time: Text = None
+    """Only the range of this column that both sides cover is compared."""
+    tolerance: _Tolerances = None
+    """Values may differ by this much: ``{column: number}``, in seconds for times, or
+    ``{column: {"relative": number}}`` for a share of A's value."""
+    depth: Annotated[str, read_by(arguments.choice, allowed=DEPTHS)] = "rows"
+    """The comparison goes this deep: ``schema``, ``counts``, ``checksum`` or ``rows``."""
+    fail_on: Annotated[str, read_by(arguments.choice, allowed=FAIL_ON)] = "not_perfect_match"
+    """The check fails on any difference (``not_perfect_match``), only on values that differ under a key that both
+    sides have (``conflicting_values``), or ``never``."""
+    max_difference_percent: Annotated[float, read_by(_percent)] = 0
+    """This percentage of the keys may differ in a check that passes."""
+    allow: Annotated[Sequence[str], read_by(_reasons)] = ()
+    """These reasons for an inconclusive result are waived: ``policy`` and ``no_rows``."""
+    sample_limit: Annotated[int, read_by(arguments.whole_number, maximum=MAX_SAMPLE_LIMIT)] = 20
+    """The result shows this many keys of each status."""
+    mask_columns: Names = ()
+    """The values of these columns are compared, but never shown."""
+    a_relation_name: _ShortLabel = None
+    """Reports call the old side by this name."""
+    b_relation_name: _ShortLabel = None
+    """Reports call the new side by this name."""
+    emojis: Flag = True
+    """Reports mark results with emojis."""
+    details_table: Text = None
+    """A row for each key and column is written to this table."""
+    details: Annotated[str, read_by(arguments.choice, allowed=("differences", "all"))] = "differences"
+    """The details table gets only the ``differences``, or ``all`` rows."""
+    include_columns: Names = ()
+    """These columns of B are added to each row of the details table."""
+    comparison_id: _ShortLabel = None
+    """A run replaces the rows of the details table that have this id. The default is made from what is compared,
+    and how."""
+    manifest: Any = None
+    """Both sides use the manifest.json at this path."""
+    a_manifest: Any = None
+    """The old side uses this manifest, where the sides have different ones."""
+    b_manifest: Any = None
+    """The new side uses this manifest, where the sides have different ones."""
+    b_hook: Any = None
+    """The new side is read through this hook, where it is on another connection."""
+    max_transfer_rows: Annotated[int, read_by(arguments.whole_number, minimum=1)] = 10_000_000
+    """A comparison across connections may copy at most this many rows of a side."""
 
-def check_arguments(known: Mapping[str, Any], pending: Collection[str] = ()) -> None:
-    """Refuse whatever is already sure to be wrong. ``pending`` names the arguments whose values are not yet known."""
-    read_options(known, pending)
+    @property
+    def tolerances(self) -> dict[str, Tolerance]:
+        """Return ``tolerance`` with each bound as an exact decimal."""
+        return {column: Tolerance.read(column, bound) for column, bound in (self.tolerance or {}).items()}
 
+    def check_without_key(self) -> None:
+        """Refuse the arguments that need rows to be paired."""
+        self._refuse(_NEED_A_KEY, "needs a primary_key, by which rows are paired")
 
-def read_options(known: Mapping[str, Any], pending: Collection[str] = ()) -> Options:
-    """Read the known arguments, and check that they go together."""
-    given = {name for name, value in known.items() if value is not None} | set(pending)
-    for side in "ab":
-        _check_side(side, known, given)
-    wanted = _READERS.keys() & known.keys() - (_OPTIONAL - given)
-    options = Options(**{name: read(name, known[name]) for name, read in _READERS.items() if name in wanted})
-    if "depth" not in pending:
-        _check_depth(options)
-    if not given & {"primary_key", "manifest", "a_manifest", "b_manifest"}:
-        check_without_key(options)
-    if "details_table" not in given:
-        used = {"details": options.details == "all", "include_columns": options.include_columns}
-        _refuse({**used, "comparison_id": options.comparison_id}, "needs details_table")
-    return options
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        self._check_side("a", self.a_relation, self.a_query, self.a_manifest)
+        self._check_side("b", self.b_relation, self.b_query, self.b_manifest)
+        if self.depth not in ("rows", PENDING):
+            reason = f'needs depth="rows": at depth="{self.depth}" no rows are paired'
+            self._refuse(_NEED_A_KEY, reason)
+            if self.fail_on == "conflicting_values":
+                raise InputError(f'fail_on="conflicting_values" {reason}.')
+        if self.depth == "schema":
+            self._refuse(("where", "event_time"), 'has no effect at depth="schema", which reads no rows')
+        if all(each is None for each in (self.primary_key, self.manifest, self.a_manifest, self.b_manifest)):
+            self.check_without_key()
+        if self.details_table is None:
+            if self.details == "all":
+                raise InputError("details needs details_table.")
+            self._refuse(("include_columns", "comparison_id"), "needs details_table")
+        return self
 
+    def _check_side(self, side: str, relation: str | None, query: str | None, manifest: Any) -> None:
+        if relation is None and query is None:
+            raise InputError(f"Give {side}_relation or {side}_query: side {side.upper()} has neither.")
+        if relation is None or relation is PENDING:
+            return
+        if query not in (None, PENDING):
+            raise InputError(f"Give {side}_relation or {side}_query, not both.")
+        has_manifest = manifest is not None or self.manifest is not None
+        check_reference(relation, has_manifest=has_manifest, argument=f"manifest or {side}_manifest")
 
-def check_without_key(options: Options) -> None:
-    """Refuse the options that need rows to be paired."""
-    _refuse({name: getattr(options, name) for name in _NEED_A_KEY}, "needs a primary_key, by which rows are paired")
-
-
-def _check_side(side: str, known: Mapping[str, Any], given: Collection[str]) -> None:
-    relation, query = f"{side}_relation", f"{side}_query"
-    if relation not in given and query not in given:
-        raise InputError(f"Give {relation} or {query}: side {side.upper()} has neither.")
-    if known.get(relation) is not None and known.get(query) is not None:
-        raise InputError(f"Give {relation} or {query}, not both.")
-    if known.get(query) is not None:
-        single_query(query, _sql(query, known[query]))
-    if known.get(relation) is not None:
-        has_manifest = "manifest" in given or f"{side}_manifest" in given
-        text = arguments.text(relation, known[relation])
-        check_reference(text, has_manifest=has_manifest, argument=f"manifest or {side}_manifest")
-
-
-def _check_depth(options: Options) -> None:
-    if options.depth != "rows":
-        used = {name: getattr(options, name) for name in _NEED_A_KEY}
-        used['fail_on="conflicting_values"'] = options.fail_on == "conflicting_values"
-        _refuse(used, f'needs depth="rows": at depth="{options.depth}" no rows are paired')
-    if options.depth == "schema":
-        used = {"where": options.where, "event_time": options.event_time}
-        _refuse(used, 'has no effect at depth="schema", which reads no rows')
-
-
-def _refuse(used: Mapping[str, Any], reason: str) -> None:
-    if name := next((name for name, value in used.items() if value), None):
-        raise InputError(f"{name} {reason}.")
+    def _refuse(self, names: Sequence[str], reason: str) -> None:
+        """Refuse the first of these arguments that is in use. A pending one may yet turn out empty."""
+        for name in names:
+            if (value := getattr(self, name)) and value is not PENDING:
+                raise InputError(f"{name} {reason}.")

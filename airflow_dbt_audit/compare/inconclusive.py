@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple
 
-from airflow_dbt_audit.arguments.compare import Options
+from airflow_dbt_audit.arguments.compare import CompareArguments
 from airflow_dbt_audit.compare.planning.plan import Plan
 from airflow_dbt_audit.reports.document import listing
 from airflow_dbt_audit.results.compare import CompareResult, Doubt, Waiver
@@ -16,7 +16,7 @@ _CURES = {
 }
 
 
-def find_policies(plan: Plan, options: Options) -> Policies:
+def find_policies(plan: Plan, options: CompareArguments) -> Policies:
     """The policies on exactly what was read, so that one on a column that is left out casts no doubt."""
     if options.depth == "schema":
         return Policies()

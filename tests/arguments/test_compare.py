@@ -1,10 +1,8 @@
 """Names as people type them, and one clear message for each kind of bad input."""
 
-import inspect
-
 import pytest
 
-from airflow_dbt_audit.arguments.compare import check_arguments
+from airflow_dbt_audit.arguments.compare import CompareArguments
 from airflow_dbt_audit.compare import compare
 from airflow_dbt_audit.errors import InputError
 from tests.compare.comparing import ENGINES, Tables, changes, statuses
@@ -44,23 +42,22 @@ KEYED = {**SIDES, "primary_key": "id"}
 )
 def test_what_is_sure_to_be_wrong_is_refused_without_a_warehouse(arguments, message):
     with pytest.raises(InputError, match=message):
-        check_arguments(arguments)
+        CompareArguments.check(arguments)
 
 
 def test_arguments_that_are_still_templates_get_the_benefit_of_the_doubt():
     known = {"a_relation": "ref('orders')", "tolerance": {"x": "0.1"}, "include_columns": "x"}
     pending = ["b_query", "manifest", "details_table", "depth"]
 
-    check_arguments(known, pending)
+    CompareArguments.check(known, pending)
     for name in pending[:3]:
         with pytest.raises(InputError):
-            check_arguments(known, [other for other in pending if other != name])
+            CompareArguments.check(known, [other for other in pending if other != name])
 
 
 def test_every_argument_is_described():
-    assert [name for name in inspect.signature(compare).parameters if f":param {name}:" not in compare.__doc__] == [
-        "hook"
-    ]
+    assert [name for name, field in CompareArguments.model_fields.items() if not field.description] == []
+    assert ":param where: This SQL condition" in compare.__doc__
 
 
 @pytest.mark.warehouses(*ENGINES)

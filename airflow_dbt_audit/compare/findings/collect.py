@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
-from airflow_dbt_audit.arguments.compare import Options
+from airflow_dbt_audit.arguments.compare import CompareArguments
 from airflow_dbt_audit.compare.findings.counts import Tally
 from airflow_dbt_audit.compare.findings.details_table import DetailsTable
 from airflow_dbt_audit.compare.findings.samples import samples
@@ -20,7 +20,7 @@ from airflow_dbt_audit.compare.planning.window import limit_to_overlap
 log = logging.getLogger(__name__)
 
 
-def findings(plan: Plan, options: Options) -> dict[str, Any]:
+def findings(plan: Plan, options: CompareArguments) -> dict[str, Any]:
     """The result's fields that come from the rows. ``equal`` is among them only where a checksum settles it."""
     if options.depth == "schema":
         return {}
@@ -39,7 +39,7 @@ def findings(plan: Plan, options: Options) -> dict[str, Any]:
     return found | {"window": overlap and overlap.window(found["row_counts"])}
 
 
-def _read(data: Aligned, options: Options, details: DetailsTable | None) -> dict[str, Any]:
+def _read(data: Aligned, options: CompareArguments, details: DetailsTable | None) -> dict[str, Any]:
     if options.depth == "counts":
         return {"row_counts": count_aligned(data)}
     if options.depth == "checksum":
@@ -47,7 +47,7 @@ def _read(data: Aligned, options: Options, details: DetailsTable | None) -> dict
     return _compare_rows(data, options, details)
 
 
-def _compare_rows(data: Aligned, options: Options, details: DetailsTable | None) -> dict[str, Any]:
+def _compare_rows(data: Aligned, options: CompareArguments, details: DetailsTable | None) -> dict[str, Any]:
     plan, census = data.plan, take_census(data)
     log.info("A has %s rows and B has %s. Pairing them.", f"{census.rows.a:,}", f"{census.rows.b:,}")
     way = MultisetPairing if not plan.key else JoinPairing if census.has_sound_key else Pairing
@@ -68,7 +68,7 @@ def _compare_rows(data: Aligned, options: Options, details: DetailsTable | None)
     }
 
 
-def _check_rows_were_paired(tally: Tally, census: Census, groups: Sequence[Group], options: Options) -> None:
+def _check_rows_were_paired(tally: Tally, census: Census, groups: Sequence[Group], options: CompareArguments) -> None:
     """Without a snapshot, tables that were emptied after they were counted would seem to agree in every row.
 
     Of distinct keys that all agree, some are always kept as samples, so there must be a group.

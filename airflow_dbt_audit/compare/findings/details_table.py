@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from sqlglot import exp
 
-from airflow_dbt_audit.arguments.compare import Options
+from airflow_dbt_audit.arguments.compare import CompareArguments
 from airflow_dbt_audit.compare.findings.display import MASK
 from airflow_dbt_audit.compare.methods.aligned import Aligned, Slot
 from airflow_dbt_audit.compare.methods.pairing import Pairing, Status
@@ -52,7 +52,7 @@ _VALUE = "CASE WHEN is_masked AND status <> {absent} THEN {mask} ELSE {text} END
 class DetailsTable:
     """Where one comparison's details go. Making it creates the table, so that no transaction has to."""
 
-    def __init__(self, plan: Plan, options: Options, name: str) -> None:
+    def __init__(self, plan: Plan, options: CompareArguments, name: str) -> None:
         self._plan, self._all = plan, options.details == "all"
         self._id = options.comparison_id or _default_id(plan, options)
         self._types = [self._attribute_type(attribute) for attribute in plan.attributes]
@@ -167,7 +167,7 @@ def _chosen(choices: Sequence[tuple[int, exp.Expr]]) -> exp.Expr:
     return exp.Case(ifs=[first_half], default=_chosen(choices[middle:]))
 
 
-def _default_id(plan: Plan, options: Options) -> str:
+def _default_id(plan: Plan, options: CompareArguments) -> str:
     """The same for each run that is asked the same question, even after the tables have gained a column."""
     a, b = plan.a.side, plan.b.side
     narrowed = [entry.column_name for entry in plan.schema if entry.excluded == (options.columns is None)]

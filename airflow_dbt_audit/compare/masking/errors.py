@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from airflow_dbt_audit.arguments.compare import Options
+from airflow_dbt_audit.arguments.compare import CompareArguments
 from airflow_dbt_audit.compare.findings.display import MASK
 from airflow_dbt_audit.compare.masking.columns import may_read, without_labels
 from airflow_dbt_audit.errors import AccessDeniedError, AuditError, ConnectionLostError, InputError, WarehouseError
@@ -64,7 +64,7 @@ class RefusedSqlError(InputError):
         self.complaint = complaint
 
 
-def with_errors_masked(run: Callable[[], T], warehouses: Sequence[Warehouse], options: Options) -> T:
+def with_errors_masked(run: Callable[[], T], warehouses: Sequence[Warehouse], options: CompareArguments) -> T:
     """Let no error out but in our own words."""
     try:
         return run()
@@ -74,7 +74,7 @@ def with_errors_masked(run: Callable[[], T], warehouses: Sequence[Warehouse], op
     raise masked from None
 
 
-def _masked(error: Exception, warehouses: Sequence[Warehouse], options: Options) -> AuditError:
+def _masked(error: Exception, warehouses: Sequence[Warehouse], options: CompareArguments) -> AuditError:
     if not isinstance(error, InputError):
         kind = next((kind for kind in _OTHERWISE if isinstance(error, kind)), WarehouseError)
         return kind(_retold(error, warehouses))
@@ -84,7 +84,7 @@ def _masked(error: Exception, warehouses: Sequence[Warehouse], options: Options)
     return InputError(f"{complaint} {_retold(error.__context__, warehouses)}")
 
 
-def _without_expressions(complaint: str, options: Options) -> str:
+def _without_expressions(complaint: str, options: CompareArguments) -> str:
     """A complaint about a name quotes it, even if an expression was given in its place."""
     for name in (*(options.primary_key or ()), *(options.columns or ()), options.event_time):
         if name and any(may_read(name, masked) for masked in options.mask_columns) and not _NAME.fullmatch(name):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from airflow_dbt_audit.arguments.compare import Options, Tolerance, check_without_key
+from airflow_dbt_audit.arguments.compare import CompareArguments, Tolerance
 from airflow_dbt_audit.compare.findings.display import MASK
 from airflow_dbt_audit.compare.masking.columns import may_read
 from airflow_dbt_audit.compare.planning.column_pairs import Pair, Schema
@@ -65,7 +65,7 @@ class Plan:
         return [entry.column_name for entry in self.schema if not (entry.in_b or entry.excluded)]
 
 
-def make_plan(a: Side, b: Side, options: Options, warnings: list[str]) -> Plan:
+def make_plan(a: Side, b: Side, options: CompareArguments, warnings: list[str]) -> Plan:
     """Resolve every name among the arguments."""
     schema = Schema(a, b, options.column_map or {})
     key = _key(schema, options, warnings)
@@ -94,16 +94,16 @@ def make_plan(a: Side, b: Side, options: Options, warnings: list[str]) -> Plan:
     )
 
 
-def _key(schema: Schema, options: Options, warnings: list[str]) -> PrimaryKey | None:
+def _key(schema: Schema, options: CompareArguments, warnings: list[str]) -> PrimaryKey | None:
     if options.primary_key:
         return given_key(schema, options.primary_key)
     if options.depth == "rows" and (key := declared_key(schema, warnings)):
         return key
-    check_without_key(options)
+    options.check_without_key()
     return None
 
 
-def _excluded(schema: Schema, options: Options) -> set[Pair]:
+def _excluded(schema: Schema, options: CompareArguments) -> set[Pair]:
     excluded = {schema.match_all("exclude_columns", name)[0] for name in options.exclude_columns}
     if options.columns is None:
         return excluded
@@ -115,10 +115,10 @@ def _excluded(schema: Schema, options: Options) -> set[Pair]:
 
 
 def _tolerances(
-    schema: Schema, options: Options, excluded: Collection[Pair], key_columns: Collection[Pair]
+    schema: Schema, options: CompareArguments, excluded: Collection[Pair], key_columns: Collection[Pair]
 ) -> dict[Pair, Tolerance]:
     tolerances = {}
-    for name, tolerance in (options.tolerance or {}).items():
+    for name, tolerance in options.tolerances.items():
         pair = schema.match_all("tolerance", name)[0]
         if pair in excluded or pair in key_columns or pair.a is None:
             reason = "part of the key, which must match exactly" if pair in key_columns else "not compared"
@@ -142,7 +142,7 @@ def _with_types(pair: Pair) -> str:
 class _FieldMaker:
     """Makes fields, each of which knows whether it is masked."""
 
-    def __init__(self, schema: Schema, options: Options) -> None:
+    def __init__(self, schema: Schema, options: CompareArguments) -> None:
         self._schema = schema
         self.a, self.b = sources(schema, options.where)
         self.masked = {pair for name in options.mask_columns for pair in schema.in_any_case("mask_columns", name)}
