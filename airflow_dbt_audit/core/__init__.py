@@ -1,1 +1,1 @@
-"""Plain values that every layer shares: names, types, catalog records and argument checks. No I/O."""
+"""Every layer shares these names, types, catalog records, argument readers and paths."""

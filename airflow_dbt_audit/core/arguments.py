@@ -13,7 +13,7 @@ _YEAR_FIRST = re.compile(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
 
 
 def choice(argument: str, value: Any, allowed: Collection[str]) -> str:
-    """One of a few words, in any letter case."""
+    """Return one of a few words, in any letter case."""
     word = str(value).strip().lower()
     if word not in allowed:
         raise InputError(f"{argument} must be one of {', '.join(allowed)}, not {value!r}.")
@@ -21,12 +21,12 @@ def choice(argument: str, value: Any, allowed: Collection[str]) -> str:
 
 
 def flag(argument: str, value: Any) -> bool:
-    """True or false. The text ``"False"``, which a template renders, is false."""
+    """Return true or false. The text ``"False"``, which a template renders, is false."""
     return _FLAGS[choice(argument, value, _FLAGS)]
 
 
 def number(argument: str, value: Any, *, minimum: float = 0, maximum: float = math.inf) -> float:
-    """A finite number within bounds."""
+    """Return a finite number within bounds."""
     try:
         parsed = float(str(value))
     except ValueError:
@@ -39,7 +39,7 @@ def number(argument: str, value: Any, *, minimum: float = 0, maximum: float = ma
 
 
 def whole_number(argument: str, value: Any, *, minimum: int = 0, maximum: float = math.inf) -> int:
-    """An integer within bounds."""
+    """Return an integer within bounds."""
     parsed = number(argument, value, minimum=minimum, maximum=maximum)
     # In much of the world, 1.000 is a thousand.
     if not parsed.is_integer() or re.search(r"\.\d{3}", str(value)):
@@ -48,20 +48,20 @@ def whole_number(argument: str, value: Any, *, minimum: int = 0, maximum: float 
 
 
 def text(argument: str, value: Any) -> str:
-    """Text that is not blank."""
+    """Return text that is not blank."""
     if not isinstance(value, str) or not value.strip():
         raise InputError(f"{argument} must be text that is not empty, not {value!r}.")
     return sendable(value)
 
 
 def label(argument: str, value: Any) -> str:
-    """Text that names something. A number or a time, as a template or an XCom may give, stands for its text."""
+    """Return text that names something. A number or a time, as a template or an XCom may give, stands for its text."""
     is_plain = isinstance(value, int | float | date) and not isinstance(value, bool)
     return text(argument, str(value) if is_plain else value)
 
 
 def sendable(value: str) -> str:
-    """Text that a warehouse can take. Drivers written in C would silently end a statement at a NUL."""
+    """Return text that a warehouse can take. Drivers written in C would silently end a statement at a NUL."""
     if found := re.search(r"[\0\ud800-\udfff]", value):
         what = "a NUL character" if found[0] == "\0" else "bytes that are not UTF-8"
         raise InputError(f"{value[:60]!r} holds {what}, which SQL cannot carry. Remove that.")
@@ -69,7 +69,7 @@ def sendable(value: str) -> str:
 
 
 def names(argument: str, value: Any) -> tuple[str, ...]:
-    """A list of names. One name stands for a list of one, and None for an empty list."""
+    """Return a list of names. One name stands for a list of one, and None for an empty list."""
     if value is None:
         return ()
     if isinstance(value, Mapping) or not isinstance(value, Iterable):
@@ -83,7 +83,7 @@ def names(argument: str, value: Any) -> tuple[str, ...]:
 
 
 def mapping(argument: str, value: Any) -> dict[str, Any]:
-    """A dictionary keyed by names. None stands for an empty one."""
+    """Return a dictionary keyed by names. None stands for an empty one."""
     if value is None:
         return {}
     if not isinstance(value, Mapping):
@@ -92,13 +92,13 @@ def mapping(argument: str, value: Any) -> dict[str, Any]:
 
 
 def duration(argument: str, value: Any) -> timedelta:
-    """A ``timedelta``, or a number of seconds."""
+    """Return a ``timedelta``, or a number of seconds."""
     seconds = value.total_seconds() if isinstance(value, timedelta) else value
     return timedelta(seconds=number(f"{argument} (a timedelta, or seconds)", seconds, maximum=10**10))
 
 
 def instant(argument: str, value: Any) -> datetime:
-    """A point in time, from a date, a datetime or ISO 8601 text. One without a zone is in UTC."""
+    """Return a point in time, from a date, a datetime or ISO 8601 text. One without a zone is in UTC."""
     if isinstance(value, date):
         return as_utc(value)
     spelling = _YEAR_FIRST.sub(lambda day: f"{day[1]}-{day[2]:0>2}-{day[3]:0>2}", str(value).strip().upper())
@@ -115,11 +115,11 @@ def instant(argument: str, value: Any) -> datetime:
 
 
 def as_utc(moment: date) -> datetime:
-    """The same instant in UTC, where a date is midnight and a time without a zone is already UTC."""
+    """Return the same instant in UTC, where a date is midnight and a time without a zone is already UTC."""
     full = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
     return full.astimezone(UTC) if full.tzinfo else full.replace(tzinfo=UTC)
 
 
 def optional(read: Callable[[str, Any], Any]) -> Callable[[str, Any], Any]:
-    """The same reader, except that None stays None."""
+    """Return the same reader, except that None stays None."""
     return lambda argument, value: None if value is None else read(argument, value)

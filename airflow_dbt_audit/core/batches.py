@@ -7,5 +7,5 @@ T = TypeVar("T")
 
 
 def batches(items: Sequence[T], size: int) -> list[Sequence[T]]:
-    """The items in order, at most ``size`` in each part."""
+    """Return the items in order, at most ``size`` in each part."""
     return [items[start : start + size] for start in range(0, len(items), size)]

@@ -1,6 +1,6 @@
-"""How our statements are told from users' in a query log."""
+"""Mark our statements, so that they can be told from users' in a query log."""
 
-#: The query tag, job label value or application name of every statement that we send.
+#: This is the query tag, job label value or application name of every statement that we send.
 TAG = "airflow-dbt-audit"
 COMMENT = f'/* {{"app": "{TAG}"}} */'
 

@@ -1,4 +1,4 @@
-"""Names as users type them, and how they are matched against names as warehouses store them."""
+"""Match names, as users type them, against names as warehouses store them."""
 
 import difflib
 import fnmatch
@@ -13,18 +13,18 @@ MAX_NAME_LENGTH = 4096
 
 
 class Part(NamedTuple):
-    """One dot-separated part of a name."""
+    """A part is one dot-separated piece of a name."""
 
     text: str
     quoted: bool = False
-    #: Whether ``*`` and ``?`` in the text stand for other characters.
+    #: In a wildcard part, ``*`` and ``?`` stand for other characters.
     wildcard: bool = False
-    #: Whether the text is a stored name that no user typed, and so means nothing else.
+    #: An exact part is a stored name that no user typed, and so means nothing else.
     exact: bool = False
 
 
 class Name(NamedTuple):
-    """A relation or pattern as typed; the parts that were left out are None."""
+    """A name is a relation or pattern as typed. The parts that were left out are None."""
 
     text: str
     database: Part | None
@@ -38,23 +38,23 @@ class Name(NamedTuple):
 
 @dataclass(frozen=True)
 class NameRules:
-    """How one warehouse quotes names and treats their letter case."""
+    """These rules say how one warehouse quotes names and treats their letter case."""
 
     quote: str = '"'
-    #: What the warehouse does to an unquoted name before it stores or looks for it.
+    #: The warehouse does this to an unquoted name before it stores or looks for it.
     fold: Callable[[str], str] = str
-    #: Whether ``"Orders"`` and ``"orders"`` are two tables.
+    #: If this is set, ``"Orders"`` and ``"orders"`` are two tables.
     tables_case_sensitive: bool = True
     columns_case_sensitive: bool = True
-    #: Whether one pair of quotes may hold a whole dotted path.
+    #: If this is set, one pair of quotes may hold a whole dotted path.
     quotes_hold_paths: bool = False
-    #: The longest table name that the warehouse stores uncut.
+    #: The warehouse stores a table name of up to this length uncut.
     max_bytes: int = 255
-    #: Whether it accepts a longer name of any kind, and cuts it to that length.
+    #: If this is set, the warehouse accepts a longer name of any kind, and cuts it to that length.
     cuts_names: bool = False
-    #: Whether a setting can make it fold quoted names too.
+    #: If this is set, a setting can make the warehouse fold quoted names too.
     may_fold_quoted: bool = False
-    #: Whether ``events_*`` is the name of one table that is made of the shards ``events_YYYYMMDD``.
+    #: If this is set, ``events_*`` names one table that is made of the shards ``events_YYYYMMDD``.
     has_shards: bool = False
 
     def split(self, text: str) -> list[Part]:
@@ -95,15 +95,15 @@ class NameRules:
         return name
 
     def cut(self, text: str) -> str:
-        """As much of a name as the warehouse keeps."""
+        """Return as much of a name as the warehouse keeps."""
         return text.encode(errors="replace")[: self.max_bytes].decode(errors="ignore") if self.cuts_names else text
 
     def stored(self, part: Part) -> str:
-        """The name under which the warehouse would create this part."""
+        """Return the name under which the warehouse would create this part."""
         return part.text if part.quoted else self.fold(part.text)
 
     def pick(self, part: Part, stored_names: Collection[str]) -> list[str]:
-        """The stored names that a part means: any number for a pattern, otherwise at most one."""
+        """Return the stored names that a part means: any number for a pattern, otherwise at most one."""
         # dbt quotes the name of a sharded source, which then means no other table with that prefix.
         if part.wildcard and not (part.quoted and part.text in stored_names):
             pattern = re.compile(fnmatch.translate(part.text.replace("[", "[[]")), re.IGNORECASE)
@@ -143,7 +143,7 @@ def find_name(wanted: str, names: Collection[str], rules: NameRules | None = Non
 def match_name(
     wanted: str, names: Collection[str], *, where: str, what: str = "column", rules: NameRules | None = None
 ) -> str:
-    """Like :func:`find_name`, but a miss is an error that lists the nearest names."""
+    """Do as :func:`find_name`, but make a miss an error that lists the nearest names."""
     found = find_name(wanted, names, rules)
     if found is None:
         raise InputError(f"There is no {what} {wanted!r} in {where}.{nearest(wanted, names)}")
@@ -151,7 +151,7 @@ def match_name(
 
 
 def nearest(wanted: str, names: Iterable[str]) -> str:
-    """A sentence, with a leading blank, that lists the names most like the wanted one."""
+    """Return a sentence, with a leading blank, that lists the names most like the wanted one."""
     by_lower = {name.lower(): name for name in names}
     close = difflib.get_close_matches(wanted.lower(), by_lower, n=3, cutoff=0)
     return f" Nearest: {', '.join(by_lower[name] for name in close)}." if close else ""

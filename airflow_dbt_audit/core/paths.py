@@ -1,4 +1,4 @@
-"""The one way to open a path that a user gives, on the worker or in object storage."""
+"""Open a path that a user gives, on the worker or in object storage."""
 
 import os
 import re

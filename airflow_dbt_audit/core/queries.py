@@ -1,4 +1,4 @@
-"""Checks on SQL that users give us. It is inspected here, but always sent as they wrote it."""
+"""Check SQL that users give us. It is inspected here, but always sent as they wrote it."""
 
 import sqlglot
 from sqlglot import exp
@@ -18,7 +18,7 @@ _QUERY_OPENERS = frozenset({"SELECT", "WITH", "VALUES", "TABLE", "FROM", "PIVOT"
 
 
 def single_query(argument: str, sql: str, dialect: str | None = None) -> str:
-    """The text of one read-only query, without whatever semicolons and comments follow it.
+    """Return the text of one read-only query, without whatever semicolons and comments follow it.
 
     Without a dialect, as while a DAG is parsed, only what no warehouse would take is refused.
     """
@@ -32,7 +32,7 @@ def single_query(argument: str, sql: str, dialect: str | None = None) -> str:
 
 
 def single_expression(argument: str, sql: str, dialect: str) -> str:
-    """The text of an expression, such as a filter, that stays within the brackets we put around it."""
+    """Return the text of an expression, such as a filter, that stays within the brackets we put around it."""
     return _trimmed(argument, sql, dialect)[0]
 
 

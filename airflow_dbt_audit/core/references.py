@@ -15,10 +15,10 @@ _ARGUMENT = re.compile(
 
 
 class Reference(NamedTuple):
-    """A call of ``ref`` or ``source``."""
+    """A reference is a call of ``ref`` or ``source``."""
 
     function: str
-    #: The package of a ``ref``, or the source of a ``source``.
+    #: The scope is the package of a ``ref``, or the source of a ``source``.
     scope: str | None
     name: str
     version: str | None = None
@@ -29,7 +29,7 @@ class Reference(NamedTuple):
 
 
 def parse_reference(text: str) -> Reference | None:
-    """The call that the text spells, or None if the text is an ordinary name."""
+    """Return the call that the text spells, or None if the text is an ordinary name."""
     if not (opening := _OPENING.match(text)):
         return None
     function = opening[1].lower()
@@ -52,7 +52,7 @@ def parse_reference(text: str) -> Reference | None:
 
 
 def _arguments(text: str) -> list[tuple[str | None, str]] | None:
-    """Each argument's keyword and value, or None if anything else stands between the brackets."""
+    """Return each argument's keyword and value, or None if anything else stands between the brackets."""
     arguments, position = [], 0
     while position < len(text):
         if not (argument := _ARGUMENT.match(text, position)):
@@ -64,7 +64,7 @@ def _arguments(text: str) -> list[tuple[str | None, str]] | None:
 
 
 def check_reference(text: str, *, has_manifest: bool, argument: str = "manifest") -> Reference | None:
-    """Like :func:`parse_reference`, but a call that no manifest can resolve is an error."""
+    """Parse a call, and refuse it where there is no manifest to resolve it."""
     reference = parse_reference(text)
     if reference and not has_manifest:
         raise InputError(f"{reference} needs {argument}: the path of the manifest.json that dbt writes in target/.")

@@ -16,13 +16,13 @@ _SHARD = re.compile(r"(.*\D)(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]
 
 
 def sharded_name(relation: Relation) -> Relation | None:
-    """The sharded table that a table of this name would be part of."""
+    """Return the sharded table that a table of this name would be part of."""
     shard = _SHARD.fullmatch(relation.name)
     return relation._replace(name=f"{shard[1]}*") if shard else None
 
 
 def is_shard_of(relation: Relation, sharded: Relation) -> bool:
-    """Whether a name belongs to ``events_*``, or to a part of it such as ``events_2026*``."""
+    """Tell whether a name belongs to ``events_*``, or to a part of it such as ``events_2026*``."""
     whole = sharded_name(relation)
     if whole is None or whole[:2] != sharded[:2] or not sharded.name.endswith("*"):
         return False
@@ -30,7 +30,7 @@ def is_shard_of(relation: Relation, sharded: Relation) -> bool:
 
 
 def sharded_tables(tables: Iterable[Table], names: Collection[str] = ()) -> dict[Relation, Table]:
-    """Each sharded table, with the columns of its newest shard.
+    """Return each sharded table, with the columns of its newest shard.
 
     :param names: names such as ``events_2026*``, which also stand for one table each.
     """

@@ -1,4 +1,4 @@
-"""What a catalog says about tables and columns."""
+"""These records hold what a catalog says about tables and columns."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,15 +15,15 @@ class Relation(NamedTuple):
 
 
 class Unreadable(NamedTuple):
-    """Why something that the catalog lists cannot be selected."""
+    """This says why something that the catalog lists cannot be selected."""
 
     reason: str
-    #: Whether it is only this connection that lacks something, such as a grant.
+    #: If this is set, only this connection lacks something, such as a grant.
     denied: bool = False
 
 
 class Column(NamedTuple):
-    """A column of a table or of a query's result."""
+    """A column belongs to a table or to a query's result."""
 
     name: str
     type: ColumnType
@@ -32,28 +32,28 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """A table or view with its columns, in order."""
+    """A table or view has its columns in the catalog's order."""
 
     relation: Relation
-    #: ``table``, ``view``, ``materialized view`` or ``external table``.
+    #: The kind is ``table``, ``view``, ``materialized view`` or ``external table``.
     kind: str
     columns: tuple[Column, ...]
-    #: False where the catalog shows a table although the role may not use its schema.
+    #: This is false where the catalog shows a table although the role may not use its schema.
     schema_readable: bool = True
-    #: Set where a query on it was tried and failed. The columns are then only those that the catalog remembers.
+    #: This is set where a query on the table failed. The columns are then those that the catalog remembers.
     unreadable: Unreadable | None = None
-    #: The columns on which the role lacks SELECT. Only ``CatalogSql.detailed`` sets this and the next two.
+    #: The role lacks SELECT on these columns. Only ``CatalogSql.detailed`` sets this and the next two.
     denied_columns: frozenset[str] = frozenset()
-    #: Whether its rows lie in other tables, its partitions.
+    #: A partitioned table's rows lie in other tables.
     partitioned: bool = False
-    #: For a partition, the table at the top of its tree.
+    #: A partition names the table at the top of its tree.
     partition_of: Relation | None = None
-    #: For a date-sharded table such as ``events_*``, the names of its shards, the oldest first.
+    #: A date-sharded table such as ``events_*`` lists the names of its shards, the oldest first.
     shards: tuple[str, ...] = ()
 
 
 class Namespace(NamedTuple):
-    """Where a session looks for names that are not fully qualified."""
+    """A session looks here for names that are not fully qualified."""
 
     database: str | None
     schemas: tuple[str, ...] = ()

@@ -1,8 +1,8 @@
-"""What we know of dbt: a reader of its manifest, and our macro package. dbt itself is never imported."""
+"""Read dbt's artifacts, and ship our macro package. dbt itself is never imported."""
 
 from pathlib import Path
 
 __all__ = ["PACKAGE_PATH"]
 
-#: The folder of the dbt package ``airflow_dbt_audit``, for a ``local:`` entry in packages.yml.
+#: This folder holds the dbt package ``airflow_dbt_audit``, for a ``local:`` entry in packages.yml.
 PACKAGE_PATH = Path(__file__).resolve().parent / "package"

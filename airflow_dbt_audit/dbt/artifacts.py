@@ -6,7 +6,7 @@ from typing import Any
 from airflow_dbt_audit.core.paths import path_label
 from airflow_dbt_audit.errors import InputError
 
-#: One object in such a file, as dbt wrote it.
+#: An entry is one object in such a file, as dbt wrote it.
 Entry = Mapping[str, Any]
 
 MAX_ARTIFACT_BYTES = 500_000_000

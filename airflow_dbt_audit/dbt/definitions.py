@@ -1,4 +1,4 @@
-"""All the code that makes one model, seed, snapshot, function or project hook, as far as a manifest holds it."""
+"""Gather the code that makes a model, seed, snapshot, function or project hook, as far as a manifest holds it."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -20,7 +20,7 @@ _QUERIES = frozenset({"run_query", "statement", "get_columns_in_relation", "get_
 
 
 class Code:
-    """Some Jinja together with every macro that it may run."""
+    """Code is some Jinja together with every macro that it may run."""
 
     def __init__(self, manifest: Manifest, package: str, texts: Iterable[str], macros: Iterable[str] = ()) -> None:
         self.texts = tuple(texts)
@@ -30,7 +30,7 @@ class Code:
 
     @cached_property
     def templates(self) -> list[Template]:
-        """Without dbt's macros and ours, which read nothing of a project's but what they are given."""
+        """Leave out dbt's macros and ours, which read nothing of a project's but what they are given."""
         theirs = (each for each in sorted(self.macros) if not self._macros.is_built_in(each))
         codes = (self._macros.code(each) for each in theirs if not each.startswith(f"macro.{OWN_PACKAGE}."))
         return [read_template(code) for code in (*self.texts, *codes)]
@@ -53,12 +53,12 @@ class Code:
         return effect_of(self.sql, may_be_silent=only_logs)
 
     def mentions(self, word: str) -> bool:
-        """Whether the word is a name or a text in its Jinja."""
+        """Tell whether the word is a name or a text in its Jinja."""
         return word in self.names or any(word in template.strings for template in self.templates)
 
     @property
     def is_local(self) -> bool:
-        """Whether it runs no macros but its own package's and dbt's."""
+        """Tell whether it runs no macros but its own package's and dbt's."""
         own = f"macro.{self._package}."
         return all(each.startswith(own) or self._macros.is_built_in(each) for each in self.macros)
 
@@ -68,7 +68,7 @@ class Code:
 
     @property
     def queries(self) -> bool:
-        """Whether it sends statements to the warehouse while it is rendered."""
+        """Tell whether it sends statements to the warehouse while it is rendered."""
         return self._sends or "execute" in self.names
 
     @property
@@ -77,14 +77,14 @@ class Code:
 
 
 class Definition:
-    """One entry of a manifest, with its code."""
+    """A definition is one entry of a manifest, with its code."""
 
     def __init__(self, manifest: Manifest, entry: Entry) -> None:
         self.manifest, self.entry = manifest, entry
         self.unique_id: str = entry["unique_id"]
         self.kind: str = entry["resource_type"]
         self.package: str = entry["package_name"]
-        #: With its Jinja rendered, but for that in hooks.
+        #: dbt has rendered the Jinja in the config, except for that in hooks.
         self.config: Entry = entry.get("config") or {}
         self.parent_ids: set[str] = set((entry.get("depends_on") or {}).get("nodes") or ())
         self.is_python = entry.get("language") == "python"
@@ -104,12 +104,12 @@ class Definition:
 
     @cached_property
     def body(self) -> Code:
-        """Its own file."""
+        """Return its own file."""
         return Code(self.manifest, self.package, [] if self.is_python else [self.code])
 
     @cached_property
     def hooks(self) -> list[Code]:
-        """The SQL that runs around it and may change rows. A project hook is its own."""
+        """Return the SQL that runs around it and may change rows. A project hook is its own."""
         if self.kind == "operation":
             hooks = [self.body]
         else:
@@ -119,18 +119,18 @@ class Definition:
 
     @cached_property
     def building(self) -> Code:
-        """Its materialization and strategy."""
+        """Return its materialization and strategy."""
         macros = self.manifest.macros.building(self.config) if self.kind != "operation" else ()
         return Code(self.manifest, self.package, (), macros)
 
     @cached_property
     def recorded_macros(self) -> set[str]:
-        """What dbt itself saw it call."""
+        """Return what dbt itself saw it call."""
         return self.manifest.macros.with_callees((self.entry.get("depends_on") or {}).get("macros") or (), self.package)
 
     @cached_property
     def words(self) -> frozenset[str]:
-        """Every word of its SQL in lower case, but for what its hooks write, and the name of its own table."""
+        """Return every word of its SQL in lower case, but for what its hooks write, and the name of its own table."""
         in_hooks = _words(sql for hook in self.hooks for sql in hook.sql)
         in_body = _words([self.code, self.compiled or "", *self.body.sql])
         own = _words([self.entry.get("alias") or self.entry.get("identifier") or ""])
@@ -142,7 +142,7 @@ def _words(texts: Iterable[str]) -> set[str]:
 
 
 def definitions(manifest: Manifest) -> dict[str, Definition]:
-    """Everything in a manifest that holds or makes rows, by unique id."""
+    """Return everything in a manifest that holds or makes rows, by unique id."""
     content = manifest.content
     entries = {**content["nodes"], **content["sources"], **(content.get("functions") or {})}
     kinds = (*BUILT_KINDS, "source", "function", "operation")
@@ -150,7 +150,7 @@ def definitions(manifest: Manifest) -> dict[str, Definition]:
 
 
 def hook_texts(setting: Any) -> Iterator[str]:
-    """The SQL in a hook setting, which is a text, a dictionary or a list of either."""
+    """Return the SQL in a hook setting, which is a text, a dictionary or a list of either."""
     for hook in setting if isinstance(setting, list) else [setting]:
         text = hook.get("sql") if isinstance(hook, dict) else hook
         if isinstance(text, str) and text.strip():

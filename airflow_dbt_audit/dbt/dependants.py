@@ -1,4 +1,4 @@
-"""All that a dbt project makes depend on its tables: models, tests, hooks, exposures and the semantic layer."""
+"""Find what reads a dbt project's tables: models, tests, hooks, exposures and the semantic layer."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -22,7 +22,7 @@ _COLUMN_SETTINGS = re.compile(
     r"unique_key|(?:partition|partitioned|cluster|clustered|order)_by|indexes|sort|dist|event_time|updated_at|check_cols"
     r"|(?:incremental_)?predicates|merge_\w+_columns|row_access_policy|snapshot_meta_column_names"
 )
-#: What dbt adds to a snapshot, and cannot update it without.
+#: dbt adds these columns to a snapshot, and cannot update it without them.
 SNAPSHOT_COLUMNS = "dbt_scd_id dbt_updated_at dbt_valid_from dbt_valid_to dbt_is_deleted"
 #: Generic tests that read no column but those in their arguments.
 _PLAIN_TESTS = frozenset({"unique", "not_null", "accepted_values", "relationships"})
@@ -33,35 +33,35 @@ _SECTIONS = ("nodes", "exposures", "semantic_models", "metrics", "saved_queries"
 
 @dataclass(frozen=True, kw_only=True)
 class Reader:
-    """Something in the project that reads tables. Ephemeral models are stepped over."""
+    """A reader is something in the project that reads tables. Ephemeral models are stepped over."""
 
-    #: ``model``, ``test``, ``exposure``, ``public`` or ``other``.
+    #: The kind is ``model``, ``test``, ``exposure``, ``public`` or ``other``.
     kind: str
     name: str
-    #: The model together with which it would be deleted. Without one, it stays.
+    #: The reader would be deleted together with this model. Without an owner, it stays.
     owner: Node | None = None
     tables: Sequence[Node] = ()
     sql: str | None = None
-    #: Whether it reads columns by SQL that only ``dbt compile`` can give, or by Python.
+    #: If this is set, it reads columns by Python, or by SQL that only ``dbt compile`` can give.
     lacks_sql: bool = False
-    #: Whether its owner is built anew from its SQL, with whatever columns that returns.
+    #: If this is set, its owner is built anew from its SQL, with whatever columns that returns.
     is_rebuilt: bool = False
-    #: For some tables, text in which it names their columns, and text in which it may.
+    #: ``names`` has, by table, text that names its columns. ``hints`` has text that may name them.
     names: Mapping[Node, str] = field(default_factory=dict)
     hints: Mapping[Node, str] = field(default_factory=dict)
-    #: SQL with Jinja in it, which works on ``tables`` and on any other table that it names.
+    #: This SQL has Jinja in it. It works on ``tables`` and on any other table that it names.
     code: str = ""
-    #: For a test, the owner's column together with which it would be deleted.
+    #: A test would be deleted together with this column of its owner.
     column: str | None = None
 
 
 def project_readers(manifest: Manifest) -> Iterator[Reader]:
-    """Every reader in the project."""
+    """Return every reader in the project."""
     return _Project(manifest).readers()
 
 
 def removed_with(manifest: Manifest, nodes: Iterable[Node]) -> dict[Node, list[str]]:
-    """For each model, what has a definition of its own but cannot outlive it: ephemeral models and tests."""
+    """List for each model the ephemeral models and tests that are defined apart but cannot outlive it."""
     project, found = _Project(manifest), {node: list[str]() for node in nodes}
     for entry in project.entries.values() if found else ():
         is_test = entry.get("resource_type") in ("test", "unit_test") and not entry.get("test_metadata")
@@ -77,7 +77,7 @@ class _Project:
         self.entries: dict[str, Entry] = {
             unique_id: entry for part in _SECTIONS for unique_id, entry in (manifest.content.get(part) or {}).items()
         }
-        #: The code of the project's own macros, by name. Those of packages do not know its tables and columns.
+        #: Only the project's own macros count, since those of packages do not know its tables and columns.
         self._macros: dict[str, str] = {
             unique_id.rpartition(".")[2]: macro["macro_sql"]
             for unique_id, macro in manifest.content["macros"].items()
@@ -96,7 +96,7 @@ class _Project:
         yield from self._macros_run_by_hand()
 
     def tables(self, entry: Entry) -> list[Node]:
-        """The tables that an entry depends on, by way of ephemeral models, metrics and semantic models."""
+        """Return the tables that an entry depends on, by way of ephemeral models, metrics and semantic models."""
         return self._tables((entry.get("depends_on") or {}).get("nodes") or ())
 
     def _referred_to(self, code: str) -> list[Node]:
@@ -230,7 +230,7 @@ class _Project:
         yield Reader(kind="exposure", name=f"exposure {entry.get('label') or entry['name']}", tables=self.tables(entry))
 
     def _other(self, entry: Entry) -> Iterator[Reader]:
-        """Semantic models, metrics and saved queries; and analyses, functions and the project's hooks."""
+        """Read semantic models, metrics, saved queries, analyses, functions and the project's hooks."""
         reader = Reader(kind="other", name=_called(entry), tables=self.tables(entry))
         if "raw_code" not in entry:
             yield replace(reader, names=dict.fromkeys(reader.tables, _semantic_names(entry)))
@@ -270,7 +270,7 @@ class _Project:
         return [self._macros[name] for name in self._called_macros(code)]
 
     def _called_macros(self, code: str) -> list[str]:
-        """By name and at any depth, since ``depends_on`` lists only the macros that ran while dbt parsed."""
+        """Find them by name and at any depth, since ``depends_on`` lists only the macros that ran while dbt parsed."""
         found: list[str] = []
         waiting = [code]
         while waiting:
@@ -314,7 +314,7 @@ def _fixture(fixture: Entry) -> str:
 
 
 def _text(value: Any, *keys: str) -> str:
-    """The strings in a piece of the manifest; with ``keys``, only those under one of them."""
+    """Return the strings in a piece of the manifest; with ``keys``, only those under one of them."""
     if isinstance(value, Mapping):
         parts = [_text(item) if key in keys else _text(item, *keys) for key, item in value.items()]
     elif isinstance(value, list):

@@ -1,4 +1,4 @@
-"""What the SQL of a dbt hook may do to rows. It is read by its first words, since it is a template and no whole SQL."""
+"""Tell what a dbt hook may do to rows. Only first words are read, since a hook is a template and no whole SQL."""
 
 import re
 from collections.abc import Iterable
@@ -39,11 +39,11 @@ _WRITES = re.compile(
 
 
 class Effect(NamedTuple):
-    """What some statements may change."""
+    """An effect is what some statements may change."""
 
-    #: The tables and functions that they write, in lower case and without their schemas. ``THIS`` is the hook's model.
+    #: They write these tables and functions, named in lower case without schemas. ``THIS`` is the hook's model.
     names: frozenset[str]
-    #: Whether they may also do something else, such as call a procedure or change the session's time zone.
+    #: If this is set, they may do more, such as call a procedure or change the session's time zone.
     is_open: bool
 
     @property
@@ -52,7 +52,9 @@ class Effect(NamedTuple):
 
 
 def effect_of(texts: Iterable[str], *, may_be_silent: bool = False) -> Effect:
-    """The effect of a hook, from its own SQL and that of its macros. Text that starts no statement is passed over.
+    """Return the effect of a hook, from its own SQL and that of its macros.
+
+    Text that starts no statement is passed over.
 
     :param may_be_silent: whether it has a purpose besides SQL. Any other hook without a statement gets it elsewhere.
     """

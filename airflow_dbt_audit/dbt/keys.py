@@ -15,18 +15,18 @@ _STRATEGIES_THAT_ALLOW_REPEATS = frozenset({"append", "delete+insert", "insert_o
 
 
 class Key(NamedTuple):
-    """A declared key. dbt does not always enforce it, so it may still hold repeats and NULLs."""
+    """dbt does not always enforce a declared key, so it may still hold repeats and NULLs."""
 
-    #: As the project spells them: in any letter case, perhaps quoted, and a single one may be an SQL expression.
+    #: The project may spell them in any letter case or with quotes, and a single one may be an SQL expression.
     columns: tuple[str, ...]
-    #: ``constraint``, ``unique_key`` or ``test``.
+    #: The origin is ``constraint``, ``unique_key`` or ``test``.
     origin: str
-    #: In words that follow "taken from".
+    #: These words follow "taken from" in reports.
     description: str
 
 
 def infer_key(entry: Entry, tests: Sequence[Entry]) -> Key | None:
-    """The most trustworthy key of a manifest entry, given the generic tests on it."""
+    """Return the most trustworthy key of a manifest entry, given the generic tests on it."""
     configured, guaranteed = list(_configured(entry)), list(_constraints(entry, "unique"))
     tested = _tested(tests)
     loose = (entry.get("config") or {}).get("incremental_strategy") in _STRATEGIES_THAT_ALLOW_REPEATS
@@ -66,7 +66,7 @@ def _meta_column(snapshot: Entry, name: str) -> str:
 
 
 def _tested(tests: Sequence[Entry]) -> list[Key]:
-    """Keys from tests: those that fail the build first, then those without NULLs, then the shortest."""
+    """Rank the tests' keys: those that fail the build first, then those without NULLs, then the shortest."""
     unfiltered = [test for test in tests if not test["config"].get("where")]
     not_null = {
         column.lower()
@@ -89,13 +89,16 @@ def _tested(tests: Sequence[Entry]) -> list[Key]:
 
 
 def tested_columns(test: Entry) -> tuple[str, ...]:
-    """The columns that a generic test is declared on."""
+    """Return the columns that a generic test is declared on."""
     arguments = test["test_metadata"].get("kwargs") or {}
     return _columns(arguments.get("combination_of_columns") or test.get("column_name") or arguments.get("column_name"))
 
 
 def _columns(declared: Any) -> tuple[str, ...]:
-    """A list, one name, names separated by commas, or an expression. Any other YAML, which dbt lets by, is no key."""
+    """Read a list, one name, names separated by commas, or an expression.
+
+    Any other YAML, which dbt lets by, is no key.
+    """
     if not isinstance(declared, str):
         is_names = isinstance(declared, list) and all(isinstance(name, str) and name.strip() for name in declared)
         return tuple(declared) if is_names else ()

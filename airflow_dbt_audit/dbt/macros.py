@@ -1,4 +1,4 @@
-"""Which macros a piece of dbt's Jinja may run, by their names."""
+"""Find which macros a piece of dbt's Jinja may run, by their names."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -9,13 +9,13 @@ from airflow_dbt_audit.dbt.templates import Template, read_template
 
 
 class Macros:
-    """A manifest's macros, by unique id. Where a name may mean several, all of them count."""
+    """This holds a manifest's macros by unique id. Where a name may mean several, all of them count."""
 
     def __init__(self, entries: Mapping[str, Entry], project: str | None, adapter: str | None) -> None:
         self._entries = entries
         self._project = project
         self._prefixes = ("default", adapter)
-        #: The packages that come with dbt and its adapters, one of which may build on another.
+        #: These packages come with dbt and its adapters, one of which may build on another.
         self._built_in = {"dbt", *(f"dbt_{name}" for name in (adapter, "bigquery", "duckdb", "postgres", "snowflake"))}
         self._calls: dict[tuple[str, str], frozenset[str]] = {}
 
@@ -23,22 +23,22 @@ class Macros:
         return unique_id in self._entries
 
     def code(self, unique_id: str) -> str:
-        """The macro as written, or the empty text if the manifest has none of that id."""
+        """Return the macro as written, or the empty text if the manifest has none of that id."""
         return self._entries[unique_id].get("macro_sql") or "" if unique_id in self else ""
 
     def recorded(self, unique_id: str) -> set[str]:
-        """The macros that dbt itself found the macro to call."""
+        """Return the macros that dbt itself found the macro to call."""
         return set((self._entries.get(unique_id, {}).get("depends_on") or {}).get("macros") or ())
 
     def is_built_in(self, unique_id: str) -> bool:
         return _package(unique_id) in self._built_in
 
     def run_by(self, code: str, package: str) -> set[str]:
-        """All that the code of a node in this package may run, directly or not."""
+        """Return all that the code of a node in this package may run, directly or not."""
         return self.with_callees(self._named_in(read_template(code), {package}), package)
 
     def with_callees(self, unique_ids: Iterable[str], package: str) -> set[str]:
-        """These macros and all that they may run, for a node in this package."""
+        """Return these macros and all that they may run, for a node in this package."""
         reached = {unique_id for unique_id in unique_ids if unique_id in self}
         waiting = list(reached)
         while waiting:
@@ -48,7 +48,7 @@ class Macros:
         return reached
 
     def building(self, config: Entry) -> set[str]:
-        """The materialization and the strategy by which dbt builds a node with this config."""
+        """Return the materialization and the strategy by which dbt builds a node with this config."""
         names = [f"materialization_{config.get('materialized')}_{prefix}" for prefix in self._prefixes]
         names.append(f"get_incremental_{str(config.get('incremental_strategy') or 'default').replace('+', '_')}_sql")
         names.append(f"snapshot_{str(config.get('strategy')).rpartition('.')[2]}_strategy")
@@ -88,7 +88,7 @@ class Macros:
 
     @cached_property
     def _by_name(self) -> Mapping[str, list[str]]:
-        """Each macro under its name, and under the name that is dispatched to it."""
+        """Return each macro under its name, and under the name that is dispatched to it."""
         by_name = defaultdict(list)
         for unique_id in self._entries:
             name = unique_id.rpartition(".")[2]

@@ -17,7 +17,7 @@ from airflow_dbt_audit.errors import InputError
 
 __all__ = ["Key", "Manifest", "Node", "load_manifest", "node_of", "relation_of"]
 
-#: Written by dbt 1.3, the first to call its SQL ``compiled_code``.
+#: dbt 1.3 writes this version, and is the first to call its SQL ``compiled_code``.
 _OLDEST_VERSION = 7
 _HOW_TO_GET_ONE = "Give the manifest.json that dbt parse, compile or build writes in target/."
 _TEXTS = ("name", "unique_id", "package_name", "resource_type", "database", "schema", "alias", "identifier")
@@ -27,19 +27,19 @@ _TYPES = {**dict.fromkeys((*_TEXTS, *_CODE), (str, "text")), **dict.fromkeys(_DI
 
 
 class Manifest:
-    """A dbt project's enabled nodes and the graph between them. Every list is ordered by unique id."""
+    """A manifest holds a dbt project's enabled nodes and their graph. Every list is ordered by unique id."""
 
     def __init__(self, content: Entry, origin: str, file: Any = None) -> None:
-        #: The path, for messages.
+        #: Messages call the file by this path.
         self.origin = origin
-        #: The path as an object, beside which lies what else dbt wrote.
+        #: dbt's other artifacts lie beside this path.
         self.file = file
-        #: The file as dbt wrote it, for the parts that are no nodes.
+        #: The parts that are no nodes are read from here, as dbt wrote them.
         self.content = content
         self.project: str | None = content["metadata"].get("project_name")
         self.adapter: str | None = content["metadata"].get("adapter_type")
         self.invocation_id: str | None = content["metadata"].get("invocation_id")
-        #: The major and minor version of the dbt that wrote it, or nothing if it does not say.
+        #: This is dbt's major and minor version. It is empty if the manifest does not say.
         self.dbt_release = tuple(map(int, re.findall(r"\d+", str(content["metadata"].get("dbt_version")))[:2]))
         _check_types(content, origin)
         entries = {**content["nodes"], **content["sources"], **(content.get("exposures") or {})}
@@ -66,19 +66,19 @@ class Manifest:
             self._by_name[node.name.lower()].append(node)
 
     def of_kind(self, *kinds: str) -> list[Node]:
-        """The nodes of these kinds, from all packages."""
+        """Return the nodes of these kinds, from all packages."""
         return [node for node in self.nodes.values() if node.kind in kinds]
 
     def parents(self, node: Node) -> list[Node]:
-        """What the node reads directly."""
+        """Return what the node reads directly."""
         return self._nodes(self._next_nodes(node, self._parents))
 
     def children(self, node: Node) -> list[Node]:
-        """What reads the node directly, ephemeral models and exposures included. Tests are no nodes."""
+        """Return what reads the node directly, ephemeral models and exposures included. Tests are no nodes."""
         return self._nodes(self._next_nodes(node, self._children))
 
     def descendants(self, *nodes: Node) -> list[Node]:
-        """All that depends on any of the nodes, at any depth."""
+        """Return all that depends on any of the nodes, at any depth."""
         return self._nodes(_reach([node.unique_id for node in nodes], lambda found: self._children.get(found, ())))
 
     def _next_nodes(self, node: Node, edges: Mapping[str, Sequence[str]]) -> set[str]:
@@ -91,12 +91,12 @@ class Manifest:
         return [self.nodes[unique_id] for unique_id in sorted(unique_ids) if unique_id in self.nodes]
 
     def macro_code(self, node: Node) -> dict[str, str]:
-        """The code of each macro that the node calls, directly or not, by the macro's unique id."""
+        """Return the code of each macro that the node calls, directly or not, by the macro's unique id."""
         called = self.macros.with_callees(node.macros, node.package) | self.macros.run_by(node.raw_code, node.package)
         return {unique_id: self.macros.code(unique_id) for unique_id in sorted(called)}
 
     def resolve(self, reference: Reference) -> Node:
-        """The node that dbt would take for a ``ref`` or ``source`` call."""
+        """Return the node that dbt would take for a ``ref`` or ``source`` call."""
         named = _named(reference, self._by_name.get(reference.name.lower(), ()))
         named = [node for node in named if node.package == self.project] or named
         found = [node for node in named if node.version == (reference.version or node.latest_version)]
@@ -117,7 +117,7 @@ class Manifest:
 
 
 def node_of(text: str, manifest: Manifest | None, *, argument: str = "manifest") -> Node | None:
-    """The node that a ``ref`` or ``source`` call means, which has a relation; None if the text is an ordinary name.
+    """Return the node, with a relation, that a ``ref`` or ``source`` call means. An ordinary name gives None.
 
     :param argument: what the job calls its manifest, for the message when there is none.
     """
@@ -132,7 +132,7 @@ def node_of(text: str, manifest: Manifest | None, *, argument: str = "manifest")
 
 
 def relation_of(text: str, manifest: Manifest | None, *, argument: str = "manifest") -> str:
-    """The relation that a ``ref`` or ``source`` call means. Any other text comes back as it is."""
+    """Return the relation that a ``ref`` or ``source`` call means. Any other text comes back as it is."""
     node = node_of(text, manifest, argument=argument)
     return (node and node.relation) or text
 
@@ -206,7 +206,7 @@ def _parents_by_id(content: Entry, entries: Mapping[str, Entry]) -> dict[str, Se
 
 
 def _named(reference: Reference, nodes: Iterable[Node]) -> list[Node]:
-    """The nodes that have the call's names, in another letter case if none has them exactly."""
+    """Return the nodes that have the call's names, in another letter case if none has them exactly."""
     kinds = ("source",) if reference.function == "source" else BUILT_KINDS
     found = [node for node in nodes if node.kind in kinds]
     if reference.scope:
@@ -217,7 +217,7 @@ def _named(reference: Reference, nodes: Iterable[Node]) -> list[Node]:
 
 
 def _reach(starts: Iterable[str], following: Callable[[str], Iterable[str]]) -> set[str]:
-    """All that lies one or more steps from the starts."""
+    """Return all that lies one or more steps from the starts."""
     reached: set[str] = set()
     waiting = list(starts)
     while waiting:

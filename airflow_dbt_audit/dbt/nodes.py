@@ -1,4 +1,4 @@
-"""The models, seeds, snapshots, sources and exposures of a dbt project."""
+"""Read the models, seeds, snapshots, sources and exposures of a dbt project."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,16 +10,16 @@ from airflow_dbt_audit.dbt.keys import Key, infer_key, tested_columns
 
 BUILT_KINDS = ("model", "seed", "snapshot")
 KINDS = (*BUILT_KINDS, "source", "exposure")
-#: Where a source points.
+#: These keys say where a source points.
 _PLACE = ("unrendered_database", "unrendered_schema", "identifier")
 
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """One entry of a manifest. Nodes of two manifests are matched by ``unique_id``."""
+    """A node is one entry of a manifest. Nodes of two manifests are matched by ``unique_id``."""
 
     unique_id: str
-    #: ``model``, ``seed``, ``snapshot``, ``source`` or ``exposure``.
+    #: The kind is ``model``, ``seed``, ``snapshot``, ``source`` or ``exposure``.
     kind: str
     package: str
     name: str
@@ -27,30 +27,30 @@ class Node:
     version: str | None
     latest_version: str | None
     materialized: str | None
-    #: A model's ``private``, ``protected`` or ``public``. Other projects may read a public one.
+    #: A model is ``private``, ``protected`` or ``public``. Other projects may read a public one.
     access: str | None
-    #: The name exactly as dbt writes it into SQL, quotes included, which is what ``Catalog`` resolves.
-    #: None for what is no table or view: ephemeral models, exposures, and sources that are files.
+    #: The relation is spelled as dbt writes it into SQL, quotes included, which is what ``Catalog`` resolves.
+    #: Ephemeral models, exposures, and sources that are files have none.
     relation: str | None
     database: str | None
     schema: str | None
-    #: The alias or identifier, without quotes.
+    #: The table is the alias or identifier, without quotes.
     table: str | None
     key: Key | None
-    #: The columns of each generic test on it, by the test's name.
+    #: Each generic test on the node is listed by name, with its columns.
     tests: Mapping[str, tuple[str, ...]] = field(repr=False)
-    #: ``sql`` or ``python``.
+    #: The language is ``sql`` or ``python``.
     language: str = field(repr=False)
     raw_code: str = field(repr=False)
-    #: None in a manifest from ``dbt parse``, and for nodes that the command did not select.
+    #: This is None in a manifest from ``dbt parse``, and for nodes that the command did not select.
     compiled_sql: str | None = field(repr=False)
-    #: Of the node's file. For a seed over 1 MB, dbt gives only its path.
+    #: dbt hashes the node's file. For a seed over 1 MB, it gives only the path.
     checksum: str = field(repr=False)
-    #: As written, before Jinja is rendered, so that it is the same for every target.
+    #: The config is as written, before Jinja is rendered, so that it is the same for every target.
     config: Mapping[str, Any] = field(repr=False)
-    #: Unique ids of the macros that it calls directly.
+    #: The node calls these macros directly.
     macros: tuple[str, ...] = field(repr=False)
-    #: An exposure's ``type``, ``label``, ``url`` and ``owner``, as far as they are given.
+    #: An exposure has its ``type``, ``label``, ``url`` and ``owner`` here, as far as they are given.
     details: Mapping[str, str] = field(repr=False)
 
     @property
@@ -59,18 +59,18 @@ class Node:
 
     @property
     def label(self) -> str:
-        """The node as people call it: ``orders``, ``orders.v2``, ``sfdc.account``."""
+        """Return the node as people call it: ``orders``, ``orders.v2``, ``sfdc.account``."""
         return ".".join(filter(None, [self.source_name, self.name, self.version and f"v{self.version}"]))
 
     @property
     def reference(self) -> str:
-        """The ``ref`` or ``source`` call that means this node and no other."""
+        """Return the ``ref`` or ``source`` call that means this node and no other."""
         function = "source" if self.source_name else "ref"
         return str(Reference(function, self.source_name or self.package, self.name, self.version))
 
 
 def read_node(entry: Entry, tests: Sequence[Entry]) -> Node:
-    """A node from its entry in the manifest and the entries of the generic tests on it."""
+    """Return a node from its entry in the manifest and the entries of the generic tests on it."""
     config = entry.get("config") or {}
     table = entry.get("alias") or entry.get("identifier")
     language = entry.get("language") or "sql"

@@ -11,25 +11,25 @@ from airflow_dbt_audit.dbt.manifest import Manifest
 from airflow_dbt_audit.dbt.nodes import BUILT_KINDS
 from airflow_dbt_audit.errors import InputError
 
-#: The kinds of node that each command builds. The others, such as test and compile, also report "success".
+#: Each command builds these kinds of node. The others, such as test and compile, also report "success".
 _BUILDS = {"build": BUILT_KINDS, "run": ("model",), "seed": ("seed",), "snapshot": ("snapshot",), "retry": BUILT_KINDS}
 
 
 @dataclass(frozen=True)
 class RunResults:
-    """What one command of dbt did."""
+    """Run results say what one command of dbt did."""
 
-    #: ``build``, ``run``, ``test``, ``generate`` and so on.
+    #: The command is ``build``, ``run``, ``test``, ``generate`` and so on.
     command: str
-    #: Whether it ran only what an earlier command had left undone.
+    #: A retry runs only what an earlier command has left undone.
     is_retry: bool
     invocation_id: str | None
     generated_at: str
-    #: Each node's entry, with its ``status``, by unique id.
+    #: Each node's entry, which has its ``status``, stands under its unique id.
     results: Mapping[str, Entry]
 
     def builds(self, kind: str) -> bool:
-        """Whether the command builds nodes of this kind."""
+        """Tell whether the command builds nodes of this kind."""
         return kind in _BUILDS.get(self.command, ())
 
 
@@ -44,7 +44,7 @@ def load_run_results(path: Any) -> RunResults:
 
 
 def run_results_beside(manifest: Manifest) -> RunResults | None:
-    """The run_results.json in the manifest's folder, if there is one."""
+    """Return the run_results.json in the manifest's folder, if there is one."""
     if not hasattr(manifest.file, "with_name"):
         return None
     try:

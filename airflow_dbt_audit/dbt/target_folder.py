@@ -1,4 +1,4 @@
-"""What the folder around a manifest tells about it."""
+"""Read what the folder around a manifest tells about it."""
 
 import re
 from datetime import datetime
@@ -12,7 +12,7 @@ from airflow_dbt_audit.dbt.run_results import run_results_beside
 COPY_SECONDS = 0.5
 #: A file system may round a file's time down by this many seconds.
 _CLOCK_SLACK = 0.05
-#: How dbt 1.x and dbt 2.0 log what became of a node, which they call by its schema and alias.
+#: dbt 1.x and dbt 2.0 log a node's outcome in these forms, and call it by its schema and alias.
 _LOGGED = (
     re.compile(r" \d+ of \d+ (?P<status>START|OK|ERROR|SKIP|PARTIAL) [\w ]*? (?:\S+\.)?(?P<table>[^\s.]+\.[^\s.]+) "),
     re.compile(r" Finished running \[[^]\n]*\] \w+ (?:\S+\.)?(?P<table>[^\s.]+\.[^\s.]+) \[(?P<status>\w+)\]"),
@@ -21,7 +21,7 @@ _LOGGED_STATUSES = {"start": "started", "ok": "success", "skip": "skipped", "par
 
 
 def _folder(manifest: Manifest) -> Path | None:
-    """Only on a disk: in object storage a file's time is that of its upload."""
+    """Return the folder if it is on a disk: in object storage a file's time is that of its upload."""
     file = manifest.file
     if not hasattr(file, "with_name") or getattr(file, "protocol", "") not in ("", "file", "local"):
         return None
@@ -29,7 +29,7 @@ def _folder(manifest: Manifest) -> Path | None:
 
 
 def statement_file(manifest: Manifest, folder: str, entry: Entry) -> Path | None:
-    """Where dbt leaves a node's SQL under ``compiled`` or ``run``."""
+    """Return where dbt leaves a node's SQL under ``compiled`` or ``run``."""
     if not (target := _folder(manifest)):
         return None
     path = target / folder / entry["package_name"] / str(entry.get("original_file_path"))
@@ -38,7 +38,7 @@ def statement_file(manifest: Manifest, folder: str, entry: Entry) -> Path | None
 
 
 def logged_statuses(manifest: Manifest) -> dict[str, str]:
-    """By unique id, each node's last status in the project's logs/dbt.log, to which every command adds."""
+    """Read each node's last status from the project's logs/dbt.log, to which every command adds."""
     if not (target := _folder(manifest)):
         return {}
     file = target.parent / "logs" / "dbt.log"
@@ -59,7 +59,7 @@ def logged_statuses(manifest: Manifest) -> dict[str, str]:
 
 
 def compiled_earlier(manifest: Manifest) -> set[str]:
-    """The nodes whose compiled SQL is left from an earlier command, and so may be of other vars.
+    """Return the nodes whose compiled SQL is left from an earlier command, and so may be of other vars.
 
     For a node that it did not select, dbt 2.0 copies into the manifest what it finds in target/compiled.
     """

@@ -1,4 +1,4 @@
-"""What a piece of dbt's Jinja may call and read, found without rendering it.
+"""Find what a piece of dbt's Jinja may call and read, without rendering it.
 
 A manifest's own ``depends_on`` lists only the macros that ran while dbt parsed, and dbt 2.0 leaves it empty for macros
 and hooks.
@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 import jinja2
 
-#: Stands in a template's SQL for what an expression writes there.
+#: This mark stands in a template's SQL for what an expression writes there.
 EXPRESSION = "\x01"
-#: Stands for ``{{ this }}``.
+#: This mark stands for ``{{ this }}``.
 THIS = "\x02"
-#: Stands for a tag such as ``{% if %}``, at which a statement may begin or end.
+#: This mark stands for a tag such as ``{% if %}``, at which a statement may begin or end.
 TAG = "\x03"
-#: Comes before ``EXPRESSION`` where that is a var's value.
+#: This mark comes before ``EXPRESSION`` where that is a var's value.
 VALUE = "\x04"
 
 _JINJA = jinja2.Environment()
@@ -34,25 +34,28 @@ class _Token(NamedTuple):
 
 @dataclass(frozen=True)
 class Template:
-    """The facts about one model's file, hook or macro."""
+    """A template holds the facts about one model's file, hook or macro."""
 
-    #: Every name in its Jinja, and each text by which it looks something up.
+    #: These are all the names in its Jinja, and each text by which it looks something up.
     names: frozenset[str]
-    #: Those of the names that may be macros, being none of its own variables.
+    #: These names may be macros, since they are none of its own variables.
     callables: frozenset[str]
-    #: Every text in its Jinja.
+    #: These are all the string literals in its Jinja.
     strings: frozenset[str]
-    #: What it reads that no manifest holds, such as ``var('rate')`` or ``target.name``.
+    #: It reads these settings, which no manifest holds, such as ``var('rate')`` or ``target.name``.
     settings: frozenset[str]
-    #: What it looks things up in by a name that it works out, as in ``context[name]``.
+    #: It looks things up in these by a name that it works out, as in ``context[name]``.
     searched: frozenset[str]
-    #: Its SQL, and then the texts in its Jinja, which may be SQL too.
+    #: Its SQL comes first, and then the texts in its Jinja, which may be SQL too.
     sql: tuple[str, ...]
 
 
 @lru_cache(maxsize=20_000)
 def read_template(code: str) -> Template:
-    """The facts about Jinja code. What stands inside ``config(...)`` is left out: the manifest holds its outcome."""
+    """Return the facts about Jinja code.
+
+    What stands inside ``config(...)`` is left out: the manifest holds its outcome.
+    """
     try:
         tokens = list(_outside_config(_tokens(code)))
     except jinja2.TemplateSyntaxError:
@@ -106,7 +109,7 @@ def _outside_config(tokens: Sequence[_Token]) -> Iterator[_Token]:
 
 
 def _variables(tokens: Sequence[_Token]) -> Iterator[str]:
-    """The names that ``set``, ``for`` and a macro's parameters bind."""
+    """Return the names that ``set``, ``for`` and a macro's parameters bind."""
     tag = None
     for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
         if before.kind == "block_begin":
@@ -126,7 +129,7 @@ def _callables(tokens: Sequence[_Token], variables: Collection[str]) -> Iterator
 
 
 def _literal(tokens: Sequence[_Token]) -> str:
-    """The text that these tokens begin with, if it is a whole argument; otherwise the empty text."""
+    """Return the text that these tokens begin with, if it is a whole argument; otherwise the empty text."""
     match tokens:
         case [("string", text), ("operator", "," | ")" | "]"), *_]:
             return str(text)
@@ -134,7 +137,7 @@ def _literal(tokens: Sequence[_Token]) -> str:
 
 
 def _lookup(name: str, after: Sequence[_Token]) -> str | None:
-    """The key that is looked up in or by a name: empty if it is worked out, and None if there is no lookup."""
+    """Return the key that is looked up in or by a name: empty if it is worked out, and None if there is no lookup."""
     match name, after:
         case "dispatch", [("operator", "("), ("name", "macro_name"), ("operator", "="), *rest]:
             return _literal(rest)

@@ -1,4 +1,4 @@
-"""What can be told from a node's Jinja without running it."""
+"""Tell what a node's Jinja refers to, without running it."""
 
 import re
 from contextlib import suppress
@@ -16,12 +16,12 @@ _TAG_OR_BRANCH = re.compile(
 
 
 def referred_to(code: str, manifest: Manifest) -> list[Node]:
-    """The nodes that ``ref`` and ``source`` calls with constant arguments mean."""
+    """Return the nodes that ``ref`` and ``source`` calls with constant arguments mean."""
     return [node for call in re.findall(_CALL, code) if (node := _node(call, manifest))]
 
 
 def plain_sql(code: str, manifest: Manifest, this: Node | None = None) -> str | None:
-    """The SQL of code whose Jinja only names relations and sets a config, as ``dbt parse`` leaves it uncompiled."""
+    """Compile code whose Jinja only names relations and sets a config, since ``dbt parse`` does not."""
 
     def spelt(call: re.Match[str]) -> str:
         node = this if call[1] == "this" else _node(call[1], manifest)
@@ -34,12 +34,12 @@ def plain_sql(code: str, manifest: Manifest, this: Node | None = None) -> str | 
 
 
 def computed_parts(code: str) -> str:
-    """The parts of code that compiled SQL may lack: Jinja's own expressions, and the branches that were not taken."""
+    """Return what compiled SQL may lack: Jinja's own expressions, and the branches that were not taken."""
     return re.sub(_CALL, "", " ".join(_TAG_OR_BRANCH.findall(_NO_OUTPUT.sub("", code))))
 
 
 def jinja_tags(code: str) -> str:
-    """The Jinja of code, without its comments and config."""
+    """Return the Jinja of code, without its comments and config."""
     return " ".join(re.findall(r"\{%.*?%\}|\{\{.*?\}\}", _NO_OUTPUT.sub("", code), re.DOTALL))
 
 
