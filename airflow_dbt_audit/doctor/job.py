@@ -2,12 +2,12 @@
 
 import logging
 import platform
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from importlib import metadata
-from typing import Any
 
-from airflow_dbt_audit.core import arguments
+from airflow_dbt_audit.arguments.base import takes
+from airflow_dbt_audit.arguments.doctor import DoctorArguments
 from airflow_dbt_audit.doctor.rights import Rights
 from airflow_dbt_audit.doctor.self_test import self_test
 from airflow_dbt_audit.errors import AuditError, ConnectionLostError, WarehouseError
@@ -34,26 +34,12 @@ _PACKAGES = (
 )
 
 
-def doctor(hook: Warehouse, *, schemas: Sequence[str] | None = None, audit_schema: str | None = None) -> DoctorResult:
-    """Report versions, missing grants and a self-test of the comparison. It writes nothing and reads no table's rows.
-
-    :param schemas: the schemas that the jobs must be able to read; by default those of the connection's database.
-    :param audit_schema: the schema in which the jobs must be able to keep their own tables; by default ``audit``.
-    """
-    named, audit = _read({"schemas": schemas, "audit_schema": audit_schema})
-    checks = (_versions(), *_on_connection(hook, named, audit))
+@takes(DoctorArguments)
+def doctor(hook: Warehouse, arguments: DoctorArguments) -> DoctorResult:
+    """Report versions, missing grants and a self-test of the comparison. Write nothing, and read no table's rows."""
+    checks = (_versions(), *_on_connection(hook, arguments.schemas, arguments.audit_schema))
     passed = not any(check.status == "failed" for check in checks)
     return DoctorResult(passed=passed, conn_id=hook.conn_id, warehouse=hook.dialect.title, checks=checks)
-
-
-def check_arguments(known: Mapping[str, Any], pending: Collection[str] = ()) -> None:
-    """Refuse whatever is already sure to be wrong."""
-    _read(known)
-
-
-def _read(known: Mapping[str, Any]) -> tuple[tuple[str, ...], str | None]:
-    audit_schema = arguments.optional(arguments.text)("audit_schema", known.get("audit_schema"))
-    return arguments.names("schemas", known.get("schemas")), audit_schema
 
 
 def _versions() -> Check:
@@ -93,3 +79,6 @@ def _who(catalog: Catalog) -> tuple[str, Role]:
     server = " ".join(filter(None, [warehouse.dialect.title, version]))
     described = [server, f"as {name}" if name else "", f"in {database}" if database else "with no usable database"]
     return ", ".join(filter(None, described)) + ".", Role(name or "<role>", database or "")
+
+
+check_arguments = DoctorArguments.check
