@@ -4,10 +4,10 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from datetime import datetime, timedelta
-from typing import Any
+from datetime import datetime
 
-from airflow_dbt_audit.arguments.usage import DEFAULT_MAX_LOG_LAG, Options, read_options
+from airflow_dbt_audit.arguments.base import takes
+from airflow_dbt_audit.arguments.usage import UsageArguments
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.dbt.manifest import Manifest, load_manifest
 from airflow_dbt_audit.profiles.tables import first_sightings
@@ -32,66 +32,17 @@ log = logging.getLogger(__name__)
 _NO_MANIFEST = "Without a manifest, dbt's exposures, semantic models and unit tests are not seen."
 
 
-def check_usage(
-    hook: Warehouse,
-    *,
-    num_units: int,
-    time_unit: str,
-    models: str | Sequence[str] | None = None,
-    threshold: int = 1,
-    columns: Mapping[str, str | Sequence[str]] | str | None = None,
-    as_of: datetime | str | None = None,
-    log_table: str | None = None,
-    manifest: Any = None,
-    profile_table: str | None = None,
-    fail_on: str = "any",
-    fail_on_unknown: bool = False,
-    count_star: bool | None = None,
-    direct_only: bool = False,
-    query_comment_pattern: str | None = None,
-    query_tag_pattern: str | None = None,
-    exclude_users: str | Sequence[str] | None = None,
-    max_log_lag: timedelta | float = DEFAULT_MAX_LOG_LAG,
-    projects: str | Sequence[str] | None = None,
-    regions: str | Sequence[str] | None = None,
-    projects_complete: bool = False,
-    log_files: Any = None,
-) -> UsageResult:
-    """Tell from the query log which models and columns people have read lately.
-
-    :param num_units: how long the window is.
-    :param time_unit: day, hour, minute or second.
-    :param models: relations, patterns or ref() calls; by default the keys of columns, else the manifest's models.
-    :param threshold: the user queries that it takes to be used.
-    :param columns: the columns to judge, as {model: [names]} or "all".
-    :param as_of: the end of the window; by default now.
-    :param log_table: a table with query_text and start_time, or one of snapshots; by default the warehouse's own log.
-    :param manifest: the path of dbt's manifest.json. It makes ref() work, and adds what is safe to retire.
-    :param profile_table: a profile table, whose history also tells how old a model is.
-    :param fail_on: whose verdicts fail the check: any, models, columns or never.
-    :param fail_on_unknown: whether unknown fails as unused does.
-    :param count_star: whether a column that only a * brings in counts as read; by default it is unknown.
-    :param direct_only: count only people's own queries, so that nothing is needed, and unused may not mean it can go.
-    :param query_comment_pattern: a regular expression for the text of dbt's queries, in place of its JSON comment.
-        The empty one counts dbt's queries.
-    :param query_tag_pattern: a regular expression for query tags, or BigQuery labels, that are not users'.
-    :param exclude_users: users whose queries do not count, such as dbt's.
-    :param max_log_lag: how long before as_of the log may end, as a timedelta or in seconds.
-    :param projects: on BigQuery, the projects whose jobs are searched; by default the connection's and the models'.
-    :param regions: on BigQuery, regions to search besides those of the models.
-    :param projects_complete: on BigQuery, says that no project but those searched reads the models.
-    :param log_files: on Postgres, the server's csvlog or jsonlog in place of log_table: files, folders or globs,
-        local or in object storage.
-    """
-    options = read_options(locals())
+@takes(UsageArguments)
+def check_usage(hook: Warehouse, options: UsageArguments) -> UsageResult:
+    """Tell from the query log which models and columns people have read lately."""
     check_log_choice(hook, options)
-    project = None if manifest is None else load_manifest(manifest)
+    project = None if options.manifest is None else load_manifest(options.manifest)
     with hook.session():
         return _Check(Catalog(hook), options, project).run()
 
 
 class _Check:
-    def __init__(self, catalog: Catalog, options: Options, manifest: Manifest | None) -> None:
+    def __init__(self, catalog: Catalog, options: UsageArguments, manifest: Manifest | None) -> None:
         self.catalog, self.options, self.manifest = catalog, options, manifest
         self.warnings: list[str] = []
         self.models = choose_models(catalog, options, manifest, self.warnings)
@@ -105,7 +56,7 @@ class _Check:
             tally = Tally(self.catalog.warehouse.dialect, self.models, self.surroundings, source, self.options)
             tally.on_tool_statement = self.search.builds.note
             for relation, at in ages:
-                if relation in tally.ledger.models and at <= self.options.as_of:
+                if relation in tally.ledger.models and at <= self.options.end:
                     tally.ledger.models[relation].seen(to_micros(at))
             judge = Judge(tally.ledger, self.options, source.shortfall(), self.surroundings.gaps)
             self._read(source, tally, judge)
@@ -148,7 +99,7 @@ class _Check:
         return UsageResult(
             passed=not any(counted[verdict] for counted in deciding[options.fail_on] for verdict in failing),
             warnings=tuple(dict.fromkeys([*filter(None, [shortfall]), *self.warnings])),
-            window=Window(options.start, options.as_of),
+            window=Window(options.start, options.end),
             threshold=options.threshold,
             count_star=bool(options.count_star),
             direct_only=options.direct_only,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from airflow_dbt_audit.arguments.usage import Options
+from airflow_dbt_audit.arguments.usage import ALL, UsageArguments
 from airflow_dbt_audit.core.names import match_name
 from airflow_dbt_audit.core.tables import Relation, Table
 from airflow_dbt_audit.dbt.manifest import Manifest, relation_of
@@ -33,10 +33,11 @@ class Model:
         return [self.relation._replace(name=shard) for shard in self.table.shards] or [self.relation]
 
 
-def choose_models(catalog: Catalog, options: Options, manifest: Manifest | None, warnings: list[str]) -> list[Model]:
+def choose_models(
+    catalog: Catalog, options: UsageArguments, manifest: Manifest | None, warnings: list[str]
+) -> list[Model]:
     """Each model once, in the order in which they were named."""
-    by_model = {} if isinstance(options.columns, str) else options.columns
-    texts = [*options.models, *by_model]
+    by_model, texts = options.columns_by_model, options.named_models
     found = dict(zip(texts, _named_tables(catalog, texts, manifest), strict=True))
     tables = {table.relation: table for matches in found.values() for table in matches}
     if manifest and not texts:
@@ -49,7 +50,7 @@ def choose_models(catalog: Catalog, options: Options, manifest: Manifest | None,
         for table in found[text]:
             columns[table.relation] += _columns(catalog, table, names)
     if isinstance(options.columns, str):
-        columns = {relation: _columns(catalog, table, None) for relation, table in tables.items()}
+        columns = {relation: _columns(catalog, table, ALL) for relation, table in tables.items()}
 
     unique_ids = _unique_ids(catalog, manifest, tables) if manifest else {}
     return [
@@ -88,9 +89,9 @@ def _project_tables(catalog: Catalog, manifest: Manifest, warnings: list[str]) -
     return [table for tables in matches for table in tables]
 
 
-def _columns(catalog: Catalog, table: Table, wanted: Sequence[str] | None) -> list[str]:
+def _columns(catalog: Catalog, table: Table, wanted: Sequence[str]) -> list[str]:
     stored = [column.name for column in table.columns]
-    if wanted is None:
+    if wanted == ALL:
         return stored
     return [match_name(name, stored, where=catalog.label(table.relation), rules=catalog.rules) for name in wanted]
 

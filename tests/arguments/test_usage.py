@@ -5,7 +5,7 @@ from datetime import date
 import pendulum
 import pytest
 
-from airflow_dbt_audit.arguments.usage import check_arguments
+from airflow_dbt_audit.arguments.usage import LogSnapshotArguments, UsageArguments
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.usage import snapshot_query_log
 from tests.usage.logs import AS_OF, BOUNDS, DBT, ago, by_name, check, create_log, create_models, pick, query
@@ -38,13 +38,13 @@ GOOD = {"models": "orders", "num_units": 30, "time_unit": "day"}
 )
 def test_what_is_sure_to_be_wrong_is_refused_while_the_dag_is_parsed(arguments, message):
     with pytest.raises(InputError, match=message):
-        check_arguments(GOOD | arguments)
+        UsageArguments.check(GOOD | arguments)
 
 
 def test_what_a_template_may_still_supply_is_not_refused():
-    check_arguments({"num_units": 30, "fail_on": "columns"}, pending={"time_unit", "columns"})
-    check_arguments(GOOD | {"models": "ref('orders')"}, pending={"manifest"})
-    check_arguments({"log_table": "audit.log"})
+    UsageArguments.check({"num_units": 30, "fail_on": "columns"}, pending={"time_unit", "columns"})
+    UsageArguments.check(GOOD | {"models": "ref('orders')"}, pending={"manifest"})
+    LogSnapshotArguments.check({"log_table": "audit.log"})
 
 
 def test_what_only_the_warehouse_can_tell_is_refused_with_its_cause(duckdb_warehouse):

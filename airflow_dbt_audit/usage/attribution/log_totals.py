@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-from airflow_dbt_audit.arguments.usage import Options
+from airflow_dbt_audit.arguments.usage import UsageArguments
 from airflow_dbt_audit.core.tables import Namespace, Relation
 from airflow_dbt_audit.sql_analysis import Reads, Resolver
 from airflow_dbt_audit.sql_analysis.renames import Path, Rename, may_change
@@ -40,7 +40,12 @@ class Tally:
     """Entries that read the same things are gathered first, and handed out to models and columns only once."""
 
     def __init__(
-        self, dialect: Dialect, models: Sequence[Model], surroundings: Surroundings, source: QueryLog, options: Options
+        self,
+        dialect: Dialect,
+        models: Sequence[Model],
+        surroundings: Surroundings,
+        source: QueryLog,
+        options: UsageArguments,
     ) -> None:
         self.ledger = Ledger(models, options.count_star)
         self.queries_read = self.queries_not_understood = 0
@@ -54,7 +59,7 @@ class Tally:
         self._session = sessions(self._known, self.ledger.models)
         self._keywords = Keywords(self.ledger.models)
         self._known_keywords, self._merges_tables = Keywords(self._known), source.merges_tables
-        self._start, self._end = to_micros(options.start), to_micros(options.as_of)
+        self._start, self._end = to_micros(options.start), to_micros(options.end)
         self._backups = Backups(source, dialect.names)
         self._cuts = CutTexts(source, self.resolver.is_unfinished)
         self._longest = self._cuts.longest

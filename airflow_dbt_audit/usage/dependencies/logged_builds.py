@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
 
-from airflow_dbt_audit.arguments.usage import Options
+from airflow_dbt_audit.arguments.usage import UsageArguments
 from airflow_dbt_audit.core.marks import COMMENT
 from airflow_dbt_audit.core.tables import Namespace, Relation
 from airflow_dbt_audit.dbt.dependants import SNAPSHOT_COLUMNS
@@ -59,9 +59,9 @@ class _Statement:
 class LoggedBuilds:
     """Takes the log's entries that are not users', and keeps one text of each shape that writes."""
 
-    def __init__(self, finder: DependencyFinder, surroundings: Surroundings, options: Options) -> None:
+    def __init__(self, finder: DependencyFinder, surroundings: Surroundings, options: UsageArguments) -> None:
         self._finder, self._surroundings = finder, surroundings
-        self._lately = to_micros(options.as_of - _LATELY)
+        self._lately = to_micros(options.end - _LATELY)
         self._since = min(to_micros(options.start), self._lately)
         self._selects = LoggedSelects(finder) if options.manifest is None else None
         self._statements: dict[Hashable, _Statement] = {}

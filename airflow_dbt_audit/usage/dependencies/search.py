@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from airflow_dbt_audit.arguments.usage import Options
+from airflow_dbt_audit.arguments.usage import UsageArguments
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.dbt.manifest import Manifest
 from airflow_dbt_audit.usage.attribution.read_counts import Ledger
@@ -26,7 +26,7 @@ class DependencySearch:
         models: Sequence[Model],
         surroundings: Surroundings,
         manifest: Manifest | None,
-        options: Options,
+        options: UsageArguments,
     ) -> None:
         self._models, self._surroundings, self._count_star = models, surroundings, options.count_star
         self._model_of = {table: model.relation for model in models for table in model.stored}

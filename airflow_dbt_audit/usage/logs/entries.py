@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from airflow_dbt_audit.arguments.usage import Options
+from airflow_dbt_audit.arguments.usage import UsageArguments
 from airflow_dbt_audit.core.marks import TAG
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.sql_analysis.probes import MAY_PROBE
@@ -67,15 +67,15 @@ entry_id IS NOT NULL AND HASH(entry_id) IN (SELECT HASH(r.entry_id) FROM {entrie
 class Scan:
     """Reads logs that lie in one region, as rows that fit :class:`Entry`."""
 
-    def __init__(self, dialect: Dialect, logs: Sequence[LogSql], options: Options) -> None:
+    def __init__(self, dialect: Dialect, logs: Sequence[LogSql], options: UsageArguments) -> None:
         self._dialect, self._logs, self._options = dialect, logs, options
         self._sql = dialect.template
         # Users' patterns are applied in Python, since no two warehouses read a regular expression alike.
-        self._has_comment_pattern = bool(options.query_comment_pattern and options.query_comment_pattern.pattern)
+        self._has_comment_pattern = bool(options.comment_pattern)
 
     def window(self) -> str:
         """What users ran in the window."""
-        entries = self._entries(self._options.window)
+        entries = self._entries(Period(self._options.start, self._options.end))
         day = self._sql("FLOOR(e.at_micros / {day})", day=MICROS_A_DAY)
         sent = self._sent(entries, user=exp.column("user_name", "e"), day=day, narrowed=exp.true())
         wanted = self._sql("sender <> {tool}", tool=TOOL)
@@ -96,15 +96,15 @@ class Scan:
         words = "|".join([*keywords, "[*]`", MAY_CHANGE])
         narrowed = self._sql(
             "CASE WHEN e.at_micros > {end} THEN {changes} ELSE {mentions} END",
-            end=to_micros(self._options.as_of),
+            end=to_micros(self._options.end),
             changes=self._matches("LOWER(e.query_text)", MAY_CHANGE),
             mentions=self._matches("LOWER(e.query_text)", words) if narrows else exp.true(),
         )
         nothing = self._dialect.cast(exp.null(), Kind.TEXT)
         # Grouped apart, a statement after the end cannot pass for a read before it.
-        is_later = self._sql("e.at_micros > {end}", end=to_micros(self._options.as_of))
+        is_later = self._sql("e.at_micros > {end}", end=to_micros(self._options.end))
         sent = self._sent(self._entries(Period(None, _END_OF_TIME)), user=nothing, day=is_later, narrowed=narrowed)
-        start, end = map(to_micros, (self._options.start, self._options.as_of))
+        start, end = map(to_micros, (self._options.start, self._options.end))
         wanted = self._sql(
             "at_micros NOT BETWEEN {start} AND {end} OR sender = {tool}", start=start, end=end, tool=TOOL
         )
@@ -143,7 +143,7 @@ class Scan:
             is_tool.append(self._sql("LOWER(TRIM(e.user_name)) IN ({users})", users=users))
         if options.query_comment_pattern is None or self._has_comment_pattern:
             is_tool.append(self._sql("e.is_dbt"))
-        is_commented = self._has_comment(TAG if options.query_comment_pattern else f"(dbt|{TAG})")
+        is_commented = self._has_comment(TAG if options.query_comment_pattern is not None else f"(dbt|{TAG})")
         if self._logs[0].keeps_first_text and (options.query_comment_pattern is None or self._has_comment_pattern):
             is_tool.append(self._matches("e.query_text", _DBT_BUILD))
             is_commented = exp.or_(is_commented, self._matches("e.query_text", _DBT_QUERY))

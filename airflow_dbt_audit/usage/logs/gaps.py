@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
-from airflow_dbt_audit.arguments.usage import Options
+from airflow_dbt_audit.arguments.usage import UsageArguments
 from airflow_dbt_audit.results.usage import Gap
 
 _DAY = timedelta(days=1)
@@ -23,13 +23,13 @@ class Span(NamedTuple):
     end: datetime
 
 
-def holes(days: Sequence[Span], options: Options, reason: str) -> list[Gap]:
+def holes(days: Sequence[Span], options: UsageArguments, reason: str) -> list[Gap]:
     """The silences that touch the window and are longer than a day or ``max_log_lag``. Weekends do not count."""
     silences = [(before.end, after.start) for before, after in pairwise(sorted(days))]
-    longest, off = max(options.max_log_lag, _DAY) + _slack(silences), _days_off(days)
+    longest, off = max(options.lag, _DAY) + _slack(silences), _days_off(days)
     found = []
     for start, end in silences:
-        if start >= options.as_of or end <= options.start:
+        if start >= options.end or end <= options.start:
             continue
         between = (start + _DAY * number for number in range(1, (end.date() - start.date()).days))
         if end - start - _DAY * sum(day.weekday() in off for day in between) > longest:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from airflow_dbt_audit.arguments.usage import Options
+from airflow_dbt_audit.arguments.usage import UsageArguments
 from airflow_dbt_audit.core.names import nearest
 from airflow_dbt_audit.core.tables import Relation, Table
 from airflow_dbt_audit.core.types import MOMENTS
@@ -28,7 +28,7 @@ _OTHER_PROJECTS = (
 )
 
 
-def check_log_choice(warehouse: Warehouse, options: Options) -> None:
+def check_log_choice(warehouse: Warehouse, options: UsageArguments) -> None:
     """Refuse, before any query, what this warehouse's log cannot give."""
     usage, title = warehouse.dialect.usage, warehouse.dialect.title
     if (options.projects or options.regions or options.projects_complete) and not usage.has_projects:
@@ -54,7 +54,7 @@ def check_log_choice(warehouse: Warehouse, options: Options) -> None:
 @contextmanager
 def open_log(
     catalog: Catalog,
-    options: Options,
+    options: UsageArguments,
     manifest: Manifest | None,
     models: Sequence[Relation],
     regions: Sequence[str],
@@ -76,7 +76,7 @@ def open_log(
         yield query_log
 
 
-def _open_table(catalog: Catalog, options: Options, table: Table, cleanup: ExitStack) -> QueryLog:
+def _open_table(catalog: Catalog, options: UsageArguments, table: Table, cleanup: ExitStack) -> QueryLog:
     """The table that the user named: a log of their own, a copy of the server's, or our snapshots."""
     warehouse, dialect = catalog.warehouse, catalog.warehouse.dialect
     label, columns = catalog.label(table.relation), {column.name.strip().lower(): column for column in table.columns}
@@ -108,14 +108,16 @@ def _note_policies(query_log: QueryLog, warehouse: Warehouse, table: Relation, c
 
 
 def _open_own_log(
-    catalog: Catalog, options: Options, models: Sequence[Relation], regions: Sequence[str], warnings: list[str]
+    catalog: Catalog, options: UsageArguments, models: Sequence[Relation], regions: Sequence[str], warnings: list[str]
 ) -> QueryLog:
     warehouse, usage = catalog.warehouse, catalog.warehouse.dialect.usage
     query_log, look = QueryLog(warehouse, options, usage.grant, usage.delay), looker(warehouse)
     databases = sorted({model.database for model in models})
     if usage.has_projects:
-        query_log.projects = options.projects or tuple(sorted({*databases, catalog.namespace.database or databases[0]}))
-    searched: Sequence[str | None] = sorted({*regions, *options.regions})
+        query_log.projects = tuple(options.projects or sorted({*databases, catalog.namespace.database or databases[0]}))
+    searched: Sequence[str | None] = sorted(
+        {*regions, *(each.removeprefix("region-") for each in options.regions or ())}
+    )
     for region in searched or [None]:
         for name, view in usage.own_logs(query_log.projects, region).items():
             with query_log.reading(name, region):

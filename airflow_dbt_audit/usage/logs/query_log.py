@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from functools import partial
 
-from airflow_dbt_audit.arguments.usage import Options
+from airflow_dbt_audit.arguments.usage import UsageArguments
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.errors import AccessDeniedError
 from airflow_dbt_audit.reports.usage import spell_length, spell_time
 from airflow_dbt_audit.results.usage import Gap
 from airflow_dbt_audit.usage.logs.entries import Entry, Scan
 from airflow_dbt_audit.usage.logs.gaps import Span
-from airflow_dbt_audit.warehouse.dialect.usage_log import LogSql, from_micros
+from airflow_dbt_audit.warehouse.dialect.usage_log import LogSql, Period, from_micros
 from airflow_dbt_audit.warehouse.protocol import Warehouse
 
 #: Entry._make, without a call in Python for every row.
@@ -22,7 +22,9 @@ _as_entry = partial(tuple.__new__, Entry)
 class QueryLog:
     """One log table, or all of the warehouse's own logs that a check searches."""
 
-    def __init__(self, warehouse: Warehouse, options: Options, grant: str, delay: timedelta = timedelta(0)) -> None:
+    def __init__(
+        self, warehouse: Warehouse, options: UsageArguments, grant: str, delay: timedelta = timedelta(0)
+    ) -> None:
         self._warehouse, self._options, self._grant, self._delay = warehouse, options, grant, delay
         self._parts: dict[str | None, dict[str, LogSql]] = {}
         self.start: datetime | None = None
@@ -66,7 +68,7 @@ class QueryLog:
         """Take in one table or view. Returns the days on which it has rows."""
         self.add_outside(name, part, region)
         with self.reading(name, region):
-            rows = self._warehouse.fetch(part.spans(self._options.window))
+            rows = self._warehouse.fetch(part.spans(Period(self._options.start, self._options.end)))
         self.executions += sum(int(executions or 0) for *_, executions in rows)
         days = sorted(Span(from_micros(int(first)), from_micros(int(last))) for first, last, _ in rows)
         if days:
@@ -101,10 +103,10 @@ class QueryLog:
             return f"The log does not cover the window: it starts only at {spell_time(self.start)}."
         if self.end < options.start:
             return f"The log does not cover the window: it ends before it, at {spell_time(self.end)}."
-        if options.as_of - self.end > options.max_log_lag:
+        if options.end - self.end > options.lag:
             return (
                 f"The log does not cover the window: it ends at {spell_time(self.end)}, more than max_log_lag "
-                f"({spell_length(options.max_log_lag)}) too early."
+                f"({spell_length(options.lag)}) too early."
             )
         if self.gaps:
             gap = self.gaps[-1]

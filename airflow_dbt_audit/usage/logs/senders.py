@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable, Collection
 from functools import lru_cache
 
-from airflow_dbt_audit.arguments.usage import Options
+from airflow_dbt_audit.arguments.usage import UsageArguments
 from airflow_dbt_audit.core.tables import Namespace, Relation
 from airflow_dbt_audit.usage.logs.entries import MIXED, TOOL, Entry
 
 
-def sender_by_patterns(options: Options, keeps_first_text: bool) -> Callable[[Entry], str]:
+def sender_by_patterns(options: UsageArguments, keeps_first_text: bool) -> Callable[[Entry], str]:
     """Completes what the warehouse decided with the user's own patterns."""
-    comment, tag = options.query_comment_pattern, options.query_tag_pattern
+    comment, tag = options.comment_pattern, options.tag_pattern
     commented = MIXED if keeps_first_text else TOOL
 
     def sender(entry: Entry) -> str:

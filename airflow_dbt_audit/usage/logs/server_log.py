@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from airflow_dbt_audit.arguments.usage import Options
+from airflow_dbt_audit.arguments.usage import UsageArguments
 from airflow_dbt_audit.usage.logs.query_log import QueryLog
 from airflow_dbt_audit.usage.logs.server_log_coverage import Coverage
 from airflow_dbt_audit.usage.logs.server_log_records import Line
@@ -34,7 +34,7 @@ class _WholeTexts(LogSql):
 
 
 @contextmanager
-def open_server_log(catalog: Catalog, options: Options, name: str, lines: Iterable[Line]) -> Iterator[QueryLog]:
+def open_server_log(catalog: Catalog, options: UsageArguments, name: str, lines: Iterable[Line]) -> Iterator[QueryLog]:
     """The statements of the connection's database, in a scratch file that lasts for the block."""
     coverage, table = Coverage(options), exp.table_("server_log")
     with catalog.warehouse.scratch() as scratch:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime
 from itertools import pairwise
 
-from airflow_dbt_audit.arguments.usage import Options
+from airflow_dbt_audit.arguments.usage import UsageArguments
 from airflow_dbt_audit.reports.document import listing
 from airflow_dbt_audit.results.usage import Gap
 from airflow_dbt_audit.usage.logs.gaps import Span, holes
@@ -34,9 +34,9 @@ _HOLE = f"Files are missing, or the server did not log every statement then. {_C
 class Coverage:
     """A plain SELECT, or a statement of under a millisecond, is logged only where all are."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: UsageArguments) -> None:
         self._options = options
-        self._excluded = {user.lower() for user in options.exclude_users}
+        self._excluded = {user.lower() for user in options.exclude_users or ()}
         self._days: dict[date, Span] = {}
         #: The settings by which all statements were logged at some time.
         self._ways: set[str] = set()
@@ -70,7 +70,7 @@ class Coverage:
             query_log.omissions.append(f"The server's log holds only some statements. {_CURE}")
         gaps = [*holes(days, options, _HOLE), *self._turned_off(days), *self._lost_lines()]
         query_log.gaps += sorted(
-            (gap for gap in gaps if gap.start <= options.as_of and gap.end >= options.start), key=lambda gap: gap.start
+            (gap for gap in gaps if gap.start <= options.end and gap.end >= options.start), key=lambda gap: gap.start
         )
         query_log.omissions += self._by_settings(warehouse)
 
@@ -78,7 +78,7 @@ class Coverage:
         for at, setting, logs_all in self._reloads:
             if setting in self._ways and not logs_all:
                 again = [time for time, _, is_on in self._reloads if is_on] + [day.start for day in days]
-                end = min((time for time in again if time >= at), default=max(at, self._options.as_of))
+                end = min((time for time in again if time >= at), default=max(at, self._options.end))
                 if end > at:
                     yield Gap(at, end, f"{setting} was changed, so that not every statement was logged. {_CURE}")
         for line, setting in self._sets:
@@ -99,7 +99,7 @@ class Coverage:
         roles = warehouse.fetch(server.roles) if server else []
         partial = [row for row in roles if not row[1] and row[0].lower() not in self._excluded]
         # Settings that log no role at all were changed since, and say nothing of a window that ended long ago.
-        is_recent = datetime.now(UTC) - self._options.as_of <= self._options.max_log_lag
+        is_recent = datetime.now(UTC) - self._options.end <= self._options.lag
         if partial and (is_recent or any(logs_all or samples for _, logs_all, samples in roles)):
             names = listing([name for name, *_ in partial], 5)
             yield f"The server does not log every statement of {names}. {_CURE} Or add tools' roles to exclude_users."

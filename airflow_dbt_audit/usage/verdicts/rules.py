@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from airflow_dbt_audit.arguments.usage import Options
+from airflow_dbt_audit.arguments.usage import UsageArguments
 from airflow_dbt_audit.reports.document import listing, plural
 from airflow_dbt_audit.reports.usage import spell_time
 from airflow_dbt_audit.results.usage import ColumnUsage, ModelUsage, Verdict
@@ -33,7 +33,9 @@ class Ruling(NamedTuple):
 class Judge:
     """Applies the first verdict that fits."""
 
-    def __init__(self, ledger: Ledger, options: Options, shortfall: str | None, catalog_gaps: Sequence[str]) -> None:
+    def __init__(
+        self, ledger: Ledger, options: UsageArguments, shortfall: str | None, catalog_gaps: Sequence[str]
+    ) -> None:
         """:param shortfall: why the log does not cover the window, if it does not."""
         self._ledger, self._options, self._shortfall, self._catalog_gaps = ledger, options, shortfall, catalog_gaps
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from airflow_dbt_audit.core import arguments
+from airflow_dbt_audit.arguments.base import takes
+from airflow_dbt_audit.arguments.usage import LogSnapshotArguments
 from airflow_dbt_audit.core.arguments import as_utc
 from airflow_dbt_audit.core.marks import COMMENT
 from airflow_dbt_audit.errors import AccessDeniedError, InputError
@@ -38,12 +39,10 @@ class _Reading(NamedTuple):
     scans: ScanCounts
 
 
-def snapshot_query_log(hook: Warehouse, *, log_table: str) -> SnapshotResult:
-    """Store how often each statement ran since the last snapshot of Postgres's pg_stat_statements.
-
-    :param log_table: the table to add to, created with its schema on first use. Give ``check_usage`` the same name.
-    """
-    name, counters = arguments.text("log_table", log_table), hook.dialect.usage.counters
+@takes(LogSnapshotArguments)
+def snapshot_query_log(hook: Warehouse, arguments: LogSnapshotArguments) -> SnapshotResult:
+    """Store how often each statement ran since the last snapshot of Postgres's pg_stat_statements."""
+    name, counters = arguments.log_table, hook.dialect.usage.counters
     if counters is None:
         instead = "reads its own log" if hook.dialect.usage.retention else "takes a log_table that you fill"
         raise InputError(f"{hook.dialect.title} has no statement counters to snapshot. There, check_usage {instead}.")

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import partial
 from itertools import pairwise
 
-from airflow_dbt_audit.arguments.usage import Options
+from airflow_dbt_audit.arguments.usage import UsageArguments
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.results.usage import Gap
 from airflow_dbt_audit.usage.logs.query_log import QueryLog
@@ -30,7 +30,9 @@ _ALIASED_AS_OTHER = (
 )
 
 
-def open_snapshots(query_log: QueryLog, catalog: Catalog, options: Options, label: str, columns: Columns) -> None:
+def open_snapshots(
+    query_log: QueryLog, catalog: Catalog, options: UsageArguments, label: str, columns: Columns
+) -> None:
     """Fill an empty log from the snapshot tables of that name."""
     tables = SnapshotTables(catalog, label)
     with query_log.reading(tables.runs.label, None):
@@ -40,10 +42,10 @@ def open_snapshots(query_log: QueryLog, catalog: Catalog, options: Options, labe
     query_log.start, query_log.end = (
         (max(query_log.start, runs[0].at), runs[-1].at) if query_log.start and runs else (None, None)
     )
-    within = [run for run in runs if run.previous_at and run.previous_at < options.as_of and run.at > options.start]
+    within = [run for run in runs if run.previous_at and run.previous_at < options.end and run.at > options.start]
     query_log.gaps += _deleted(runs, within, query_log.executions, options)
     is_spanned = query_log.shortfall() is None
-    query_log.gaps += [gap for run in within for gap in run.gaps(options.exclude_users)]
+    query_log.gaps += [gap for run in within for gap in run.gaps(options.exclude_users or ())]
     query_log.merges_tables = any(run.merges_schemas for run in within)
     query_log.blind_spots += [_ALIASED_AS_OTHER] if query_log.merges_tables else []
 
@@ -55,7 +57,7 @@ def open_snapshots(query_log: QueryLog, catalog: Catalog, options: Options, labe
         # Calls that were lost would account for any scan. They are a gap, or else an excluded role's.
         unexplained = run.scans.unexplained if run.scans and not run.losses else ()
         query_log.doubted |= {Relation(database, *name): _UNEXPLAINED for name in unexplained}
-    losses = [loss for run in within for loss in run.losses_of_users(options.exclude_users)]
+    losses = [loss for run in within for loss in run.losses_of_users(options.exclude_users or ())]
     if is_spanned and within and all(run.scans for run in within) and all(loss.is_setting for loss in losses):
         touched = {name for run in within if run.scans for name in run.scans.touched}
         # The stored counters are the last snapshot's, so a table that came after the window must not pass for unread.
@@ -78,12 +80,12 @@ def _unread(
     return {Relation(database, *name) for name, table in now.items() if table.state == stored.get(name, "")}
 
 
-def _deleted(runs: Sequence[Run], within: Sequence[Run], stored_calls: int, options: Options) -> list[Gap]:
+def _deleted(runs: Sequence[Run], within: Sequence[Run], stored_calls: int, options: UsageArguments) -> list[Gap]:
     gaps = [
         Gap(before.at, after.at, _DELETED)
         for before, after in pairwise(runs)
         if before.number and after.number and after.number > before.number + 1
-        if before.at < options.as_of and after.at > options.start
+        if before.at < options.end and after.at > options.start
     ]
     if sum(run.calls or 0 for run in within) > stored_calls:
         gaps.append(Gap(within[0].previous_at or within[0].at, within[-1].at, _DELETED))
