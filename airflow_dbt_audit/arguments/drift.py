@@ -1,130 +1,197 @@
-"""The drift jobs' arguments, read once for both the DAG's parsing and the run."""
+"""The arguments of the jobs that take, check, accept and list schema profiles."""
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from typing import Any
+from os import PathLike
+from typing import Annotated, Any, Self
 
-from airflow_dbt_audit.arguments.safe_select import check_safe_select_arguments, read_renames
+from pydantic import SkipValidation, model_validator
+
+from airflow_dbt_audit.arguments.base import PENDING, Arguments, Flag, read_by
 from airflow_dbt_audit.core import arguments
+from airflow_dbt_audit.core.change_kinds import CHANGE_KINDS, SEVERITIES
 from airflow_dbt_audit.core.references import check_reference
-from airflow_dbt_audit.dbt.manifest import Manifest, load_manifest
-from airflow_dbt_audit.drift.detect.changes import CHANGES, SEVERITIES
 from airflow_dbt_audit.errors import InputError
-from airflow_dbt_audit.profiles.table_profile import MISSING_SUFFIX
+
+#: A table that is missing from a profile has one row under the profile's name with this ending.
+MISSING_SUFFIX = ":missing"
 
 
-@dataclass(frozen=True)
-class Options:
-    """Checked arguments. Each job uses its own share of them."""
-
-    profile_table: str = ""
-    tables: tuple[str, ...] = ()
-    schemas: tuple[str, ...] = ()
-    exclude_tables: tuple[str, ...] = ()
-    columns: tuple[str, ...] = ()
-    profile_name: str = "current"
-    base_profile: str = "base"
-    current_profile: str = "current"
-    auto_baseline: bool = True
-    null_rates: bool = False
-    live: bool = False
-    fail_on: str = "breaking"
-    severities: Mapping[str, str] = field(default_factory=dict)
-    max_profile_age: timedelta | None = None
-    fingerprint: str | None = None
-    renames: Mapping[str, str] = field(default_factory=dict)
-    manifest: Any = None
-    alert_key: str = ""
-    notify_on: str = "warning"
-    remind_after: timedelta | None = None
-
-    def load_manifest(self) -> Manifest | None:
-        return None if self.manifest is None else load_manifest(self.manifest)
-
-
-def read_options(**given: Any) -> Options:
-    """Check and convert a job's arguments."""
-    return _read(given, ())
-
-
-def check_arguments(known: Mapping[str, Any], pending: Collection[str] = ()) -> None:
-    """Refuse what is sure to be wrong in a call to any of the drift functions, without any I/O."""
-    _read(known, pending)
-    check_safe_select_arguments(known, pending)
-
-
-def check_profile_arguments(known: Mapping[str, Any], pending: Collection[str] = ()) -> None:
-    """The same for ``take_profile``, which alone must be told its tables."""
-    check_arguments(known, pending)
-    if not any(known.get(name) is not None or name in pending for name in ("tables", "schemas", "manifest")):
-        raise InputError("Say what to profile: give tables, schemas, or a manifest for all of a dbt project's sources.")
-
-
-def _read(known: Mapping[str, Any], pending: Collection[str]) -> Options:
-    options = Options(**{name: _READERS[name](name, value) for name, value in known.items() if name in _READERS})
-    if options.tables and options.schemas:
-        raise InputError("Give tables or schemas, not both. A pattern such as raw.* in tables covers a whole schema.")
-    has_manifest = options.manifest is not None or "manifest" in pending
-    for text in (*options.tables, *options.exclude_tables):
-        check_reference(text, has_manifest=has_manifest)
-    if known.get("usage") is not None and not has_manifest:
-        raise InputError("usage needs manifest, which tells the models that a change reaches.")
-    both_count = "current_profile" in known and not options.live and not {"base_profile", "live"} & set(pending)
-    if both_count and options.base_profile == options.current_profile:
-        raise InputError(f"base_profile and current_profile are both {options.base_profile!r}. Name two profiles.")
-    return options
-
-
-def _threshold(argument: str, value: Any) -> str:
-    return arguments.choice(argument, value, (*SEVERITIES, "never"))
-
-
-def _word(argument: str, value: Any) -> str:
+def _trimmed(argument: str, value: Any) -> str:
     return arguments.text(argument, value).strip()
 
 
-def _profile(argument: str, value: Any) -> str:
-    if (name := _word(argument, value)).endswith(MISSING_SUFFIX):
+def _profile_name(argument: str, value: Any) -> str:
+    if (name := _trimmed(argument, value)).endswith(MISSING_SUFFIX):
         raise InputError(f"{argument} must not end in {MISSING_SUFFIX!r}, which marks missing tables.")
     return name
 
 
 def _selection(argument: str, value: Any) -> tuple[str, ...]:
     # Taken as "all", a list that a template left empty would accept or check what nobody asked for.
-    if not (names := arguments.names(argument, value)) and value is not None:
+    if not (names := arguments.names(argument, value)):
         raise InputError(f"{argument} is empty. Name at least one, or leave the argument out.")
     return names
 
 
 def _severities(argument: str, value: Any) -> dict[str, str]:
     return {
-        arguments.choice(f"Each key of {argument}", change, CHANGES): arguments.choice(
+        arguments.choice(f"Each key of {argument}", change, CHANGE_KINDS): arguments.choice(
             f"{argument}[{change!r}]", severity, SEVERITIES
         )
         for change, severity in arguments.mapping(argument, value).items()
     }
 
 
-_READERS: dict[str, Callable[[str, Any], Any]] = {
-    "profile_table": _word,
-    "tables": _selection,
-    "schemas": _selection,
-    "exclude_tables": arguments.names,
-    "columns": _selection,
-    "profile_name": _profile,
-    "base_profile": _profile,
-    "current_profile": _profile,
-    "auto_baseline": arguments.flag,
-    "null_rates": arguments.flag,
-    "live": arguments.flag,
-    "fail_on": _threshold,
-    "severities": _severities,
-    "max_profile_age": arguments.optional(arguments.duration),
-    "fingerprint": arguments.optional(_word),
-    "renames": read_renames,
-    "manifest": lambda _, path: path,
-    "alert_key": _word,
-    "notify_on": _threshold,
-    "remind_after": arguments.optional(arguments.duration),
-}
+def _renames(argument: str, value: Any) -> dict[str, str]:
+    renames = arguments.mapping(argument, value)
+    return {old: arguments.text(f"Each value of {argument}", new) for old, new in renames.items()}
+
+
+ProfileName = Annotated[str, read_by(_profile_name)]
+OptionalNames = Annotated[Sequence[str] | None, read_by(arguments.names)]
+Renames = Annotated[Mapping[str, str] | None, read_by(_renames)]
+Duration = Annotated[timedelta | float | None, read_by(arguments.duration)]
+ManifestPath = SkipValidation[str | PathLike[str] | None]
+_Selection = Annotated[Sequence[str] | None, read_by(_selection)]
+_Threshold = Annotated[str, read_by(arguments.choice, allowed=(*SEVERITIES, "never"))]
+
+
+def as_timedelta(duration: timedelta | float | None) -> timedelta | None:
+    """Return the value of a ``Duration`` field under its one type."""
+    return timedelta(seconds=duration) if isinstance(duration, int | float) else duration
+
+
+class ProfileTableArguments(Arguments):
+    """The argument that all these jobs have, and the rules that hold for each job that has the arguments in them."""
+
+    profile_table: Annotated[str, read_by(_trimmed)]
+    """This table holds the schema profiles. The first snapshot creates it, with its schema."""
+
+    @model_validator(mode="after")
+    def _references_have_a_manifest(self) -> Self:
+        known = {name: value for name, value in self if value and value is not PENDING}
+        for text in (*known.get("tables", ()), *known.get("exclude_tables", ()), known.get("table_name", "")):
+            check_reference(text, has_manifest=getattr(self, "manifest", None) is not None)
+        return self
+
+    @model_validator(mode="after")
+    def _profiles_differ(self) -> Self:
+        values = dict(self)
+        name = values.get("current_profile", PENDING)
+        if name is not PENDING and name == values["base_profile"] and not values.get("live"):
+            raise InputError(f"base_profile and current_profile are both {name!r}. Name two profiles.")
+        return self
+
+
+class ProfileArguments(ProfileTableArguments):
+    """The arguments of ``take_profile``."""
+
+    tables: _Selection = None
+    """These tables are profiled. Give names, patterns such as ``raw.sf_*``, or ``source()`` and ``ref()`` calls."""
+    schemas: _Selection = None
+    """All tables of these schemas are profiled. Give them in place of ``tables``."""
+    exclude_tables: OptionalNames = None
+    """Tables with these names or patterns are left out."""
+    profile_name: ProfileName = "current"
+    """The snapshot is stored under this name. A table's base is never written over; accept its drift instead."""
+    base_profile: ProfileName = "base"
+    """This profile holds the accepted schemas."""
+    auto_baseline: Flag = True
+    """A table that the base lacks is entered there too, so that it is checked from now on."""
+    null_rates: Flag = False
+    """NULLs are counted too, with one scan of each table, to find columns that were emptied."""
+    manifest: ManifestPath = None
+    """This is the path of dbt's manifest.json. Without ``tables`` or ``schemas``, all its sources are profiled."""
+
+    @model_validator(mode="after")
+    def _says_what_to_profile(self) -> Self:
+        if self.tables and self.schemas and PENDING not in (self.tables, self.schemas):
+            raise InputError(
+                "Give tables or schemas, not both. A pattern such as raw.* in tables covers a whole schema."
+            )
+        if not (self.tables or self.schemas) and self.manifest is None:
+            raise InputError(
+                "Say what to profile: give tables, schemas, or a manifest for all of a dbt project's sources."
+            )
+        return self
+
+
+class DriftArguments(ProfileTableArguments):
+    """The arguments of ``detect_drift``."""
+
+    tables: _Selection = None
+    """Only these tables are checked. Give names, patterns, or ``source()`` and ``ref()`` calls."""
+    exclude_tables: OptionalNames = None
+    """Tables with these names or patterns are left out."""
+    base_profile: ProfileName = "base"
+    """This profile holds the accepted schemas."""
+    current_profile: ProfileName = "current"
+    """This profile holds the latest snapshot."""
+    fail_on: _Threshold = "breaking"
+    """A change of at least this severity fails the check: breaking, warning or info. With never, none does."""
+    severities: Annotated[Mapping[str, str] | None, read_by(_severities)] = None
+    """These severities replace the usual ones, as in ``{"column_added": "warning"}``."""
+    max_profile_age: Duration = None
+    """An older current profile is an error. Give a timedelta or seconds. Otherwise, one that is over a day old gives
+    way to the live catalog."""
+    live: Flag = False
+    """The check reads the catalog itself in place of the current profile."""
+    manifest: ManifestPath = None
+    """This is the path of dbt's manifest.json. With it, each change lists the models and exposures that it reaches,
+    and a default that a model gets in place of a column is reported."""
+    usage: SkipValidation[Mapping[str, Any] | None] = None
+    """This is a result of ``check_usage``. With ``manifest``, it tells how many people read those models."""
+
+    @model_validator(mode="after")
+    def _usage_has_a_manifest(self) -> Self:
+        if self.usage is not None and self.usage is not PENDING and self.manifest is None:
+            raise InputError("usage needs manifest, which tells the models that a change reaches.")
+        return self
+
+
+class AcceptArguments(ProfileTableArguments):
+    """The arguments of ``accept_profile``."""
+
+    tables: _Selection = None
+    """Only the changes to these tables are accepted. Give names, patterns, or ``source()`` and ``ref()`` calls."""
+    exclude_tables: OptionalNames = None
+    """Tables with these names or patterns are left out."""
+    columns: _Selection = None
+    """Only the changes to these columns are accepted."""
+    renames: Renames = None
+    """With ``{"raw.customers.name": "full_name"}``, safe selects read the new column for the old one."""
+    fingerprint: Annotated[str | None, read_by(_trimmed)] = None
+    """Only the drift with this fingerprint is accepted, and nothing is if harmful drift has come since."""
+    base_profile: ProfileName = "base"
+    """This profile holds the accepted schemas."""
+    current_profile: ProfileName = "current"
+    """This profile holds the latest snapshot."""
+    manifest: ManifestPath = None
+    """This is the path of dbt's manifest.json, which resolves ``source()`` and ``ref()``."""
+
+
+class HistoryArguments(ProfileTableArguments):
+    """The arguments of ``profile_history``."""
+
+    tables: _Selection = None
+    """Only these tables are listed. Give names, patterns, or ``source()`` and ``ref()`` calls."""
+    columns: _Selection = None
+    """Only these columns are listed."""
+    base_profile: ProfileName = "base"
+    """This profile holds the accepted schemas."""
+    current_profile: ProfileName = "current"
+    """This profile holds the latest snapshot."""
+    manifest: ManifestPath = None
+    """This is the path of dbt's manifest.json, which resolves ``source()`` and ``ref()``."""
+
+
+class AlertArguments(ProfileTableArguments):
+    """The arguments of ``pending_alert``, which the drift check and the drift sensor pass on."""
+
+    alert_key: Annotated[str, read_by(_trimmed)]
+    """Announcements are remembered under this name."""
+    notify_on: _Threshold = "warning"
+    """Notifiers hear of changes of at least this severity: breaking, warning or info. With never, they hear of none."""
+    remind_after: Duration = None
+    """Unchanged drift is announced again after this time. Give a timedelta or seconds."""

@@ -1,14 +1,21 @@
-"""The arguments that only the safe select has, read once for both the DAG's parsing and the run."""
+"""The arguments of the safe select."""
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from datetime import date, time
 from decimal import Decimal
-from typing import Any
+from typing import Annotated, Any
 from uuid import UUID
 
+from airflow_dbt_audit.arguments.base import Flag, read_by
+from airflow_dbt_audit.arguments.drift import (
+    Duration,
+    ManifestPath,
+    OptionalNames,
+    ProfileName,
+    ProfileTableArguments,
+    Renames,
+)
 from airflow_dbt_audit.core import arguments
-from airflow_dbt_audit.core.references import check_reference
 from airflow_dbt_audit.errors import InputError
 
 DEFAULTS = {
@@ -19,44 +26,14 @@ DEFAULTS = {
 }
 
 
-@dataclass(frozen=True)
-class Request:
-    """Checked arguments. Names are still as the user typed them."""
-
-    table_name: str
-    alias: str | None
-    used_columns: tuple[str, ...]
-    required_columns: tuple[str, ...]
-    renames: Mapping[str, str]
-    #: All four, by var name.
-    defaults: Mapping[str, Any]
-    column_defaults: Mapping[str, Any]
-    allow_missing_table: bool
-
-
-def read_request(**given: Any) -> Request:
-    """Check and convert the arguments."""
-    return Request(**{name: _READERS[name](name, value) for name, value in given.items()})
-
-
-def check_safe_select_arguments(known: Mapping[str, Any], pending: Collection[str] = ()) -> None:
-    """Refuse what is sure to be wrong, without any I/O."""
-    for name in known.keys() & _READERS.keys():
-        _READERS[name](name, known[name])
-    if "table_name" in known:
-        check_reference(known["table_name"], has_manifest=known.get("manifest") is not None or "manifest" in pending)
-
-
 def _used_columns(argument: str, value: Any) -> tuple[str, ...]:
     if not (names := arguments.names(argument, value)):
         raise InputError(f"{argument} must name at least one column.")
     return names
 
 
-def read_renames(argument: str, value: Any) -> dict[str, str]:
-    """New names by old ones."""
-    renames = arguments.mapping(argument, value)
-    return {old: arguments.text(f"Each value of {argument}", new) for old, new in renames.items()}
+def _alias(argument: str, value: Any) -> str | None:
+    return None if value == "" else arguments.text(argument, value).strip()
 
 
 def _values(argument: str, value: Any) -> dict[str, Any]:
@@ -67,22 +44,45 @@ def _values(argument: str, value: Any) -> dict[str, Any]:
     return values
 
 
-def _defaults(argument: str, value: Any) -> dict[str, Any]:
-    if isinstance(value, str) and value.strip().lower() == "null":
-        return dict.fromkeys(DEFAULTS)
-    if isinstance(value, str):
+def _defaults(argument: str, value: Any) -> str | dict[str, Any]:
+    if not isinstance(value, str):
+        given = _values(argument, value)
+        return {arguments.choice(f"Each key of {argument}", name, DEFAULTS): given[name] for name in given}
+    if value.strip().lower() != "null":
         raise InputError(f"{argument} must be a dictionary or the word 'null', not {value!r}.")
-    given = _values(argument, value)
-    return DEFAULTS | {arguments.choice(f"Each key of {argument}", name, DEFAULTS): given[name] for name in given}
+    return "null"
 
 
-_READERS: dict[str, Callable[[str, Any], Any]] = {
-    "table_name": arguments.text,
-    "alias": lambda argument, value: None if value in (None, "") else arguments.text(argument, value).strip(),
-    "used_columns": _used_columns,
-    "required_columns": arguments.names,
-    "renames": read_renames,
-    "defaults": _defaults,
-    "column_defaults": _values,
-    "allow_missing_table": arguments.flag,
-}
+class SafeSelectArguments(ProfileTableArguments):
+    """The arguments of ``safe_select``."""
+
+    table_name: Annotated[str, read_by(arguments.text)]
+    """The columns come from this profiled table. Its bare name is enough if no other profiled table has it."""
+    used_columns: Annotated[Sequence[str], read_by(_used_columns)]
+    """These columns are selected, in this order."""
+    alias: Annotated[str | None, read_by(_alias)] = None
+    """Your FROM clause calls the table by this name. Without it, the columns are not qualified."""
+    base_profile: ProfileName = "base"
+    """This profile holds the accepted schemas, which give the defaults their types."""
+    current_profile: ProfileName = "current"
+    """This profile holds the latest snapshot, which tells what is there."""
+    required_columns: OptionalNames = None
+    """These columns get no default: it is an error if one is missing."""
+    renames: Renames = None
+    """With ``{"name": "full_name"}``, a missing column is read from the one that took its place."""
+    defaults: Annotated[Mapping[str, Any] | str | None, read_by(_defaults)] = None
+    """These are the values for default_varchar, default_numeric, default_date and default_boolean. The word "null"
+    gives a typed NULL for every missing column."""
+    column_defaults: Annotated[Mapping[str, Any] | None, read_by(_values)] = None
+    """Each column here has a default of its own, which is a value and never SQL."""
+    max_profile_age: Duration = None
+    """An older current profile is an error. Give a timedelta or seconds."""
+    allow_missing_table: Flag = False
+    """A missing table gives a typed query with no rows, in place of an error."""
+    manifest: ManifestPath = None
+    """This is the path of dbt's manifest.json, with which ``table_name`` may be a ``source()`` or ``ref()`` call."""
+
+    @property
+    def category_defaults(self) -> dict[str, Any]:
+        """Return all four defaults, by the names of their dbt vars."""
+        return dict.fromkeys(DEFAULTS) if isinstance(self.defaults, str) else {**DEFAULTS, **(self.defaults or {})}

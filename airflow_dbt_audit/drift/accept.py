@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from os import PathLike
 
-from airflow_dbt_audit.arguments.drift import Options, read_options
+from airflow_dbt_audit.arguments.base import takes
+from airflow_dbt_audit.arguments.drift import AcceptArguments
 from airflow_dbt_audit.core.names import find_name, match_name
 from airflow_dbt_audit.core.tables import Relation
+from airflow_dbt_audit.dbt.manifest import load_manifest
 from airflow_dbt_audit.drift.detect.changes import Change, Grader, Place, fingerprint_of
 from airflow_dbt_audit.drift.detect.column_pairs import same_columns
 from airflow_dbt_audit.drift.detect.profile_pairs import Comparison, Pair, changes_of, stored_comparison
@@ -35,42 +36,9 @@ _Renames = Mapping[Relation, Mapping[str, str]]
 _Subject = tuple[Relation, str | None]
 
 
-def accept_profile(
-    hook: Warehouse,
-    *,
-    profile_table: str,
-    tables: str | Sequence[str] | None = None,
-    exclude_tables: str | Sequence[str] | None = None,
-    columns: str | Sequence[str] | None = None,
-    renames: Mapping[str, str] | None = None,
-    fingerprint: str | None = None,
-    base_profile: str = "base",
-    current_profile: str = "current",
-    manifest: str | PathLike[str] | None = None,
-) -> AcceptResult:
-    """Make the current profile the base. The old base stays in the history, and a missing column stays as retired.
-
-    :param profile_table: where profiles are kept.
-    :param tables: names, patterns, or ``source()`` and ``ref()`` calls; by default all that are profiled.
-    :param exclude_tables: names or patterns to leave out.
-    :param columns: accept only the changes to these columns.
-    :param renames: ``{"raw.customers.name": "full_name"}``; safe selects then read the new column for the old one.
-    :param fingerprint: from a drift result. Only that drift is accepted, and nothing if harmful drift has come since.
-    :param base_profile: the profile that holds the accepted shapes.
-    :param current_profile: the profile that holds the latest snapshot.
-    :param manifest: dbt's manifest.json, for ``source()`` and ``ref()``.
-    """
-    options = read_options(
-        profile_table=profile_table,
-        tables=tables,
-        exclude_tables=exclude_tables,
-        columns=columns,
-        renames=renames,
-        fingerprint=fingerprint,
-        base_profile=base_profile,
-        current_profile=current_profile,
-        manifest=manifest,
-    )
+@takes(AcceptArguments)
+def accept_profile(hook: Warehouse, options: AcceptArguments) -> AcceptResult:
+    """Make the current profile the base. The old base stays in the history, and a missing column stays as retired."""
     with hook.session():
         store = ProfileStore(Catalog(hook), options.profile_table)
         require_profiles(store.table)
@@ -84,10 +52,10 @@ def accept_profile(
 class _Acceptance:
     """What accepting means for the profiles as they are."""
 
-    def __init__(self, store: ProfileStore, options: Options) -> None:
+    def __init__(self, store: ProfileStore, options: AcceptArguments) -> None:
         self.store, self.options = store, options
         self.history, self.grader = History(store), Grader(store.dialect)
-        self.project = project = options.load_manifest()
+        self.project = project = None if options.manifest is None else load_manifest(options.manifest)
         self.names = scope.table_names(store.catalog, options.tables, project)
         self.exclude = scope.table_names(store.catalog, options.exclude_tables, project)
 
@@ -98,7 +66,7 @@ class _Acceptance:
         later = self._unreviewed(changes)
         held = _subjects(later) - _subjects(set(changes).difference(later))
         wanted = self._wanted_columns(comparison)
-        renames = resolve_renames(store, options.renames, comparison.pairs, self.project)
+        renames = resolve_renames(store, options.renames or {}, comparison.pairs, self.project)
         rebased = [
             (pair, base)
             for pair in comparison.pairs
@@ -159,7 +127,9 @@ class _Acceptance:
             where = listing(sorted(map(self.store.label, comparison.checked)))
             for name in self.options.columns:
                 match_name(name, known, where=where, rules=rules)
-        return tuple(name if name == rules.cut(name) else rules.cut(unquoted(name)) for name in self.options.columns)
+        return tuple(
+            name if name == rules.cut(name) else rules.cut(unquoted(name)) for name in self.options.columns or ()
+        )
 
     def _result(self, accepted: Sequence[Change], renames: _Renames, warnings: list[str]) -> AcceptResult:
         return AcceptResult(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from airflow_dbt_audit.arguments.drift import read_options
+from airflow_dbt_audit.arguments.drift import AlertArguments, as_timedelta
 from airflow_dbt_audit.core import arguments
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.drift.detect.changes import Change, fingerprint_of
@@ -81,15 +81,15 @@ def pending_alert(
     remind_after: timedelta | float | None = None,
 ) -> Alert | None:
     """What there is to say about a drift result, given what was last said under the key. Nothing is written."""
-    options = read_options(
-        profile_table=profile_table, alert_key=alert_key, notify_on=notify_on, remind_after=remind_after
+    options = AlertArguments.read(
+        {"profile_table": profile_table, "alert_key": alert_key, "notify_on": notify_on, "remind_after": remind_after}
     )
     if options.notify_on == "never":
         return None
     changes = _distinct([change for change in result.changes if change.reaches(options.notify_on)])
     with hook.session():
         last = _last(_table(hook, options.profile_table), options.alert_key)
-    if (status := _status(changes, last, options.remind_after)) is None:
+    if (status := _status(changes, last, as_timedelta(options.remind_after))) is None:
         return None
     listed = result.changes if changes else ()
     return Alert(

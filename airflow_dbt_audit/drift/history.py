@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from os import PathLike
 
-from airflow_dbt_audit.arguments.drift import Options, read_options
+from airflow_dbt_audit.arguments.base import takes
+from airflow_dbt_audit.arguments.drift import HistoryArguments
 from airflow_dbt_audit.core.names import NameRules, match_name
 from airflow_dbt_audit.core.tables import Relation
+from airflow_dbt_audit.dbt.manifest import load_manifest
 from airflow_dbt_audit.drift.detect.changes import Change, Grader, Place
 from airflow_dbt_audit.drift.detect.column_pairs import same_columns
 from airflow_dbt_audit.drift.snapshot import table_selection as scope
@@ -20,39 +21,17 @@ from airflow_dbt_audit.warehouse.catalog import Catalog
 from airflow_dbt_audit.warehouse.protocol import Warehouse
 
 
-def profile_history(
-    hook: Warehouse,
-    *,
-    profile_table: str,
-    tables: str | Sequence[str] | None = None,
-    columns: str | Sequence[str] | None = None,
-    base_profile: str = "base",
-    current_profile: str = "current",
-    manifest: str | PathLike[str] | None = None,
-) -> HistoryResult:
-    """Read the history of profiled tables. Nothing is written.
-
-    :param profile_table: where profiles are kept.
-    :param tables: names, patterns, or ``source()`` and ``ref()`` calls; by default all that were ever profiled.
-    :param columns: tell only of these columns.
-    :param base_profile: the profile that holds the accepted shapes.
-    :param current_profile: the profile that holds the latest snapshot.
-    :param manifest: dbt's manifest.json, for ``source()`` and ``ref()``.
-    """
-    options = read_options(
-        profile_table=profile_table,
-        tables=tables,
-        columns=columns,
-        base_profile=base_profile,
-        current_profile=current_profile,
-        manifest=manifest,
-    )
+@takes(HistoryArguments)
+def profile_history(hook: Warehouse, options: HistoryArguments) -> HistoryResult:
+    """Read the history of profiled tables. Nothing is written."""
     profiles = [options.base_profile, options.current_profile]
     with hook.session():
         store = ProfileStore(Catalog(hook), options.profile_table)
         require_profiles(store.table)
         history = History(store)
-        names = scope.table_names(store.catalog, options.tables, options.load_manifest())
+        names = scope.table_names(
+            store.catalog, options.tables, (None if options.manifest is None else load_manifest(options.manifest))
+        )
         chosen = scope.choose(store, names, {relation for profile, relation in history.latest() if profile in profiles})
         versions = history.versions(profiles, chosen if names else None)
         bases = [_base(store, version) for version in versions if version.profile == options.base_profile]
@@ -74,7 +53,7 @@ def profile_history(
     return _only(options.columns, result, hook.dialect.names) if options.columns else result
 
 
-def events_of(store: ProfileStore, options: Options, versions: Sequence[Version]) -> list[Event]:
+def events_of(store: ProfileStore, options: HistoryArguments, versions: Sequence[Version]) -> list[Event]:
     """The changes from each snapshot to the next, oldest first."""
     grader, events = Grader(store.dialect), []
     for relation, (first, *later) in _timelines(options, versions).items():
@@ -91,7 +70,9 @@ def events_of(store: ProfileStore, options: Options, versions: Sequence[Version]
     return sorted(events, key=lambda event: event.at)
 
 
-def with_dates(store: ProfileStore, options: Options, changes: Sequence[Change]) -> tuple[list[Change], list[Event]]:
+def with_dates(
+    store: ProfileStore, options: HistoryArguments, changes: Sequence[Change]
+) -> tuple[list[Change], list[Event]]:
     """The changes, each with the snapshot that first showed it, and all events of their tables."""
     if not changes:
         return [], []
@@ -109,7 +90,7 @@ def with_dates(store: ProfileStore, options: Options, changes: Sequence[Change])
     return list(map(dated, changes)), events
 
 
-def _timelines(options: Options, versions: Sequence[Version]) -> dict[Relation, list[Version]]:
+def _timelines(options: HistoryArguments, versions: Sequence[Version]) -> dict[Relation, list[Version]]:
     """Each table's snapshots. A base that is older than all of them shows the table before the first."""
     timelines: dict[Relation, list[Version]] = defaultdict(list)
     for version in versions:

@@ -3,15 +3,15 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from typing import Any, ClassVar, NamedTuple
+from datetime import datetime
+from typing import ClassVar, NamedTuple
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
-from airflow_dbt_audit.arguments.drift import read_options
-from airflow_dbt_audit.arguments.safe_select import Request, read_request
+from airflow_dbt_audit.arguments.base import takes
+from airflow_dbt_audit.arguments.safe_select import SafeSelectArguments
 from airflow_dbt_audit.core.names import Name
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.core.types import ColumnType
@@ -84,57 +84,10 @@ class _Item(NamedTuple):
     warning: str | None
 
 
-def safe_select(
-    hook: Warehouse,
-    *,
-    profile_table: str,
-    table_name: str,
-    used_columns: str | Sequence[str],
-    alias: str | None = None,
-    base_profile: str = "base",
-    current_profile: str = "current",
-    required_columns: str | Sequence[str] | None = None,
-    renames: Mapping[str, str] | None = None,
-    defaults: Mapping[str, Any] | str | None = None,
-    column_defaults: Mapping[str, Any] | None = None,
-    max_profile_age: timedelta | float | None = None,
-    allow_missing_table: bool = False,
-    manifest: Any = None,
-) -> SafeSelectResult:
-    """Write a select list in which each column that has gone from a table is a typed default.
-
-    :param profile_table: the table that holds the profiles.
-    :param table_name: a profiled table: its bare name if that is unique, or with its schema.
-    :param used_columns: the columns to select, in order.
-    :param alias: what your FROM clause calls the table. Without it, the columns are not qualified.
-    :param base_profile: the accepted profile, which gives the types.
-    :param current_profile: the latest profile, which tells what is there.
-    :param required_columns: columns that get no default: it is an error if one is missing.
-    :param renames: {base name: current name}, to read a missing column from the one that took its place.
-    :param defaults: values for default_varchar, default_numeric, default_date and default_boolean; or "null", for
-        a typed NULL in place of every missing column.
-    :param column_defaults: {column: value}; values, never SQL.
-    :param max_profile_age: a timedelta or seconds; an older current profile is an error.
-    :param allow_missing_table: give a typed query with no rows for a missing table, which is otherwise an error.
-    :param manifest: the path of dbt's manifest.json, so that table_name may be a source() or ref().
-    """
-    options = read_options(
-        profile_table=profile_table,
-        base_profile=base_profile,
-        current_profile=current_profile,
-        max_profile_age=max_profile_age,
-    )
-    request = read_request(
-        table_name=table_name,
-        alias=alias,
-        used_columns=used_columns,
-        required_columns=required_columns,
-        renames=renames,
-        defaults=defaults,
-        column_defaults=column_defaults,
-        allow_missing_table=allow_missing_table,
-    )
-    catalog = Catalog(hook)
+@takes(SafeSelectArguments)
+def safe_select(hook: Warehouse, options: SafeSelectArguments) -> SafeSelectResult:
+    """Write a select list in which each column that has gone from a table is a typed default."""
+    request, manifest, catalog = options, options.manifest, Catalog(hook)
     name = catalog.parse(relation_of(request.table_name, None if manifest is None else load_manifest(manifest)))
     with hook.session():
         table = read_table(ProfileStore(catalog, options.profile_table), name, options)
@@ -148,7 +101,9 @@ def safe_select(
     return result
 
 
-def _result(table: ProfiledTable, name: Name, request: Request, known: KnownColumns, types: _Types) -> SafeSelectResult:
+def _result(
+    table: ProfiledTable, name: Name, request: SafeSelectArguments, known: KnownColumns, types: _Types
+) -> SafeSelectResult:
     dialect = known.dialect
     alias = request.alias and _alias(request.alias, dialect)
     items = _items(known, types, request, alias or None)
@@ -176,19 +131,21 @@ def _result(table: ProfiledTable, name: Name, request: Request, known: KnownColu
     )
 
 
-def _known_columns(table: ProfiledTable, request: Request, dialect: Dialect) -> KnownColumns:
+def _known_columns(table: ProfiledTable, request: SafeSelectArguments, dialect: Dialect) -> KnownColumns:
     if table.current.missing and not request.allow_missing_table:
         raise InputError(f"The table {table.label} is missing. For an empty stand-in, pass allow_missing_table=True.")
     current = [column for column in table.current.columns if not column.retired]
     known = KnownColumns(table.label, table.base, current, dialect)
-    known.rename(request.renames, request.used_columns)
-    if lacking := [repr(typed) for typed in request.required_columns if known[typed].current is None]:
+    known.rename(request.renames or {}, request.used_columns)
+    if lacking := [repr(typed) for typed in request.required_columns or () if known[typed].current is None]:
         raise InputError(f"Required columns are missing from {table.label}: {', '.join(lacking)}.")
     return known
 
 
-def _items(known: KnownColumns, types: _Types, request: Request, alias: exp.Identifier | None) -> list[_Item]:
-    own_defaults = {known[typed].profiled: value for typed, value in request.column_defaults.items()}
+def _items(
+    known: KnownColumns, types: _Types, request: SafeSelectArguments, alias: exp.Identifier | None
+) -> list[_Item]:
+    own_defaults = {known[typed].profiled: value for typed, value in (request.column_defaults or {}).items()}
     items: dict[str, _Item] = {}
     for typed in request.used_columns:
         if (output := known.output_name(typed)) in items:
@@ -200,7 +157,7 @@ def _items(known: KnownColumns, types: _Types, request: Request, alias: exp.Iden
             items[output] = _Item(selected, known.path(column.current, typed, alias), identifier, warning)
             continue
         column_type = types[column.profiled]
-        value = own_defaults.get(column.profiled, category_default(column_type, request.defaults))
+        value = own_defaults.get(column.profiled, category_default(column_type, request.category_defaults))
         default = typed_default(value, column_type, known.dialect)
         status = "retired" if column.profiled.retired else "missing"
         misfit = "" if default.fits else " Its default does not fit the type."

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from airflow_dbt_audit.arguments.drift import Options
+from airflow_dbt_audit.arguments.safe_select import SafeSelectArguments
 from airflow_dbt_audit.core.names import Name, Part, nearest
 from airflow_dbt_audit.core.shards import sharded_name
 from airflow_dbt_audit.core.tables import Relation
@@ -25,7 +25,7 @@ class ProfiledTable(NamedTuple):
     current: TableProfile
 
 
-def read_table(store: ProfileStore, name: Name, options: Options) -> ProfiledTable:
+def read_table(store: ProfileStore, name: Name, options: SafeSelectArguments) -> ProfiledTable:
     """One table's two profiles. A current one that is absent or too old is an error."""
     wanted, rules = [options.base_profile, options.current_profile], store.catalog.rules
     profiles = store.read(wanted, table_name=rules.cut(name.table.text))
@@ -76,7 +76,7 @@ def _in_catalog(catalog: Catalog, name: Name) -> Relation | None:
     return tables[0].relation if len(tables) == 1 else None
 
 
-def _check_age(current: TableProfile, name: Name, options: Options) -> None:
+def _check_age(current: TableProfile, name: Name, options: SafeSelectArguments) -> None:
     if options.max_profile_age is None:
         return
     if current.taken_at is None:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from airflow_dbt_audit.arguments.drift import check_arguments, check_profile_arguments
+from airflow_dbt_audit.arguments.drift import AcceptArguments, AlertArguments, DriftArguments, ProfileArguments
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.results.base import abridged
 from tests.drift.nights import Nights, bare, found
@@ -151,11 +151,13 @@ def test_a_huge_drift_fits_an_xcom_with_its_verdict_and_fingerprint(warehouse, n
     ],
 )
 def test_bad_arguments_are_refused_before_any_connection(known, message):
+    models = (DriftArguments, ProfileArguments, AcceptArguments, AlertArguments)
+    model = next(model for model in models if known.keys() <= model.model_fields.keys())
     with pytest.raises(InputError, match=message):
-        check_arguments(known)
+        model.check({"profile_table": "p", **known})
 
 
 def test_a_profile_needs_a_scope_which_may_still_be_a_template():
-    check_profile_arguments({"profile_table": "p"}, pending=["schemas"])
+    ProfileArguments.check({"profile_table": "p"}, pending=["schemas"])
     with pytest.raises(InputError, match="Say what to profile"):
-        check_profile_arguments({"profile_table": "p"})
+        ProfileArguments.check({"profile_table": "p"})

@@ -5,7 +5,7 @@ import logging
 
 import pytest
 
-from airflow_dbt_audit.arguments.drift import check_arguments
+from airflow_dbt_audit.arguments.safe_select import SafeSelectArguments
 from airflow_dbt_audit.drift import safe_select, take_profile
 from airflow_dbt_audit.errors import InputError, WarehouseError
 from airflow_dbt_audit.results.base import abridged
@@ -161,4 +161,4 @@ def test_a_permission_error_is_not_a_missing_table(postgres_warehouse):
 )
 def test_bad_arguments_are_refused_while_the_dag_is_parsed(known, message):
     with pytest.raises(InputError, match=message):
-        check_arguments(known)
+        SafeSelectArguments.check({"profile_table": "p", "table_name": "t", "used_columns": "id", **known})

@@ -3,14 +3,13 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from datetime import timedelta
-from os import PathLike
 from typing import Any
 
-from airflow_dbt_audit.arguments.drift import read_options
-from airflow_dbt_audit.dbt.manifest import Manifest
+from airflow_dbt_audit.arguments.base import takes
+from airflow_dbt_audit.arguments.drift import DriftArguments
+from airflow_dbt_audit.dbt.manifest import Manifest, load_manifest
 from airflow_dbt_audit.drift.detect.changes import SEVERITIES, Change, Grader, Place, fingerprint_of
 from airflow_dbt_audit.drift.detect.profile_pairs import Comparison, changes_of, live_comparison, stored_comparison
 from airflow_dbt_audit.drift.detect.served_defaults import Served, as_change, retired_columns, served_defaults
@@ -31,51 +30,10 @@ log = logging.getLogger(__name__)
 _RECENT_EVENTS = 100
 
 
-def detect_drift(
-    hook: Warehouse,
-    *,
-    profile_table: str,
-    tables: str | Sequence[str] | None = None,
-    exclude_tables: str | Sequence[str] | None = None,
-    base_profile: str = "base",
-    current_profile: str = "current",
-    fail_on: str = "breaking",
-    severities: Mapping[str, str] | None = None,
-    max_profile_age: timedelta | float | None = None,
-    live: bool = False,
-    manifest: str | PathLike[str] | None = None,
-    usage: Mapping[str, Any] | None = None,
-) -> DriftResult:
-    """List the changes from the base profile to the current one, graded by harm. Nothing is written.
-
-    :param profile_table: where profiles are kept.
-    :param tables: names, patterns, or ``source()`` and ``ref()`` calls; by default all that are profiled.
-    :param exclude_tables: names or patterns to leave out.
-    :param base_profile: the profile that holds the accepted shapes.
-    :param current_profile: the profile that holds the latest snapshot.
-    :param fail_on: the least severity that fails the check: breaking, warning or info; or never.
-    :param severities: other severities for kinds of change, such as ``{"column_added": "warning"}``.
-    :param max_profile_age: a current profile older than this (a timedelta, or seconds) is an error. Otherwise, one
-        that is over a day old gives way to the live catalog.
-    :param live: read the catalog itself instead of the current profile.
-    :param manifest: dbt's manifest.json; each change then lists the models and exposures that it reaches, and a
-        default that a model gets in place of a column is reported.
-    :param usage: a result of ``check_usage``; with ``manifest``, it tells how many people read those models.
-    """
-    options = read_options(
-        profile_table=profile_table,
-        tables=tables,
-        exclude_tables=exclude_tables,
-        base_profile=base_profile,
-        current_profile=current_profile,
-        fail_on=fail_on,
-        severities=severities,
-        max_profile_age=max_profile_age,
-        live=live,
-        manifest=manifest,
-        usage=usage,
-    )
-    project = options.load_manifest()
+@takes(DriftArguments)
+def detect_drift(hook: Warehouse, options: DriftArguments) -> DriftResult:
+    """List the changes from the base profile to the current one, graded by harm. Nothing is written."""
+    project = None if options.manifest is None else load_manifest(options.manifest)
     with hook.session():
         catalog = Catalog(hook)
         store = ProfileStore(catalog, options.profile_table)
@@ -94,7 +52,7 @@ def detect_drift(
         log.info("Found %s in %s.", plural(len(changes), "change"), plural(len(checked), "table"))
         changes, events = with_dates(store, options, changes)
         if project:
-            changes = _with_impact(hook, changes, comparison, served, project, usage)
+            changes = _with_impact(hook, changes, comparison, served, project, options.usage)
             warnings += _outside(project, changes)
         return DriftResult(
             passed=not any(change.reaches(options.fail_on) for change in changes),

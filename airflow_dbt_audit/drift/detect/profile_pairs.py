@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from airflow_dbt_audit.arguments.drift import Options
+from airflow_dbt_audit.arguments.drift import DriftArguments
 from airflow_dbt_audit.core.names import Name
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.drift.detect.changes import SEVERITIES, Change, Grader
@@ -50,7 +50,7 @@ def changes_of(store: ProfileStore, grader: Grader, pairs: Iterable[Pair]) -> li
 
 
 def stored_comparison(
-    store: ProfileStore, options: Options, names: Sequence[Name], exclude: Sequence[Name]
+    store: ProfileStore, options: DriftArguments, names: Sequence[Name], exclude: Sequence[Name]
 ) -> Comparison:
     """Compare two stored profiles. A table whose current one is stale or lost is read from the catalog."""
     index = store.index([options.base_profile, options.current_profile])
@@ -61,8 +61,8 @@ def stored_comparison(
     # dbt_schema_drift leaves no trace of a table that it did not find.
     taken = {relation: last_snapshot for relation in chosen if is_unadopted(relation)}
     taken |= {relation: current[relation].taken_at for relation in chosen if relation in current}
-    if options.max_profile_age is not None:
-        require_fresh(store, taken, options.max_profile_age)
+    if (max_age := getattr(options, "max_profile_age", None)) is not None:
+        require_fresh(store, taken, max_age)
 
     stale = {relation for relation in chosen if is_stale(taken.get(relation))}
     live = live_profiles(store, stale)
@@ -87,7 +87,7 @@ def stored_comparison(
 
 def _chosen(
     store: ProfileStore,
-    options: Options,
+    options: DriftArguments,
     names: Sequence[Name],
     exclude: Sequence[Name],
     base: set[Relation],
@@ -124,7 +124,7 @@ def _staleness(store: ProfileStore, stale: set[Relation], live: Mapping[Relation
 
 
 def live_comparison(
-    store: ProfileStore, options: Options, names: Sequence[Name], exclude: Sequence[Name]
+    store: ProfileStore, options: DriftArguments, names: Sequence[Name], exclude: Sequence[Name]
 ) -> Comparison:
     """Compare the base with the catalog."""
     profile = options.base_profile

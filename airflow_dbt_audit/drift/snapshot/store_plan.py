@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 
-from airflow_dbt_audit.arguments.drift import Options
+from airflow_dbt_audit.arguments.drift import ProfileArguments
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.drift.detect.changes import Place
 from airflow_dbt_audit.drift.snapshot.catalog_scan import Survey
@@ -39,7 +39,7 @@ class _Sorting:
 class Storing:
     """The tables as the survey found them, and what storing them means for the profiles as they are."""
 
-    def __init__(self, store: ProfileStore, survey: Survey, options: Options) -> None:
+    def __init__(self, store: ProfileStore, survey: Survey, options: ProfileArguments) -> None:
         self.store, self.survey, self.options = store, survey, options
         self.history = History(store)
         log.info("Profiling %s.", plural(len(survey.tables), "table"))

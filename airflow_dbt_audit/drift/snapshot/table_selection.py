@@ -14,15 +14,15 @@ from airflow_dbt_audit.warehouse.catalog import Catalog
 _ANY = Part("*", wildcard=True)
 
 
-def table_names(catalog: Catalog, texts: Iterable[str], manifest: Manifest | None) -> list[Name]:
+def table_names(catalog: Catalog, texts: Iterable[str] | None, manifest: Manifest | None) -> list[Name]:
     """Read names, patterns, ``ref()`` and ``source()``."""
-    return [catalog.rules.parse(relation_of(text, manifest)) for text in texts]
+    return [catalog.rules.parse(relation_of(text, manifest)) for text in texts or ()]
 
 
-def schema_patterns(catalog: Catalog, texts: Iterable[str]) -> list[Name]:
+def schema_patterns(catalog: Catalog, texts: Iterable[str] | None) -> list[Name]:
     """For each ``schema`` or ``database.schema``, the pattern of all its tables."""
     patterns = []
-    for text in texts:
+    for text in texts or ():
         *outer, schema = catalog.rules.split(text)
         if len(outer) > 1:
             raise InputError(f"{text!r} is not a schema. Write schema or database.schema.")

@@ -1,0 +1,37 @@
+"""The kinds of schema change that drift reports. The rules that find them are in ``drift/detect/rules.py``."""
+
+from typing import NamedTuple
+
+#: The worst comes first.
+SEVERITIES = ("breaking", "warning", "info")
+
+
+class ChangeKind(NamedTuple):
+    """How one kind of change is graded and told."""
+
+    severity: str
+    #: These words follow the name of the table or column.
+    wording: str
+    #: A change ``breaks`` the SQL that names its column, ``may_break`` it, or leaves it running but ``affected``.
+    effect: str = "affected"
+
+
+CHANGE_KINDS = {
+    "table_missing": ChangeKind("breaking", "is missing", "breaks"),
+    "column_missing": ChangeKind("breaking", "is missing (was {before})", "breaks"),
+    "table_unreadable": ChangeKind("breaking", "can no longer be read", "breaks"),
+    "column_unreadable": ChangeKind("breaking", "can no longer be read", "breaks"),
+    "type_changed": ChangeKind("breaking", "changed type from {before} to {after}", "may_break"),
+    "type_narrowed": ChangeKind("warning", "was narrowed from {before} to {after}"),
+    "collation_changed": ChangeKind("warning", "changed its collation from {before} to {after}"),
+    "became_nullable": ChangeKind("warning", "can now be NULL"),
+    "column_emptied": ChangeKind("warning", "had values and is now all NULL"),
+    "default_served": ChangeKind("warning", "is replaced by"),
+    "table_added": ChangeKind("info", "is new"),
+    "column_added": ChangeKind("info", "is new ({after})"),
+    "type_widened": ChangeKind("info", "was widened from {before} to {after}"),
+    "became_not_null": ChangeKind("info", "can no longer be NULL"),
+    "became_readable": ChangeKind("info", "can be read again"),
+    "kind_changed": ChangeKind("info", "changed from {before} to {after}"),
+    "case_changed": ChangeKind("info", "changed its letter case to {after}"),
+}
