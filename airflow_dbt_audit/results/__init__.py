@@ -1,1 +1,1 @@
-"""The frozen results that jobs return."""
+"""Jobs return these frozen results. The docstring under each field is its entry in the manual's reference."""

@@ -1,99 +1,165 @@
-"""What every job's result has in common."""
+"""Every result can be written as a dictionary, read back from one, and cut to fit an XCom."""
 
 import json
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import Field, dataclass, field, fields, is_dataclass, replace
 from datetime import date
 from enum import Enum
-from typing import Any, ClassVar, NamedTuple
+from functools import cache
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+from pydantic import TypeAdapter, ValidationError
 
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.errors import InputError
-from airflow_dbt_audit.reports.document import as_markdown, as_text
-from airflow_dbt_audit.reports.html import as_html
-from airflow_dbt_audit.reports.layouts import blocks
 
 MAX_XCOM_BYTES = 1_000_000
 
+_adapter = cache(TypeAdapter)
+
+
+class Absent(Enum):
+    """A field with this value has no key in the dictionary. It is not None, which would state a finding."""
+
+    ABSENT = "absent key"
+
+    def __bool__(self) -> Literal[False]:
+        return False
+
+
+ABSENT = Absent.ABSENT
+
 
 class Cut(NamedTuple):
-    """One step in making a result smaller. It may remove samples and display detail, never a verdict."""
+    """A cut is one step in making a result smaller. It may remove samples and detail, but never a verdict."""
 
-    #: What is left out, in words that follow "left out:".
     what: str
-    #: Changes the result's dictionary in place.
-    apply: Callable[[dict[str, Any]], None]
+    """These words follow "left out:" in the result's warning."""
+    apply: Callable[[Any], Any]
+    """This function returns the smaller result."""
+
+
+def keep_first(most: int, name: str) -> Cut:
+    """Return the cut that shortens the field with that name."""
+    what = f"{name} past the first {most:,}" if most else name
+    return Cut(what, lambda result: replace(result, **{name: getattr(result, name)[:most]}))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Result(ABC):
-    """A job's answer. Its fields, and ``kind``, ``version`` and ``summary``, are the keys of :meth:`to_dict`."""
+class Result:
+    """A result is a job's answer. Its fields, with ``kind``, ``version`` and ``summary``, are its dictionary's keys."""
 
     kind: ClassVar[str]
     version: ClassVar[int] = 1
-    #: Applied in order, as far as needed, to a result that is too large for an XCom.
     cuts: ClassVar[Sequence[Cut]] = ()
+    """They are applied in order, as far as needed, to a result that is too large for an XCom."""
 
     passed: bool
+    """It is true if the check passed."""
     warnings: tuple[str, ...] = ()
+    """Each is a sentence on something that deserves a look."""
+    truncated: tuple[str, ...] | Absent = ABSENT
+    """It says what was left out to fit an XCom. Only a result that was cut has this key."""
+    _summary: str | None = field(default=None, repr=False, compare=False)
+    """A result that was cut or stored keeps its first summary, since what that was made from may be gone."""
 
     @property
-    @abstractmethod
     def summary(self) -> str:
-        """A few lines for an alert, with the verdict on the first."""
+        """Return a few lines for an alert, with the verdict on the first. They hold no values of rows."""
+        return self._summary or self._view().summary()
 
     @property
     def has_findings(self) -> bool:
-        """Whether there is something to tell, even if the check passed."""
+        """Tell whether there is something to report, even if the check passed."""
         return not self.passed
 
     @property
     def datasets(self) -> tuple[Sequence[Relation], Sequence[Relation]]:
-        """The relations that were looked at, and those that were written, for lineage."""
+        """Return the relations that were read and those that were written, for lineage."""
         return (), ()
 
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        """Open what ``to_dict()`` gave in this release or an earlier one, also if it was cut for an XCom."""
+        if not isinstance(stored, Mapping) or stored.get("kind") != cls.kind:
+            raise InputError(f"{cls.__name__} opens only the dictionary of a result whose kind is {cls.kind!r}.")
+        if stored.get("version") not in range(1, cls.version + 1):
+            raise InputError(
+                f"This {cls.kind} result has the version {stored.get('version')!r}, and this release opens versions "
+                f"up to {cls.version}. Upgrade airflow-provider-dbt-audit."
+            )
+        try:
+            return _adapter(cls).validate_python({**stored, "_summary": stored.get("summary")})
+        except ValidationError as error:
+            # Pydantic's own message quotes the input, which may hold sample values.
+            first = error.errors()[0]
+            key = ".".join(map(str, first["loc"]))
+            raise InputError(
+                f"This is no whole {cls.kind} result ({key}: {first['msg']}). Pass what to_dict() gave, unchanged."
+            ) from None
+
     def to_dict(self) -> dict[str, Any]:
-        """The whole result as plain JSON values."""
+        """Return the result as plain JSON values."""
         return {"kind": self.kind, "version": self.version, "summary": self.summary, **as_plain(self)}
 
     def to_text(self) -> str:
-        """The result for a log or a terminal."""
-        return as_text(blocks(self.to_dict()))
+        """Return the report for a log or a terminal."""
+        return self._view().to_text()
 
     def to_markdown(self) -> str:
-        """The result as Markdown."""
-        return as_markdown(blocks(self.to_dict()))
+        """Return the report as Markdown. That of a change audit fits a pull-request comment."""
+        return self._view().to_markdown()
 
     def to_html(self) -> str:
-        """The result as one self-contained page."""
-        return as_html(self.to_dict())
+        """Return the report as one self-contained page."""
+        return self._view(is_page=True).to_html()
+
+    def after(self, cut: Cut) -> Self:
+        """Return the result after a cut, which ``truncated`` and a warning then name."""
+        return replace(
+            cut.apply(self),
+            _summary=self.summary,
+            truncated=(*(self.truncated or ()), cut.what),
+            warnings=(
+                *self.warnings,
+                f"Too large for an XCom, so left out: {cut.what}. A .json report_path keeps all.",
+            ),
+        )
+
+    def abridged(self, max_bytes: int = MAX_XCOM_BYTES) -> Self:
+        """Return the result after as few cuts as bring its JSON within a size."""
+        result, remaining = self, iter(self.cuts)
+        while len(json.dumps(result.to_dict())) > max_bytes:
+            if (cut := next(remaining, None)) is None:
+                raise InputError(
+                    f"Even without samples and detail, the result is larger than an XCom's {max_bytes:,} bytes. "
+                    "Spread the work over several tasks with .expand(), or set do_xcom_push=False and a report_path."
+                )
+            result = result.after(cut)
+        return result
+
+    def _view(self, *, is_page: bool = False) -> Any:
+        # Reports are a layer above results, so they are imported only when one is asked for.
+        from airflow_dbt_audit.reports.formats import view_of
+
+        return view_of(self, is_page=is_page)
 
 
-def abridged(result: Result, max_bytes: int = MAX_XCOM_BYTES) -> dict[str, Any]:
-    """``to_dict()`` within a size. If anything had to go, ``truncated`` and a warning say what."""
-    plain = result.to_dict()
-    remaining = iter(result.cuts)
-    while len(json.dumps(plain)) > max_bytes:
-        if (cut := next(remaining, None)) is None:
-            raise InputError(
-                f"Even without samples and detail, the result is larger than an XCom's {max_bytes:,} bytes. "
-                "Spread the work over several tasks with .expand(), or set do_xcom_push=False and a report_path."
-            )
-        cut.apply(plain)
-        plain.setdefault("truncated", []).append(cut.what)
-        plain["warnings"].append(f"Too large for an XCom, so left out: {cut.what}. A .json report_path keeps all.")
-    return plain
+@cache
+def keys_of(result_type: Any) -> tuple[Field[Any], ...]:
+    """Return the fields of a result's type, or of a part's, that are keys of its dictionary."""
+    return tuple(each for each in fields(result_type) if not each.name.startswith("_"))
 
 
 def as_plain(value: Any) -> Any:
-    """A result, or any part of one, as JSON values."""
+    """Return a result, or any part of one, as JSON values. Pydantic would spell times otherwise than stored results."""
     if isinstance(value, Enum):
         return value.value
     if value is None or isinstance(value, str | int | float):
         return value
     if is_dataclass(value):
-        return {field.name: as_plain(getattr(value, field.name)) for field in fields(value)}
+        names = (each.name for each in keys_of(value.__class__))
+        return {name: as_plain(item) for name in names if (item := getattr(value, name)) is not ABSENT}
     if isinstance(value, Mapping):
         return {str(key): as_plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -101,3 +167,8 @@ def as_plain(value: Any) -> Any:
     if isinstance(value, date):
         return value.isoformat()
     raise TypeError(f"A result cannot hold a {type(value).__name__}.")
+
+
+# TEMPORARY: the old names, until their importers have moved.
+def abridged(result: Result, max_bytes: int = MAX_XCOM_BYTES) -> dict[str, Any]:
+    return result.abridged(max_bytes).to_dict()

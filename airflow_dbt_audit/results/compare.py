@@ -1,246 +1,226 @@
-"""What a comparison answers."""
+"""A comparison returns its verdict, what limits that verdict, and its findings."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from airflow_dbt_audit.core.tables import Relation
-from airflow_dbt_audit.reports.compare import summarise
-from airflow_dbt_audit.results.base import Result, as_plain
-from airflow_dbt_audit.results.compare_abridging import CUTS
+from airflow_dbt_audit.core.wording import plural
+from airflow_dbt_audit.results.base import Cut, Result
+from airflow_dbt_audit.results.compare_findings import (
+    ColumnResult,
+    PerSide,
+    RepeatedKeys,
+    RowStatuses,
+    Sample,
+    SchemaEntry,
+    Value,
+)
 
-#: A value in a sample. Whatever JSON cannot hold exactly, such as a decimal or a time, is text.
-Value = str | int | float | bool | None
+_FEW_COLUMNS = 100
+COLUMN_WAIVERS = {"tolerance": "within a tolerance", "excluded_column": "left out"}
+"""A wide table can have thousands of waivers of these kinds, one for each column."""
 
 
 @dataclass(frozen=True)
 class SideName:
-    """What one side is. A query has no relation."""
+    """It says what one side is. A query has only a label and a connection."""
 
     label: str
+    """Reports call the side by this name."""
     conn_id: str
     relation: str | None = None
+    """It is the name as you would type it. The next three keys are its parts as the catalog stores them."""
     database: str | None = None
     schema: str | None = None
     name: str | None = None
 
 
 @dataclass(frozen=True)
-class PerSide:
-    """A count for each side."""
-
-    a: int
-    b: int
-
-
-@dataclass(frozen=True)
-class SchemaEntry:
-    """A column of either side. Positions start at 1; whatever a side lacks is None."""
-
-    column_name: str
-    b_column_name: str | None
-    in_a: bool
-    in_b: bool
-    a_position: int | None
-    b_position: int | None
-    a_type: str | None
-    b_type: str | None
-    position_match: bool
-    type_match: bool
-    #: Left out by ``columns`` or ``exclude_columns``.
-    excluded: bool
-
-
-@dataclass(frozen=True)
-class RowStatuses:
-    """How many keys, or without a key how many rows, have each status."""
-
-    identical: int = 0
-    modified: int = 0
-    added: int = 0
-    removed: int = 0
-    nonunique_pk: int = 0
-
-
-@dataclass(frozen=True)
-class RepeatedKeys:
-    """The keys that were set aside because they repeat."""
-
-    keys: int = 0
-    #: Those whose rows differ as multisets.
-    conflicting_keys: int = 0
-    #: Of the rows that ``nonunique_pk`` counts, those without an equal on the other side.
-    conflicting_rows: int = 0
-
-
-@dataclass(frozen=True)
-class Share:
-    """A number of keys, also as a share of all that were not set aside."""
-
-    count: int
-    percent: float
-
-
-@dataclass(frozen=True)
-class ValueBuckets:
-    """Each key is in exactly one of these."""
-
-    perfect_match: Share
-    both_null: Share
-    missing_from_a: Share
-    missing_from_b: Share
-    null_in_a_only: Share
-    null_in_b_only: Share
-    values_differ: Share
-
-
-@dataclass(frozen=True)
-class ColumnResult:
-    """One compared column, over all keys that were not set aside."""
-
-    column_name: str
-    has_difference: bool
-    perfect_match: int
-    null_in_a: int
-    null_in_b: int
-    missing_from_a: int
-    missing_from_b: int
-    conflicting_values: int
-    values: ValueBuckets
-
-
-@dataclass(frozen=True)
-class Change:
-    """A cell's old and new value."""
-
-    a: Value
-    b: Value
-
-
-@dataclass(frozen=True, kw_only=True)
-class Sample:
-    """One key of some status."""
-
-    number: int
-    key: Mapping[str, Value] | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class RowSample(Sample):
-    """An identical, added or removed row."""
-
-    values: Mapping[str, Value]
-    #: How many rows this one stands for; more than one only without a key.
-    count: int = 1
-
-
-@dataclass(frozen=True, kw_only=True)
-class ModifiedSample(Sample):
-    """The changed columns of a key that both sides have."""
-
-    changes: Mapping[str, Change]
-
-
-@dataclass(frozen=True, kw_only=True)
-class RepeatedSample(Sample):
-    """A key that repeats."""
-
-    a_rows: int
-    b_rows: int
-    conflicting: bool
-
-
-@dataclass(frozen=True)
-class Window:
-    """The range of ``event_time`` that both sides cover, bounds included."""
+class EventTimeWindow:
+    """It is the range of ``event_time`` that both sides cover, bounds included."""
 
     column: str
     start: Value
     end: Value
     left_out: PerSide
+    """These rows lie outside the range, and were not compared."""
 
 
 @dataclass(frozen=True)
-class Details:
-    """Where the row per key and column was written."""
+class DetailsLocation:
+    """It says where the row for each key and column was written."""
 
     table: str
     comparison_id: str
+    """This comparison's rows have that value in the table."""
     database: str
     schema: str
     name: str
 
 
 @dataclass(frozen=True)
-class Doubt:
-    """Why finding no difference would prove nothing."""
+class Inconclusive:
+    """It says why finding no difference would prove nothing."""
 
-    #: ``policy`` or ``no_rows``.
     reason: str
+    """It is ``policy`` or ``no_rows``, or in a change audit also ``incremental``."""
     detail: str
 
 
 @dataclass(frozen=True)
 class Waiver:
-    """Something that narrows what "equal" or "passed" means."""
+    """A waiver narrows what "equal" or "passed" means."""
 
-    #: ``tolerance``, ``filter``, ``window``, ``excluded_column`` or ``allowance``.
     kind: str
+    """It is ``tolerance``, ``filter`` (for ``where``), ``window`` (for ``event_time``), ``excluded_column`` (also for
+    one that only B has), or ``allowance`` (for ``max_difference_percent``, a lenient ``fail_on``, and ``allow``)."""
     column_name: str | None
     detail: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class CompareResult(Result):
-    """The answer of :func:`compare`. Whatever was not computed is None."""
+    """``compare`` returns this. Whatever was not computed is null."""
 
     kind = "compare"
-    cuts = CUTS
 
     equal: bool | None
-    inconclusive: tuple[Doubt, ...] = ()
+    """It says whether the compared data agree. It is null if no difference was found but that proves nothing."""
+    inconclusive: tuple[Inconclusive, ...] = ()
+    """If it is not empty, the check fails. Differences that were found stand."""
     waivers: tuple[Waiver, ...] = ()
-    #: A sentence for each place where the role could not look for policies.
     unchecked: tuple[str, ...] = ()
-    #: Whether both sides are one relation or query.
+    """Each sentence names a place where the role could not look for policies."""
     same_source: bool = False
+    """It is true if both sides are one table or query."""
     a: SideName
     b: SideName
     depth: str
     fail_on: str
     emojis: bool
-    #: Column names, or one SQL expression.
     primary_key: tuple[str, ...] | None
-    #: ``argument``, or from a manifest ``constraint``, ``unique_key`` or ``test``.
+    """It lists the key's columns, or its one SQL expression."""
     primary_key_source: str | None
+    """It is ``argument``, or from a manifest ``constraint``, ``unique_key`` or ``test``."""
     where: str | None
+    """It is the filter on one line, cut to 1,000 characters, or ``***`` if any column is masked."""
     tolerance: Mapping[str, float | Mapping[str, float]]
     max_difference_percent: float
     difference_percent: float | None = None
+    """This share of the keys counts against ``max_difference_percent``."""
     row_counts: PerSide | None = None
+    """It counts the rows that were compared."""
     rows: RowStatuses | None = None
     repeated_keys: RepeatedKeys | None = None
-    #: Rows with a NULL in any part of the key.
     null_keys: PerSide | None = None
-    window: Window | None = None
+    """It counts the rows with a NULL in any part of the key."""
+    window: EventTimeWindow | None = None
     schema: tuple[SchemaEntry, ...]
     columns: tuple[ColumnResult, ...] | None = None
     samples: Mapping[str, tuple[Sample, ...]] | None = None
-    details: Details | None = None
+    """It has a list for each status of ``rows``. A value that JSON cannot hold exactly, such as a decimal, is text."""
+    details: DetailsLocation | None = None
 
-    @property
-    def summary(self) -> str:
-        return summarise(as_plain(self))
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        """Open a stored result. The first release stored no waivers, so they are worked out from its arguments."""
+        result = super().from_dict(stored)
+        return result if "waivers" in stored else replace(result, waivers=tuple(waivers_of(result)))
 
     @property
     def has_findings(self) -> bool:
         return self.equal is False or bool(self.inconclusive)
 
     @property
-    def datasets(self) -> tuple[tuple[Relation, ...], tuple[Relation, ...]]:
-        """The relations that were read, and those that were written."""
+    def datasets(self) -> tuple[list[Relation], list[Relation]]:
         return _relations(self.a, self.b), _relations(self.details)
 
+    def with_few_samples(self, most: int = 3) -> Self:
+        samples = self.samples and {status: each[:most] for status, each in self.samples.items()}
+        return replace(self, samples=samples)
 
-def _relations(*named: Any) -> tuple[Relation, ...]:
-    return tuple(Relation(each.database, each.schema, each.name) for each in named if each and each.name)
+    def without_value_buckets(self) -> Self:
+        return replace(self, columns=self.columns and tuple(replace(each, values=None) for each in self.columns))
+
+    def with_changed_schema_only(self) -> Self:
+        return replace(self, schema=tuple(entry for entry in self.schema if not entry.type_match))
+
+    def with_differing_columns_only(self) -> Self:
+        return replace(self, columns=self.columns and tuple(each for each in self.columns if each.has_difference))
+
+    def with_few_columns(self) -> Self:
+        worst = self.columns and tuple(sorted(self.columns, key=lambda each: -each.conflicting_values)[:_FEW_COLUMNS])
+        return replace(self, columns=worst, schema=self.schema[:_FEW_COLUMNS], waivers=_few_waivers(self.waivers))
+
+    cuts = (
+        Cut("all but 3 samples of each status", with_few_samples),
+        Cut("the samples", lambda result: result.with_few_samples(0)),
+        Cut("each column's values", without_value_buckets),
+        Cut("the schema of columns whose types match", with_changed_schema_only),
+        Cut("the counts of columns without a difference", with_differing_columns_only),
+        Cut(f"all but {_FEW_COLUMNS} columns", with_few_columns),
+    )
+
+
+def waivers_of(result: CompareResult) -> Iterator[Waiver]:
+    """Yield the waivers that follow from a result's other fields, which are all but those of ``allow``."""
+    for column, bound in result.tolerance.items():
+        within = f"{100 * bound['relative']:g}%" if isinstance(bound, Mapping) else f"{bound:g}"
+        yield Waiver("tolerance", column, f"{column} within {within}")
+    if result.where:
+        yield Waiver("filter", None, f"only rows where {result.where}")
+    if window := result.window:
+        rows = f"{plural(window.left_out.a, 'row')} of A and {plural(window.left_out.b, 'row')} of B"
+        yield Waiver("window", window.column, f"{rows} left out by the window on {window.column}")
+    for entry in result.schema:
+        if entry.excluded or not entry.in_a:
+            why = "" if entry.excluded else " (only in B)"
+            yield Waiver("excluded_column", entry.column_name, f"{entry.column_name}{why} left out")
+    if share := result.max_difference_percent:
+        yield Waiver("allowance", None, f"up to {share:g}% of the keys may differ")
+    if result.fail_on == "never":
+        yield Waiver("allowance", None, "nothing fails the check")
+    elif result.fail_on == "conflicting_values" and result.primary_key:
+        yield Waiver("allowance", None, "rows may be added and removed")
+
+
+def _few_waivers(waivers: tuple[Waiver, ...]) -> tuple[Waiver, ...]:
+    """Keep the first waivers on columns, count the rest of them, and keep all others."""
+    on_columns = [waiver for waiver in waivers if waiver.kind in COLUMN_WAIVERS]
+    if not (rest := Counter(waiver.kind for waiver in on_columns[_FEW_COLUMNS:])):
+        return waivers
+    counted = [Waiver(kind, None, f"{plural(n, 'more column')} {COLUMN_WAIVERS[kind]}") for kind, n in rest.items()]
+    return (*(each for each in waivers if each.kind not in COLUMN_WAIVERS), *on_columns[:_FEW_COLUMNS], *counted)
+
+
+def _relations(*named: Any) -> list[Relation]:
+    return [Relation(each.database, each.schema, each.name) for each in named if each and each.name]
+
+
+# TEMPORARY: the old names, until their importers have moved.
+def __getattr__(name):  # noqa
+    from importlib import import_module
+
+    moved = {
+        "Change": ("results.compare_findings", "ValueChange"),
+        "Window": ("results.compare", "EventTimeWindow"),
+        "Details": ("results.compare", "DetailsLocation"),
+        "Doubt": ("results.compare", "Inconclusive"),
+        "Value": ("results.compare_findings", "Value"),
+        "PerSide": ("results.compare_findings", "PerSide"),
+        "SchemaEntry": ("results.compare_findings", "SchemaEntry"),
+        "RowStatuses": ("results.compare_findings", "RowStatuses"),
+        "RepeatedKeys": ("results.compare_findings", "RepeatedKeys"),
+        "Share": ("results.compare_findings", "Share"),
+        "ValueBuckets": ("results.compare_findings", "ValueBuckets"),
+        "ColumnResult": ("results.compare_findings", "ColumnResult"),
+        "Sample": ("results.compare_findings", "Sample"),
+        "RowSample": ("results.compare_findings", "RowSample"),
+        "ModifiedSample": ("results.compare_findings", "ModifiedSample"),
+        "RepeatedSample": ("results.compare_findings", "RepeatedSample"),
+    }
+    if name not in moved:
+        raise AttributeError(name)
+    return getattr(import_module("airflow_dbt_audit." + moved[name][0]), moved[name][1])

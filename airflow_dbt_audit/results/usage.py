@@ -1,21 +1,18 @@
-"""What the usage jobs return."""
+"""A usage check returns a verdict on each model and column, and what is safe to retire."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Self
 
 from airflow_dbt_audit.core.tables import Relation
-from airflow_dbt_audit.reports import usage as wording
-from airflow_dbt_audit.results.base import Cut, Result, as_plain
-from airflow_dbt_audit.usage.verdicts.retirement import Retirement
-
-_USERS_KEPT = 10
+from airflow_dbt_audit.results.base import ABSENT, Absent, Cut, Result
+from airflow_dbt_audit.results.query_log import LogSummary
 
 
 class Verdict(StrEnum):
-    """In the order in which they are tried."""
+    """The verdicts are tried in this order."""
 
     USED = "used"
     NEEDED = "needed"
@@ -26,176 +23,187 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class ColumnUsage:
-    """How much one column was read."""
+    """It says how much one column was read."""
 
     column_name: str
     verdict: Verdict
-    #: None where there is no more to say than the counts do.
-    reason: str | None
-    needed_by: tuple[str, ...]
+    reason: str | Absent | None = ABSENT
+    """It is null where the counts say all. A result that was cut may lack this key and ``last_queried_at``."""
+    needed_by: tuple[str, ...] = ()
+    """It says what depends on the column, if the verdict is ``needed``."""
     named: int
+    """So many user queries refer to the column, in any clause."""
     star: int
-    last_queried_at: datetime | None
+    """So many user queries read it only through a ``*``."""
+    last_queried_at: datetime | Absent | None = ABSENT
+
+    def without_detail(self) -> Self:
+        return replace(self, reason=ABSENT, last_queried_at=ABSENT, needed_by=self.needed_by[:1])
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelUsage:
-    """How much one model was read."""
+    """It says how much one model was read."""
 
     relation: str
+    """It is the name as you would type it. The next three keys are its parts as the catalog stores them."""
     database: str
     schema: str
     name: str
     unique_id: str | None
+    """It names the dbt node, if a manifest has one."""
     kind: str
+    """It is ``table``, ``view`` or the like."""
     verdict: Verdict
     reason: str
-    #: What depends on it, if the verdict is ``needed``.
-    needed_by: tuple[str, ...]
-    #: Direct ones and those through views.
+    needed_by: tuple[str, ...] = ()
+    """It says what depends on the model, such as ``exposure Sales``, if the verdict is ``needed``."""
     user_queries: int
-    #: Those among them that reached the model only through views.
+    """It counts people's queries in the window, direct or through views."""
     indirect_queries: int
+    """So many of them reached the model only through views."""
     other_reads: int
+    """It counts the loads and exports in the window that are not dbt's."""
     users: tuple[str, ...]
+    """These users sent the queries."""
     user_count: int
     last_queried_at: datetime | None
-    #: None also where no verdict depends on it, since it is then not looked for.
+    """It is the time of the last user query, also before the window."""
     first_seen_at: datetime | None
+    """It is the earliest evidence of the model, or null if there is none or no verdict depends on it."""
     queries_by_day: Mapping[str, int]
+    """It has the days, in UTC, that had any queries."""
     size_bytes: int | None
+    """It is null where the catalog does not tell."""
     columns: tuple[ColumnUsage, ...]
+    """It has the columns that were asked for."""
+    column_verdicts: Mapping[str, tuple[str, ...]] | Absent = ABSENT
+    """It names the columns by verdict. Only a result whose ``columns`` were cut has this key."""
+
+    @property
+    def column_names(self) -> Mapping[str, tuple[str, ...]]:
+        """Return the columns' names by verdict, whether the result was cut or not."""
+        verdicts = dict.fromkeys(column.verdict for column in self.columns)
+        return self.column_verdicts or {
+            verdict: tuple(each.column_name for each in self.columns if each.verdict == verdict) for verdict in verdicts
+        }
+
+    def without_column_detail(self) -> Self:
+        return replace(self, columns=tuple(column.without_detail() for column in self.columns))
+
+    def with_column_verdicts_only(self) -> Self:
+        return replace(self, columns=(), column_verdicts=self.column_names)
 
 
 @dataclass(frozen=True)
-class Window:
-    """The time that was looked at, bounds included."""
+class UsageWindow:
+    """This time was looked at, bounds included."""
 
     start: datetime
     end: datetime
 
 
 @dataclass(frozen=True)
-class Gap:
-    """A time for which the log may lack queries."""
+class RetirementCandidate:
+    """Nobody reads this model, and nothing needs it."""
 
-    start: datetime
-    end: datetime
+    model: str
+    unique_id: str
+    relation: str
+    size_bytes: int | None
+    remove_with: tuple[str, ...] = ()
+    """These ephemeral models, unit tests and singular tests have to be deleted with it."""
+
+
+@dataclass(frozen=True)
+class KeptModel:
+    """This model was checked and must stay."""
+
+    model: str
+    unique_id: str
+    relation: str
+    kept_by: tuple[str, ...]
+    """Each is ``used``, ``unknown`` or ``too_new`` (what people's queries say), ``other_reads`` (a load or export),
+    ``exposure``, ``descendant`` (a model that is kept or was not checked), ``view`` (another view, or a function),
+    ``server`` (a foreign key, trigger, policy or the like), ``dependant`` (a test, hook, analysis, the semantic layer
+    or the like) or ``public`` (other dbt projects may read it)."""
     reason: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class LogSummary:
-    """What the verdicts rest on."""
+@dataclass(frozen=True)
+class Retirement:
+    """It sorts the checked models into those that may go and those that may not."""
 
-    source: str
-    start: datetime | None
-    end: datetime | None
-    covers_window: bool
-    gaps: tuple[Gap, ...]
-    queries_read: int
-    queries_excluded: int
-    queries_not_understood: int
-    projects: tuple[str, ...]
-    regions: tuple[str, ...]
-    #: What the evidence cannot show, or could only with a further grant.
-    blind_spots: tuple[str, ...]
+    candidates: tuple[RetirementCandidate, ...]
+    """They are in the order in which to drop them, each before all that it reads."""
+    size_bytes: int | None
+    """It is the sum of the candidates' sizes, as far as the catalog has them."""
+    kept: tuple[KeptModel, ...]
 
 
-def _drop_column_detail(result: dict[str, Any]) -> None:
-    for model in result["models"]:
-        for column in model["columns"]:
-            del column["reason"], column["last_queried_at"]
-            del column["needed_by"][1:]
-
-
-def _drop_days(result: dict[str, Any]) -> None:
-    for model in result["models"]:
-        model["queries_by_day"] = {}
-
-
-def _drop_users(result: dict[str, Any]) -> None:
-    for model in result["models"]:
-        del model["users"][_USERS_KEPT:]
-
-
-def _drop_reasons(result: dict[str, Any]) -> None:
-    kept = result["retirement"]["kept"] if result["retirement"] else []
-    for item in (*result["models"], *kept):
-        item["reason"] = ""
-    for model in result["models"]:
-        del model["needed_by"][1:]
-
-
-def _fold_columns(result: dict[str, Any]) -> None:
-    for model in result["models"]:
-        model["column_verdicts"] = {}
-        for column in model["columns"]:
-            model["column_verdicts"].setdefault(column["verdict"], []).append(column["column_name"])
-        model["columns"] = []
+def _cut_models(what: str, cut: Callable[[ModelUsage], ModelUsage]) -> Cut:
+    return Cut(what, lambda result: replace(result, models=tuple(map(cut, result.models))))
 
 
 @dataclass(frozen=True, kw_only=True)
 class UsageResult(Result):
-    """The verdicts of ``check_usage``."""
+    """``check_usage`` returns this."""
 
     kind = "usage"
-    cuts = (
-        Cut("the columns' reasons, last reads, and all but one of needed_by", _drop_column_detail),
-        Cut("queries_by_day", _drop_days),
-        Cut(f"all but {_USERS_KEPT} users of each model", _drop_users),
-        Cut("the columns' counts (their verdicts are in column_verdicts)", _fold_columns),
-        Cut("the models' reasons, and all but one of needed_by", _drop_reasons),
-    )
 
-    window: Window
+    window: UsageWindow
     threshold: int
     count_star: bool
-    direct_only: bool
+    """It says whether a read through ``*`` counted."""
+    direct_only: bool = True
+    """It is true if only people's own queries counted, as in every result of the first release."""
     fail_on: str
     fail_on_unknown: bool
-    #: Models, and columns, by verdict.
     counts: Mapping[str, int]
+    """It counts the models by verdict."""
     column_counts: Mapping[str, int]
+    """It counts the columns by verdict."""
     models: tuple[ModelUsage, ...]
     log: LogSummary
     retirement: Retirement | None
-
-    @property
-    def summary(self) -> str:
-        return wording.usage_summary(as_plain(self))
+    """It is null without a manifest."""
 
     @property
     def has_findings(self) -> bool:
-        """Something is unused, or could not be judged."""
         findings = (Verdict.UNUSED, Verdict.UNKNOWN)
         return any(counts[verdict] for counts in (self.counts, self.column_counts) for verdict in findings)
 
     @property
     def datasets(self) -> tuple[list[Relation], list[Relation]]:
-        """What was checked and what was written, for lineage."""
         return [Relation(model.database, model.schema, model.name) for model in self.models], []
 
+    def without_reasons(self) -> Self:
+        models = tuple(replace(model, reason="", needed_by=model.needed_by[:1]) for model in self.models)
+        if plan := self.retirement:
+            plan = replace(plan, kept=tuple(replace(model, reason="") for model in plan.kept))
+        return replace(self, models=models, retirement=plan)
 
-@dataclass(frozen=True, kw_only=True)
-class SnapshotResult(Result):
-    """What ``snapshot_query_log`` stored."""
+    cuts = (
+        _cut_models("the columns' reasons, last reads, and all but one of needed_by", ModelUsage.without_column_detail),
+        _cut_models("queries_by_day", lambda model: replace(model, queries_by_day={})),
+        _cut_models("all but 10 users of each model", lambda model: replace(model, users=model.users[:10])),
+        _cut_models(
+            "the columns' counts (their verdicts are in column_verdicts)", ModelUsage.with_column_verdicts_only
+        ),
+        Cut("the models' reasons, and all but one of needed_by", without_reasons),
+    )
 
-    kind = "query_log_snapshot"
 
-    log_table: str
-    snapshot_at: datetime
-    #: None for the first snapshot, whose calls cannot be dated.
-    previous_at: datetime | None
-    #: The statements that ran since then, and how often.
-    statements: int
-    calls: int
-    gaps: tuple[Gap, ...]
+# TEMPORARY: the old names, until their importers have moved.
+def __getattr__(name):  # noqa
+    from importlib import import_module
 
-    @property
-    def summary(self) -> str:
-        return wording.snapshot_summary(as_plain(self))
-
-    @property
-    def has_findings(self) -> bool:
-        return bool(self.gaps)
+    moved = {
+        "Window": ("results.usage", "UsageWindow"),
+        "Gap": ("results.query_log", "Gap"),
+        "LogSummary": ("results.query_log", "LogSummary"),
+        "SnapshotResult": ("results.query_log", "SnapshotResult"),
+    }
+    if name not in moved:
+        raise AttributeError(name)
+    return getattr(import_module("airflow_dbt_audit." + moved[name][0]), moved[name][1])
