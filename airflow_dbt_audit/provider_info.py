@@ -7,7 +7,7 @@ from airflow_dbt_audit.versions import has_duckdb_provider
 _NAME = "dbt audit"
 _DUCKDB = {
     "connection-type": "duckdb",
-    "hook-class-name": "airflow_dbt_audit.warehouses.duckdb.connection.DuckDBConnectionHook",
+    "hook-class-name": "airflow_dbt_audit.warehouses.duckdb.hook.DuckDBConnectionHook",
 }
 
 

@@ -1,9 +1,10 @@
-"""All that differs between the library versions that we support. Each entry names the version that ends it.
+"""This module holds all that differs between the library versions that we support, each with the version that ends it.
 
 Airflow's names are imported from here, since the common-compat provider that Airflow 2.11 and 3.0 pin has none of
-them. Importing this module imports no library.
+them. Airflow is loaded only when one of them is asked for.
 """
 
+from contextlib import suppress
 from functools import cache
 from importlib import import_module, metadata
 from importlib.util import find_spec
@@ -61,7 +62,7 @@ __all__ = [
     "conf",
 ]
 
-#: For each of Airflow's names: the release that moved it, its module since then, and its module before.
+#: Each of Airflow's names has here the release that moved it, its module since then, and its module before.
 _MOVED = {
     "BaseNotifier": ("3.0", "airflow.sdk", "airflow.notifications.basenotifier"),
     "BaseOperator": ("3.0", "airflow.sdk", "airflow.models.baseoperator"),
@@ -96,7 +97,7 @@ if not TYPE_CHECKING:  # A type checker would otherwise accept any name.
 
 @cache
 def at_least(package: str, version: str) -> bool:
-    """Whether the installed package is that release or a later one. Its pre-releases and vendors' builds count."""
+    """Tell whether the installed package is that release or a later one. Its pre-releases and vendors' builds count."""
     return Version(metadata.version(package)).release >= Version(version).release
 
 
@@ -106,7 +107,7 @@ def airflow_has_plugin_tabs() -> bool:
 
 
 def without_secrets(text: str) -> str:
-    """The text as Airflow would log it. Its masker moved in Airflow 3.0, and again in 3.1."""
+    """Return the text as Airflow would log it. Its masker moved in Airflow 3.0, and again in 3.1."""
     if at_least("apache-airflow", "3.1"):
         module = "airflow.sdk._shared.secrets_masker"
     elif at_least("apache-airflow", "3.0"):
@@ -117,14 +118,14 @@ def without_secrets(text: str) -> str:
 
 
 def secrets_backends() -> list[Any]:
-    """Where this process looks for connections. From Airflow 3.0, a worker has backends of its own."""
+    """Tell where this process looks for connections. From Airflow 3.0, a worker has backends of its own."""
     if at_least("apache-airflow", "3.0"):
         return import_module("airflow.sdk.execution_time.supervisor").ensure_secrets_backend_loaded()
     return import_module("airflow.configuration").ensure_secrets_loaded()
 
 
 def task_states(task_instance: Any, task_id: str) -> dict[int, str | None]:
-    """The states of a task in the same run, by map index. From Airflow 3.0, a task may not read the database."""
+    """Return the states of a task in the same run, by map index. From Airflow 3.0, no task may read the database."""
     if not at_least("apache-airflow", "3.0"):
         instances = task_instance.get_dagrun().get_task_instances()
         return {each.map_index: each.state for each in instances if each.task_id == task_id}
@@ -142,14 +143,42 @@ def has_duckdb_provider() -> bool:
     return find_spec("airflow.providers.duckdb") is not None
 
 
-def postgres_driver() -> tuple[Any, dict[str, Any]]:
-    """The driver that the Postgres provider picks, and the cursor arguments that make it give rows as tuples.
+def duckdb_provider_hook() -> Any:
+    """Return the DuckDB provider's hook class, or None without the provider."""
+    return import_module("airflow.providers.duckdb.hooks.duckdb").DuckDBHook if has_duckdb_provider() else None
 
-    The provider takes psycopg 3 from its version 6.3, and only beside SQLAlchemy 2, which comes with Airflow 3.2.
+
+def postgres_drivers() -> list[Any]:
+    """Return those of psycopg 2 and 3 that can be imported.
+
+    The Postgres provider takes psycopg 3 from its version 6.3, and only beside SQLAlchemy 2, which Airflow 3.2 brings.
     """
-    if getattr(import_module("airflow.providers.postgres.hooks.postgres"), "USE_PSYCOPG3", False):
-        return import_module("psycopg"), {"row_factory": import_module("psycopg.rows").tuple_row}
-    return import_module("psycopg2"), {"cursor_factory": import_module("psycopg2.extensions").cursor}
+    drivers = []
+    for name in ("psycopg2", "psycopg"):
+        with suppress(ImportError):
+            drivers.append(import_module(name))
+    return drivers or [import_module("psycopg2")]
+
+
+def postgres_cursor(connection: Any) -> Any:
+    """Return a cursor that gives tuples whatever the connection asks for, and never prepares a statement.
+
+    A prepared statement fails once its table changes shape, and a pooler may not keep it. Only psycopg 3 prepares.
+    """
+    if not hasattr(connection, "prepare_threshold"):
+        return connection.cursor(cursor_factory=import_module("psycopg2.extensions").cursor)
+    connection.prepare_threshold = None
+    return connection.cursor(row_factory=import_module("psycopg.rows").tuple_row)
+
+
+def postgres_copy_out(cursor: Any, copy: str, file: Any) -> None:
+    """Write each row of a ``COPY ... TO STDOUT`` to the file. psycopg 3 replaced ``copy_expert``."""
+    if hasattr(cursor, "copy_expert"):
+        cursor.copy_expert(copy, file)
+        return
+    with cursor.copy(copy) as rows:
+        for row in rows:
+            file.write(row)
 
 
 def postgres_checks_client(server_version: int) -> bool:
@@ -158,7 +187,7 @@ def postgres_checks_client(server_version: int) -> bool:
 
 
 def duckdb_arrow_reader(relation: Any, rows: int) -> "pa.RecordBatchReader":
-    """A DuckDB relation's rows in batches. DuckDB 1.5 renamed the method."""
+    """Read a DuckDB relation's rows in batches. DuckDB 1.5 renamed the method."""
     return (relation.to_arrow_reader if at_least("duckdb", "1.5") else relation.fetch_arrow_reader)(rows)
 
 
@@ -188,7 +217,7 @@ def sqlglot_limits_nodes() -> bool:
 
 
 def dynamic_name(node: Any) -> Any:
-    """The x of ``IDENTIFIER(x)``, or None. sqlglot 30.0 parses it as any function, and 30.22 as a node of its own."""
+    """Return the x of ``IDENTIFIER(x)``, or None. sqlglot 30.0 parses it as a function, and 30.22 as its own node."""
     key = getattr(node, "key", None)
     if key == "anonymous":
         return node.expressions[0] if node.name.lower() == "identifier" and node.expressions else None

@@ -1,72 +1,46 @@
-"""One hook per warehouse, over the official provider's hook. All I/O with warehouses happens here."""
+"""Make a warehouse's client. Airflow is loaded only when an Airflow connection is asked for."""
 
-import inspect
-from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 from airflow_dbt_audit.core.arguments import text
+from airflow_dbt_audit.core.warehouse_plugins import WarehousePlugin, installed_plugins, load_plugin
 from airflow_dbt_audit.errors import InputError
-from airflow_dbt_audit.hooks.base import AuditHook
-from airflow_dbt_audit.hooks.connections import get_connection
+from airflow_dbt_audit.warehouse.client import Warehouse as AuditHook
+from airflow_dbt_audit.warehouse.login import Login
 
 __all__ = ["AuditHook", "get_audit_hook"]
 
 
-class _Adapter(NamedTuple):
-    module: str
-    hook: str
-    extra: str | None
-
-
-_BIGQUERY = _Adapter("bigquery", "BigQueryAuditHook", "google")
-_BY_CONNECTION_TYPE = {
-    "postgres": _Adapter("postgres", "PostgresAuditHook", "postgres"),
-    "snowflake": _Adapter("snowflake", "SnowflakeAuditHook", "snowflake"),
-    "google_cloud_platform": _BIGQUERY,
-    "gcpbigquery": _BIGQUERY,
-    "duckdb": _Adapter("duckdb", "DuckDBAuditHook", None),
-}
-
-
 def get_audit_hook(conn_id: str, **hook_params: Any) -> AuditHook:
-    """The hook for an Airflow connection, chosen by the connection's type.
+    """Return the hook for an Airflow connection. Call it in the task's own thread; any thread may then use the hook.
 
-    :param hook_params: ``warehouse`` and ``role`` on Snowflake; ``location`` and ``maximum_bytes_billed`` on
-        BigQuery; ``lock_timeout`` on DuckDB and Postgres; ``statement_timeout`` on all.
+    :param hook_params: ``statement_timeout``, and the parameters of the connection's warehouse.
     """
-    hook_class = _hook_class(_adapter(text("conn_id", conn_id).strip()))
-    accepted = list(inspect.signature(hook_class).parameters)[1:]
-    if unknown := sorted(set(hook_params) - set(accepted)):
+    from airflow_dbt_audit.hooks.connections import get_connection
+
+    conn_id = text("conn_id", conn_id).strip()
+    connection = get_connection(conn_id)
+    if (conn_type := str(connection.conn_type).lower()) not in installed_plugins():
         raise InputError(
-            f"A {hook_class.dialect.title} connection does not take {', '.join(unknown)}. "
-            f"It takes: {', '.join(accepted) or 'nothing further'}."
+            f"Connection {conn_id!r} has the type {connection.conn_type!r}. "
+            f"Use one of: {', '.join(installed_plugins())}."
         )
-    return hook_class(conn_id.strip(), **hook_params)
+    plugin = load_plugin(conn_type)
+    return _make_hook(plugin, plugin.load(plugin.airflow_login)(conn_id, connection), hook_params)
 
 
 def get_b_hook(conn_id: str, b_conn_id: str | None, b_hook_params: dict[str, Any]) -> AuditHook | None:
-    """The hook for a comparison's side B, or None where A's serves both sides and no row needs to travel."""
+    """Return the hook for a comparison's side B, or None where the arguments name A's."""
     # An id that a template left empty is refused: taken as A's, it could compare a table with itself.
     b_conn_id = conn_id if b_conn_id is None else text("b_conn_id", b_conn_id)
     return get_audit_hook(b_conn_id, **b_hook_params) if b_conn_id != conn_id or b_hook_params else None
 
 
-def _adapter(conn_id: str) -> _Adapter:
-    conn_type = get_connection(conn_id).conn_type
-    if (adapter := _BY_CONNECTION_TYPE.get(str(conn_type).lower())) is None:
+def _make_hook(plugin: WarehousePlugin, login: Login, hook_params: dict[str, Any]) -> AuditHook:
+    client = plugin.load(plugin.client)
+    if unknown := sorted(set(hook_params) - set(client.parameter_names())):
         raise InputError(
-            f"Connection {conn_id!r} has the type {conn_type!r}. Use one of: {', '.join(_BY_CONNECTION_TYPE)}."
+            f"A {client.dialect.title} connection does not take {', '.join(unknown)}. "
+            f"It takes: {', '.join(client.parameter_names())}."
         )
-    return adapter
-
-
-def _hook_class(adapter: _Adapter) -> type[AuditHook]:
-    # Imported only now: a warehouse's client is optional, and too slow to load while DAGs are parsed.
-    try:
-        return getattr(import_module(f"airflow_dbt_audit.warehouses.{adapter.module}.client"), adapter.hook)
-    except ImportError as error:
-        extra = f"[{adapter.extra}]" if adapter.extra else ""
-        raise InputError(
-            f"This connection needs a package that is missing ({error}). "
-            f'Run: pip install "airflow-provider-dbt-audit{extra}"'
-        ) from error
+    return client(login, **hook_params)

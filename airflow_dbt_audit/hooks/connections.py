@@ -9,7 +9,7 @@ from airflow_dbt_audit.versions import AirflowNotFoundException, BaseHook, secre
 
 
 def get_connection(conn_id: str) -> Any:
-    """An Airflow connection. Airflow says "not found" also of one that it failed to read, so we find out why."""
+    """Return an Airflow connection. Airflow says "not found" also of one that it failed to read, so we ask why."""
     try:
         return BaseHook.get_connection(conn_id)
     except AirflowNotFoundException:
@@ -17,7 +17,7 @@ def get_connection(conn_id: str) -> Any:
 
 
 def _why_not_found(conn_id: str) -> AuditError:
-    """Neither a URI nor JSON is ever quoted."""
+    """Return the error for a failed look-up. It never quotes a URI or JSON, which may hold a password."""
     variable = f"AIRFLOW_CONN_{conn_id.upper()}"
     if re.search(r"://|[{=]", conn_id):
         return InputError(
@@ -41,7 +41,7 @@ def _why_not_found(conn_id: str) -> AuditError:
 
 
 def _failure(backend: Any, conn_id: str) -> str | None:
-    """Ask a backend again, without the loop in which Airflow swallows its errors. None if it lacks the connection."""
+    """Ask a backend again, without the loop in which Airflow swallows its errors. None means a true miss."""
     # A shell may have no Airflow database at all, and no task runs while that database is down.
     if type(backend).__name__ == "MetastoreBackend":
         return None

@@ -1,1 +1,1 @@
-"""What the jobs share on top of a connection: its protocol, name resolution and our own tables."""
+"""The jobs share these on top of any warehouse: the base client and dialect, name resolution and our own tables."""

@@ -8,7 +8,7 @@ from airflow_dbt_audit.core.names import Name, Part, nearest
 from airflow_dbt_audit.core.shards import sharded_tables
 from airflow_dbt_audit.core.tables import Namespace, Relation, Table
 from airflow_dbt_audit.errors import AccessDeniedError, InputError, WarehouseError
-from airflow_dbt_audit.warehouse.protocol import Warehouse
+from airflow_dbt_audit.warehouse.client import Warehouse
 from airflow_dbt_audit.warehouse.view_columns import described
 
 #: Past this many names it is cheaper to read whole schemas than to filter them.

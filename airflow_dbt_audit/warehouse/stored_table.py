@@ -11,9 +11,9 @@ from sqlglot import exp
 
 from airflow_dbt_audit.core.tables import Column, Relation, Table
 from airflow_dbt_audit.core.types import MOMENTS, NUMBERS, ColumnType, Kind
-from airflow_dbt_audit.errors import AccessDeniedError, InputError, WarehouseError
+from airflow_dbt_audit.errors import AccessDeniedError, Cause, InputError, WarehouseError
 from airflow_dbt_audit.warehouse.catalog import Catalog
-from airflow_dbt_audit.warehouse.protocol import Row
+from airflow_dbt_audit.warehouse.client import Row
 
 
 @dataclass(frozen=True)
@@ -168,8 +168,10 @@ class StoredTable:
                 return
             if isinstance(error, AccessDeniedError):
                 raise AccessDeniedError(
-                    f"{error} (To set up the {self.shape.purpose} {self.label}, the role must be allowed to create "
-                    "tables in that schema, and own the table if it exists.)"
+                    f"{error.reason} (To set up the {self.shape.purpose} {self.label}, the role must be allowed to "
+                    "create tables in that schema, and own the table if it exists.)",
+                    connection=error.connection,
+                    cause=Cause.CANNOT_CREATE_TABLE,
                 ) from error
             raise
 

@@ -1,6 +1,5 @@
 """Ask the warehouse what a view returns now, since a catalog may only remember what it returned at first."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
@@ -8,7 +7,7 @@ from dataclasses import replace
 from airflow_dbt_audit.core.tables import Column, Relation, Table, Unreadable
 from airflow_dbt_audit.core.types import ColumnType, Kind
 from airflow_dbt_audit.errors import AccessDeniedError, ConnectionLostError, WarehouseError
-from airflow_dbt_audit.warehouse.protocol import Warehouse
+from airflow_dbt_audit.warehouse.client import Warehouse
 
 # The filter may satisfy a table beneath that requires one on its partitions.
 _ALL_COLUMNS = "SELECT * FROM {table} AS v WHERE FALSE"
@@ -48,14 +47,13 @@ def _tried(warehouse: Warehouse, table: Table, read: Callable[[Warehouse, Table]
     try:
         with warehouse.in_region(warehouse.region(*table.relation[:2])), warehouse.tentatively():
             return read(warehouse, table)
+    except ConnectionLostError:
+        raise
     except WarehouseError as error:
-        if isinstance(error, ConnectionLostError):
-            raise
         # This raises if the fault lies with the session, as after a cancel, and not with the table.
         warehouse.describe("SELECT 1 AS one")
-        reason = str(error).partition("): ")[2] or str(error)
-        is_own = any(re.search(pattern, reason) for pattern in warehouse.dialect.catalog.session_faults)
-        return replace(table, unreadable=Unreadable(reason, denied=is_own or isinstance(error, AccessDeniedError)))
+        is_denied = error.is_session_specific or isinstance(error, AccessDeniedError)
+        return replace(table, unreadable=Unreadable(error.reason, denied=is_denied))
 
 
 def _described(warehouse: Warehouse, table: Table) -> Table:

@@ -56,7 +56,7 @@ def striking(hook, place, strike):
             strike()
 
     def struck_fetch(sql):
-        if hook._in_transaction:
+        if hook.in_transaction:
             return fetch(sql)
         alone.append(sql)
         try:

@@ -91,5 +91,5 @@ def test_a_worker_that_dies_under_the_lock_releases_it(postgres_warehouse, poole
     with hook.exclusive(Relation("d", "s", "t")):
         hook.fetch("SELECT 1")
         assert postgres_warehouse.rows(LOCKS) == [(1,)]
-        hook._client.close()
+        hook._session.connection.close()
         wait_until(lambda: postgres_warehouse.rows(LOCKS) == [(0,)])

@@ -8,13 +8,14 @@ import pytest
 from airflow_dbt_audit.compare import compare
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.errors import ConnectionLostError, WarehouseError
-from airflow_dbt_audit.hooks import base, get_audit_hook
+from airflow_dbt_audit.hooks import get_audit_hook
+from airflow_dbt_audit.warehouse import sessions
 
 
 @pytest.fixture
 def notices(monkeypatch, caplog):
-    monkeypatch.setattr(base, "_FIRST_NOTICE_SECONDS", 0)
-    caplog.set_level(logging.INFO, base.__name__)
+    monkeypatch.setattr(sessions, "_FIRST_NOTICE_SECONDS", 0)
+    caplog.set_level(logging.INFO, sessions.__name__)
     return caplog
 
 

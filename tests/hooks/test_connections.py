@@ -40,7 +40,7 @@ def test_a_connection_of_another_type_lists_the_supported_ones(monkeypatch):
 )
 def test_a_missing_extra_names_the_install_command(monkeypatch, conn_type, module, provider, extra):
     monkeypatch.setenv("AIRFLOW_CONN_BARE", f'{{"conn_type": "{conn_type}"}}')
-    monkeypatch.delitem(sys.modules, f"airflow_dbt_audit.warehouses.{module}.client", raising=False)
+    monkeypatch.delitem(sys.modules, f"airflow_dbt_audit.warehouses.{module}.hook", raising=False)
     monkeypatch.setitem(sys.modules, f"airflow.providers.{provider}", None)
     with pytest.raises(InputError, match=rf'pip install "airflow-provider-dbt-audit\[{extra}\]"'):
         get_audit_hook("bare")

@@ -11,7 +11,14 @@ from google.cloud.bigquery.job.base import _error_result_to_exception
 from airflow_dbt_audit.core.marks import TAG, marked
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.core.types import Kind
-from airflow_dbt_audit.errors import AccessDeniedError, ConnectionLostError, InputError, WarehouseError
+from airflow_dbt_audit.errors import (
+    AccessDeniedError,
+    ConnectionLostError,
+    InputError,
+    NotFoundError,
+    WarehouseError,
+    WriteConflictError,
+)
 from airflow_dbt_audit.hooks import get_audit_hook
 
 CONFLICT = "It failed. Transaction is aborted due to concurrent update against table p:d.t"
@@ -77,7 +84,8 @@ def test_maximum_bytes_billed_is_sent_even_if_a_template_made_it_text(bigquery):
         (job_error("rateLimitExceeded"), ConnectionLostError),
         (job_error("jobBackendError"), ConnectionLostError),
         (job_error("tableUnavailable"), ConnectionLostError),
-        (job_error("invalidQuery", CONFLICT), ConnectionLostError),
+        (job_error("invalidQuery", CONFLICT), WriteConflictError),
+        (job_error("notFound"), NotFoundError),
         (TimeoutError("It failed."), ConnectionLostError),
         (TransportError("It failed."), ConnectionLostError),
     ],

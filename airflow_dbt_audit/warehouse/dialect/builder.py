@@ -120,6 +120,13 @@ class SqlBuilder:
         return self.template(template, **slots).sql(dialect=self.name, comments=False, copy=False)
 
 
+class DialectPart:
+    """A part of a dialect builds the SQL for one purpose, such as reading the catalog."""
+
+    def __init__(self, builder: SqlBuilder) -> None:
+        self.builder = builder
+
+
 @lru_cache(maxsize=1024)
 def _parsed(template: str, dialect: str) -> exp.Expr:
     # Dialects disagree on placeholder syntax, but all of them parse a plain name anywhere that we need a slot.

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from airflow_dbt_audit.core.tables import Column, Relation, Table
 from airflow_dbt_audit.core.types import Kind
-from airflow_dbt_audit.warehouse.dialect.builder import SqlBuilder
+from airflow_dbt_audit.warehouse.dialect.builder import DialectPart
 from airflow_dbt_audit.warehouse.dialect.type_parser import TypeParser
 
 
@@ -54,7 +54,7 @@ class Reader(Protocol):
     def describe(self, query: str) -> list[Column]: ...
 
 
-class CatalogSql(ABC):
+class CatalogSql(DialectPart, ABC):
     """Bulk reads of the catalog: per schema or per batch of schemas, never per table."""
 
     #: Whether the catalog leaves out tables that the role has no grant on, so that they look dropped.
@@ -63,13 +63,8 @@ class CatalogSql(ABC):
     stale_columns: ClassVar[frozenset[str]] = frozenset()
     #: Those, and the kinds of which only the listed types can be out of date.
     stale_types: ClassVar[frozenset[str]] = frozenset()
-    #: Patterns of the errors, beside a denied grant, after which another session may still be able to read a table.
-    session_faults: ClassVar[tuple[str, ...]] = ()
     #: The kinds of type that the description of a query gives as some other type.
     undescribed_kinds: ClassVar[frozenset[Kind]] = frozenset()
-
-    def __init__(self, builder: SqlBuilder) -> None:
-        self.builder = builder
 
     @abstractmethod
     def columns(self, database: str, schemas: Sequence[str], tables: Sequence[str] | None) -> list[str]:

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 
 from airflow_dbt_audit.core.tables import Table
 from airflow_dbt_audit.core.types import Kind
-from airflow_dbt_audit.warehouse.dialect.builder import SqlBuilder
+from airflow_dbt_audit.warehouse.dialect.builder import DialectPart
 
 #: Where each table has to be tried, so many of a schema's are.
 TRIED_TABLES = 3
@@ -46,7 +46,7 @@ class Probe(NamedTuple):
     if_flagged: str
 
 
-class DoctorSql(ABC):
+class DoctorSql(DialectPart, ABC):
     """One warehouse's rights, probes and literals."""
 
     #: One row: the server's version, and the role. Either may be NULL.
@@ -56,9 +56,6 @@ class DoctorSql(ABC):
     #: Templates that make a ``{value}`` of text into a kind, where a cast does not. None if there is no such type.
     #: Binary is given in hex, an interval in hours, and an array or struct by one number that it is to hold.
     literals: ClassVar[Mapping[Kind, str | None]] = {}
-
-    def __init__(self, builder: SqlBuilder) -> None:
-        self.builder = builder
 
     def has(self, kind: Kind) -> bool:
         """Whether the warehouse has a type of this kind."""

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from airflow_dbt_audit.warehouse.dialect.builder import SqlBuilder
-
 
 class Policy(NamedTuple):
     """What stands between the connection's role and a table's rows or a column's values."""
@@ -29,10 +27,3 @@ class Policies(NamedTuple):
     found: Sequence[Policy] = ()
     #: A sentence for each place where the role could not look.
     unchecked: Sequence[str] = ()
-
-
-class PoliciesSql:
-    """How a warehouse that tells of its policies through SQL is asked for them."""
-
-    def __init__(self, builder: SqlBuilder) -> None:
-        self.builder = builder

@@ -1,52 +1,54 @@
-"""BigQuery, through the official hook's client: its DB-API side defaults to legacy SQL and pastes parameters."""
+"""The BigQuery client works with Google's own client, since the DB-API side of the official hook pastes parameters."""
 
-import json
+import logging
+import threading
+import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from copy import deepcopy
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from airflow.providers.google.cloud.hooks.bigquery import BigQueryHook
 from google.api_core import exceptions
 from google.auth.exceptions import GoogleAuthError, TransportError
 from google.cloud.bigquery import DatasetReference, QueryJobConfig
 from requests import RequestException
 
-from airflow_dbt_audit.core import arguments
+from airflow_dbt_audit.core.arguments import whole_number
 from airflow_dbt_audit.core.marks import TAG, marked
 from airflow_dbt_audit.core.tables import Column, Namespace
-from airflow_dbt_audit.errors import AccessDeniedError, ConnectionLostError, WarehouseError
-from airflow_dbt_audit.hooks.base import STATEMENT_TIMEOUT, AuditHook
+from airflow_dbt_audit.errors import (
+    AccessDeniedError,
+    ConnectionLostError,
+    NotFoundError,
+    WarehouseError,
+    WriteConflictError,
+)
+from airflow_dbt_audit.warehouse.client import Row, Warehouse
 from airflow_dbt_audit.warehouse.dialect.catalog import CatalogRow
 from airflow_dbt_audit.warehouse.dialect.policies import Policies
-from airflow_dbt_audit.warehouse.protocol import Row
+from airflow_dbt_audit.warehouse.dialect.storage import NewRows
+from airflow_dbt_audit.warehouse.sessions import Session
 from airflow_dbt_audit.warehouses.bigquery.catalog_api import Datasets, list_datasets, spelling, table_rows
 from airflow_dbt_audit.warehouses.bigquery.dialect import BigQueryDialect
 from airflow_dbt_audit.warehouses.bigquery.policies import PolicyRecord
 
+log = logging.getLogger(__name__)
+
 # https://cloud.google.com/bigquery/docs/error-messages
-_BUSY_REASONS = frozenset(
-    {
-        "backendError",
-        "internalError",
-        "jobBackendError",
-        "jobInternalError",
-        "jobRateLimitExceeded",
-        "rateLimitExceeded",
-        "tableUnavailable",
-    }
-)
-# Contention for a table has no reason of its own.
-_BUSY_MESSAGES = ("concurrent update", "Too many DML statements outstanding")
+_BUSY_REASONS = {
+    *("backendError", "internalError", "jobBackendError", "jobInternalError"),
+    *("jobRateLimitExceeded", "rateLimitExceeded", "tableUnavailable"),
+}
 _CANCEL_SECONDS = 5
 # By default the client waits for ever for the answer to a request. One that times out is tried again.
 _REQUEST_SECONDS = 120
 
 
 class _Rows:
-    """A job's result with the two cursor methods that the base hook needs."""
+    """This gives a job's result the two cursor methods that the base client needs."""
 
     def __init__(self, rows: Iterable[Any]) -> None:
         self._rows: Iterator[Row] = (tuple(row) for row in rows)
@@ -58,131 +60,162 @@ class _Rows:
         return list(islice(self._rows, size))
 
 
-class BigQueryAuditHook(AuditHook):
-    """BigQuery, over ``BigQueryHook``.
+@dataclass
+class _BigQuerySession(Session):
+    job_config: Any = None
+    last_job: Any = None
+    region: str | None = None
+    policies: PolicyRecord = field(default_factory=PolicyRecord)
 
-    :param location: where jobs run, such as ``EU``; by default the connection's, else that of the data.
-    :param maximum_bytes_billed: a statement that would bill more than this fails, free of charge.
-    """
 
-    dialect: BigQueryDialect = BigQueryDialect()
-    client_errors = (exceptions.GoogleAPIError, GoogleAuthError, RequestException, TimeoutError)
+class _ListedDatasets(threading.local):
+    """Each thread keeps its own last list, since another's whole list must not vouch for one with a gap."""
 
-    def __init__(
-        self,
-        conn_id: str,
-        *,
-        location: str | None = None,
-        maximum_bytes_billed: int | None = None,
-        statement_timeout: float = STATEMENT_TIMEOUT,
-    ) -> None:
-        super().__init__(conn_id, statement_timeout=statement_timeout)
-        self.location = location
-        self.maximum_bytes_billed = (
-            None
-            if maximum_bytes_billed is None
-            else arguments.whole_number("maximum_bytes_billed", maximum_bytes_billed, minimum=1)
-        )
-        self._config: Any = None
-        self._job: Any = None
-        self._region: str | None = None
-        self._datasets: dict[str, Datasets] = {}
+    def __init__(self) -> None:
+        self.by_project: dict[str, Datasets] = {}
+
+
+@dataclass(eq=False, kw_only=True)
+class BigQueryClient(Warehouse):
+    """This client runs each statement as a job of its own."""
+
+    #: Jobs run here, such as in ``EU``. By default it is the connection's location, or else that of the data.
+    location: str | None = None
+    #: A statement that would bill more than this fails, free of charge.
+    maximum_bytes_billed: int | None = None
+
+    dialect: ClassVar[BigQueryDialect] = BigQueryDialect()
+    driver_errors = (exceptions.GoogleAPIError, GoogleAuthError, RequestException, TimeoutError)
+    # Such a view serves the queries that it was made for, though not ours.
+    session_specific_errors = ("without a filter over column", "(?i)legacy SQL view")
+    session_class = _BigQuerySession
+    if TYPE_CHECKING:
+
+        @property
+        def _session(self) -> _BigQuerySession: ...
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.maximum_bytes_billed is not None:
+            self.maximum_bytes_billed = whole_number("maximum_bytes_billed", self.maximum_bytes_billed, minimum=1)
+        self._listed = _ListedDatasets()
 
     def _connect(self) -> Any:
-        self._policies = PolicyRecord()
-        official = BigQueryHook(gcp_conn_id=self.conn_id, use_legacy_sql=False)
-        self.location = self.location or official.location
-        self._config = QueryJobConfig.from_api_repr({"query": {}, **_object(official.api_resource_configs)})
-        self._config.labels = {**self._config.labels, **_object(official.labels), "app": TAG}
-        self._config.priority, self._config.use_legacy_sql = official.priority, False
+        config = deepcopy(self.login.settings.get("default_query_job_config")) or QueryJobConfig()
+        config.labels, config.use_legacy_sql = {**config.labels, "app": TAG}, False
         if self.maximum_bytes_billed is not None:
-            self._config.maximum_bytes_billed = self.maximum_bytes_billed
-        return official.get_client(project_id=official.project_id, location=self.location)
+            config.maximum_bytes_billed = self.maximum_bytes_billed
+        self._session.job_config = config
+        return self.login.connect(location=self.location or self.login.settings.get("location"))
 
     def _start(self, sql: str, *, dry_run: bool = False) -> Any:
-        config = deepcopy(self._config)
+        session, config = self._session, deepcopy(self._session.job_config)
         config.dry_run = dry_run
-        return self._client.query(sql, job_config=config, location=self._region, timeout=_REQUEST_SECONDS)
+        return session.connection.query(sql, job_config=config, location=session.region, timeout=_REQUEST_SECONDS)
 
     def _send(self, sql: str) -> Any:
-        self._job = self._start(sql)
-        rows = self._job.result(timeout=self.statement_timeout + _REQUEST_SECONDS)
-        self._policies.note(self._job)
+        job = self._session.last_job = self._start(sql)
+        rows = job.result(timeout=self.statement_timeout + _REQUEST_SECONDS)
+        self._session.policies.note(job)
         return _Rows(rows)
 
     def _interrupt(self) -> None:
-        if self._job is not None:
+        if self._session.last_job is not None:
             # By default the client would keep trying for ten minutes, and a killed task has seconds.
-            self._job.cancel(retry=None, timeout=_CANCEL_SECONDS)
+            self._session.last_job.cancel(retry=None, timeout=_CANCEL_SECONDS)
 
     def _translate(self, error: Exception) -> WarehouseError:
-        # The error's own text repeats the message, with the request's address. Its class is no guide either:
-        # the client takes every reason that it does not know for a fault of the server.
+        # The error's own text repeats the message, with the request's address.
         detail = next((item for item in getattr(error, "errors", ()) if isinstance(item, dict)), {})
-        reason, message = detail.get("reason"), detail.get("message") or str(error) or "the request timed out."
-        login_refused = isinstance(error, GoogleAuthError) and not (
-            isinstance(error, TransportError) or error.retryable
-        )
-        if login_refused or reason == "accessDenied" or isinstance(error, exceptions.Unauthorized):
-            return self._error(AccessDeniedError, message)
-        busy = reason in _BUSY_REASONS if reason else not isinstance(error, exceptions.ClientError)
-        contended = any(words in message for words in _BUSY_MESSAGES)
-        return self._error(ConnectionLostError if busy or contended else WarehouseError, message)
+        message = detail.get("message") or str(error) or "the request timed out."
+        return self._error(_error_kind(error, detail.get("reason"), message), message)
 
-    def write(self, statements: Iterable[str]) -> None:
-        # Jobs share no session, so a transaction has to be one script. An error in it rolls everything back.
-        if body := list(statements):
-            self.execute(";\n".join(["BEGIN TRANSACTION", *body, "COMMIT TRANSACTION"]))
+    def write(self, steps: Iterable[str | NewRows]) -> None:
+        # Jobs share no session, so a transaction has to be one script. An error in it rolls everything back:
+        # https://docs.cloud.google.com/bigquery/docs/transactions
+        storage, steps = self.dialect.storage, list(steps)
+        statements = list(storage.statements(steps))
+        with self.session(), ExitStack() as stack:
+            if sum(len(sql.encode()) for sql in statements) > storage.max_statement_bytes:
+                statements = [
+                    step if isinstance(step, str) else stack.enter_context(self._staged(step)) for step in steps
+                ]
+            self.execute(";\n".join(["BEGIN TRANSACTION", *statements, "COMMIT TRANSACTION"]))
 
-    def lineage_namespace(self) -> str:
-        return "bigquery"
+    @contextmanager
+    def _staged(self, new: NewRows) -> Iterator[str]:
+        """Put rows in a staging table, and yield the short statement that moves them to where they belong."""
+        dialect, storage = self.dialect, self.dialect.storage
+        staging = new.relation._replace(name=f"{new.relation.name[:200]}__staging_{uuid.uuid4().hex[:12]}")
+        self.execute(storage.create_staging_table(staging, new.columns))
+        try:
+            for sql in storage.statements([new._replace(relation=staging)]):
+                self.execute(sql)
+            columns = list(map(dialect.column, new.columns))
+            query = dialect.template("SELECT {columns} FROM {staging}", columns=columns, staging=staging)
+            yield storage.insert(new.relation, list(new.columns), query)
+        finally:
+            # It expires by itself, and a failure here must not hide the write's own outcome.
+            with suppress(WarehouseError):
+                self.execute(dialect.sql("DROP TABLE IF EXISTS {staging}", staging=staging))
 
     def describe(self, query: str) -> list[Column]:
         with self.session():
             fields = self._call(lambda: self._start(marked(query), dry_run=True).schema or ())
-        return [Column(field.name, self.dialect.parse_type(spelling(field))) for field in fields]
+        return [Column(each.name, self.dialect.parse_type(spelling(each))) for each in fields]
 
     def policies(self, query: str) -> Policies:
         with self.session():
-            return self._call(lambda: self._policies.find(self._client, self._start(marked(query), dry_run=True)))
+            session = self._session
+            dry_run = self._call(lambda: self._start(marked(query), dry_run=True))
+            return self._call(session.policies.find, session.connection, dry_run)
+
+    def identity(self, database: str) -> tuple[str, ...]:
+        return (database,)
 
     def namespace(self) -> Namespace:
         with self.session():
-            return Namespace(self._client.project)
+            return Namespace(self._session.connection.project)
+
+    def _datasets(self, project: str) -> Datasets:
+        return self._listed.by_project.get(project) or Datasets({}, [])
 
     def region(self, database: str, schema: str) -> str:
-        if database in self._datasets and (listed := self._datasets[database].regions.get(schema)):
+        if listed := self._datasets(database).regions.get(schema):
             return listed
         with self.session():
-            dataset = DatasetReference(database, schema)
-            return self._call(lambda: self._client.get_dataset(dataset, timeout=_REQUEST_SECONDS)).location.lower()
+            client, dataset = self._session.connection, DatasetReference(database, schema)
+            return self._call(lambda: client.get_dataset(dataset, timeout=_REQUEST_SECONDS)).location.lower()
 
     @contextmanager
     def in_region(self, region: str | None) -> Iterator[None]:
-        # Only the multi-regions are spelt in capitals.
-        before, self._region = self._region, region.upper() if region in ("us", "eu") else region
-        try:
-            yield
-        finally:
-            self._region = before
+        with self.session():
+            session = self._session
+            # Only the multi-regions are spelt in capitals.
+            before, session.region = session.region, region.upper() if region in ("us", "eu") else region
+            try:
+                yield
+            finally:
+                session.region = before
 
     def schemas(self, database: str) -> list[str]:
         # Unlike INFORMATION_SCHEMA.SCHEMATA, this is free and covers every region.
         with self.session():
-            self._datasets[database] = self._call(list_datasets, self._client, database, _REQUEST_SECONDS)
-        return list(self._datasets[database].regions)
+            datasets = self._call(list_datasets, self._session.connection, database, _REQUEST_SECONDS)
+        self._listed.by_project[database] = datasets
+        return list(datasets.regions)
 
     def require_all_schemas(self, database: str) -> None:
-        if database in self._datasets and (regions := self._datasets[database].unreachable):
+        if regions := self._datasets(database).unreachable:
             raise self._error(
                 ConnectionLostError,
                 f"the list of datasets in {database} left out {', '.join(regions)}, which did not answer. Try again.",
             )
 
     def _catalog_rows(self, database: str, schemas: Sequence[str], names: Sequence[str] | None) -> list[CatalogRow]:
-        if len(schemas) > 1 and database not in self._datasets:
+        if len(schemas) > 1 and database not in self._listed.by_project:
             self.schemas(database)
-        regions = self._datasets[database].regions if database in self._datasets else {}
+        regions = self._datasets(database).regions
         by_region: dict[str | None, list[str]] = defaultdict(list)
         for dataset in schemas:
             by_region[regions.get(dataset)].append(dataset)
@@ -190,7 +223,7 @@ class BigQueryAuditHook(AuditHook):
         # An external dataset has no rows in INFORMATION_SCHEMA, and gives no error either.
         # https://docs.cloud.google.com/bigquery/docs/spanner-external-datasets#limitations
         for dataset in sorted(set(schemas) - {row.schema for row in rows}):
-            rows += self._call(table_rows, self._client, database, dataset, names, _REQUEST_SECONDS)
+            rows += self._call(table_rows, self._session.connection, database, dataset, names, _REQUEST_SECONDS)
         return rows
 
     def _region_rows(
@@ -206,7 +239,7 @@ class BigQueryAuditHook(AuditHook):
                 except ConnectionLostError:
                     raise
                 except WarehouseError:
-                    self.log.info("Reading each dataset's catalog, since that of the region %s was refused.", region)
+                    log.info("Reading each dataset's catalog, since that of the region %s was refused.", region)
             return [
                 catalog.row(row)
                 for query in catalog.columns(project, datasets, names)
@@ -216,12 +249,21 @@ class BigQueryAuditHook(AuditHook):
     def _unless_dropped(self, query: str) -> list[Row]:
         try:
             return self.fetch(query)
-        except WarehouseError as error:
-            if type(error) is WarehouseError and "Not found: Dataset" in str(error):
-                return []
-            raise
+        except NotFoundError as error:
+            if "Not found: Dataset" not in error.reason:
+                raise
+            return []
 
 
-def _object(field: str | dict[str, Any]) -> dict[str, Any]:
-    """Airflow's connection form stores these fields as JSON text."""
-    return json.loads(field) if isinstance(field, str) else field
+def _error_kind(error: Exception, reason: str | None, message: str) -> type[WarehouseError]:
+    """The error's class is a poor guide, since the client takes every reason that it does not know for a fault."""
+    is_login_refused = isinstance(error, GoogleAuthError) and not (isinstance(error, TransportError) or error.retryable)
+    if is_login_refused or reason == "accessDenied" or isinstance(error, exceptions.Unauthorized):
+        return AccessDeniedError
+    # Contention for a table has no reason of its own.
+    if "concurrent update" in message:
+        return WriteConflictError
+    is_busy = reason in _BUSY_REASONS if reason else not isinstance(error, exceptions.ClientError)
+    if is_busy or "Too many DML statements outstanding" in message:
+        return ConnectionLostError
+    return NotFoundError if isinstance(error, exceptions.NotFound) or "Not found: " in message else WarehouseError

@@ -1,66 +1,70 @@
-"""DuckDB, the embedded warehouse."""
+"""The DuckDB client runs the engine inside our process."""
 
 import re
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import pyarrow as pa
 
-from airflow_dbt_audit.core import arguments
+from airflow_dbt_audit.core.arguments import duration
 from airflow_dbt_audit.core.marks import marked
 from airflow_dbt_audit.core.names import match_name
 from airflow_dbt_audit.core.tables import Column, Namespace, Relation
-from airflow_dbt_audit.errors import AccessDeniedError, ConnectionLostError, InputError, WarehouseError
-from airflow_dbt_audit.hooks.base import LOCK_TIMEOUT, STATEMENT_TIMEOUT, AuditHook
-from airflow_dbt_audit.versions import duckdb_arrow_reader, has_duckdb_provider
+from airflow_dbt_audit.errors import (
+    AccessDeniedError,
+    Cause,
+    ConnectionLostError,
+    InputError,
+    NotFoundError,
+    WarehouseError,
+    WriteConflictError,
+)
+from airflow_dbt_audit.versions import duckdb_arrow_reader
+from airflow_dbt_audit.warehouse.client import Warehouse
+from airflow_dbt_audit.warehouse.dialect.policies import Policies
 from airflow_dbt_audit.warehouses.duckdb.dialect import DuckDBDialect, catalog
-
-if has_duckdb_provider():
-    from airflow.providers.duckdb.hooks.duckdb import DuckDBHook
-else:
-    from airflow_dbt_audit.warehouses.duckdb.connection import DuckDBConnectionHook as DuckDBHook  # type: ignore[assignment]
 
 _LOCK_POLL_SECONDS = 0.2
 # The file lock keeps other processes out, so only this process's threads can race.
 _WRITERS = threading.RLock()
 
 
-class DuckDBAuditHook(AuditHook):
-    """DuckDB, over ``DuckDBHook``.
+@dataclass(eq=False, kw_only=True)
+class DuckDBClient(Warehouse):
+    """A process's connections to one file share one database: https://duckdb.org/docs/stable/connect/concurrency"""
 
-    :param lock_timeout: seconds to wait while another process has the file open.
-    """
+    #: The client waits so many seconds while another process has the file open.
+    lock_timeout: float = 300
 
     dialect = DuckDBDialect()
-    client_errors = (duckdb.Error,)
+    driver_errors = (duckdb.Error,)
+    # dbt's session has its own working directory, secrets, extensions, attached databases and Python functions.
+    session_specific_errors = (
+        r'No files found that match the pattern "(?!/)',
+        r"HTTP (40[013]|[A-Z]+ error)|extension|disabled by configuration",
+        r'(Catalog|[Ss]chema|Function with name) "?\S+ does not exist',
+    )
+    has_locks = True
 
-    def __init__(
-        self, conn_id: str, *, lock_timeout: float = LOCK_TIMEOUT, statement_timeout: float = STATEMENT_TIMEOUT
-    ) -> None:
-        super().__init__(conn_id, statement_timeout=statement_timeout)
-        self.lock_timeout = arguments.duration("lock_timeout", lock_timeout).total_seconds()
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.lock_timeout = duration("lock_timeout", self.lock_timeout).total_seconds()
 
     def _connect(self) -> Any:
-        official = DuckDBHook(duckdb_conn_id=self.conn_id)
-        path = official.get_database()
-        # The official hook ignores the schema, which is where Airflow puts the path of duckdb:///shop.duckdb.
-        if path == ":memory:" and self.get_connection(self.conn_id).schema:
-            raise InputError(
-                f"Connection {self.conn_id!r} names no DuckDB file, so it would open an empty database. "
-                'Give the path as its host: {"conn_type": "duckdb", "host": "/data/shop.duckdb"}.'
-            )
+        path = str(self.login.settings.get("database", ":memory:"))
         # DuckDB would create an empty file, in which every table is missing. Names with a colon are not files.
         if ":" not in path and not Path(path).expanduser().exists():
             raise InputError(f"Connection {self.conn_id!r} names the DuckDB file {path!r}, which does not exist.")
         waiting = self._waiting("to open its file, which another process has locked", self.lock_timeout)
         while True:
             try:
-                return official.get_conn()
+                return self.login.connect()
             except duckdb.Error as error:
                 if "lock on file" not in str(error):
                     raise
@@ -69,27 +73,31 @@ class DuckDBAuditHook(AuditHook):
                         ConnectionLostError,
                         f"another process kept {path} locked for {self.lock_timeout:g} s. DuckDB allows one process "
                         "at a time: put these tasks in an Airflow pool of one slot, or raise lock_timeout.",
+                        Cause.LOCK_TIMEOUT,
                     ) from None
             self._refuse_if_cancelled()
             time.sleep(_LOCK_POLL_SECONDS)
 
     def _send(self, sql: str) -> Any:
-        return self._client.execute(sql)
+        # A DuckDB cursor would be another connection, outside the transaction.
+        return self._session.connection.execute(sql)
 
     def _interrupt(self) -> None:
-        self._client.interrupt()
+        self._session.connection.interrupt()
 
     def _translate(self, error: Exception) -> WarehouseError:
         message = re.sub(r"(?i)(token=)[^&\s\"']+", r"\1***", str(error).split("\n\nLINE ")[0])
         if isinstance(error, duckdb.PermissionException) or "read-only mode" in message:
             return self._error(AccessDeniedError, message)
-        passing = isinstance(error, duckdb.TransactionException | duckdb.ConnectionException)
-        return self._error(ConnectionLostError if passing else WarehouseError, message)
+        if isinstance(error, duckdb.CatalogException) and re.search("(Table|Schema) with name .* not exist", message):
+            return self._error(NotFoundError, message)
+        if isinstance(error, duckdb.TransactionException):
+            return self._error(WriteConflictError if "conflict" in message.lower() else ConnectionLostError, message)
+        is_lost = isinstance(error, duckdb.ConnectionException)
+        return self._error(ConnectionLostError if is_lost else WarehouseError, message)
 
-    @contextmanager
-    def snapshot(self, *, writable: bool = False) -> Iterator[None]:
-        with self._transaction("BEGIN" if writable else "BEGIN TRANSACTION READ ONLY"):
-            yield
+    def snapshot(self, *, writable: bool = False) -> AbstractContextManager[None]:
+        return self._transaction("BEGIN" if writable else "BEGIN TRANSACTION READ ONLY")
 
     @contextmanager
     def exclusive(self, relation: Relation) -> Iterator[None]:
@@ -98,30 +106,26 @@ class DuckDBAuditHook(AuditHook):
 
     @contextmanager
     def tentatively(self) -> Iterator[None]:
-        with self.session():
-            if not self._in_transaction:
+        if not self.in_transaction:
+            with self.session():
                 yield
-                return
-            # Any error aborts a transaction, and there are no savepoints, so this takes a second connection.
-            ((search_path,),) = self.fetch("SELECT current_setting('search_path')")
-            own, self._client = self._client, self._client.cursor()
-            try:
-                if search_path:
-                    self.execute(self.dialect.sql("SET search_path = {path}", path=search_path))
-                yield
-            finally:
-                self._client.close()
-                self._client = own
+            return
+        # Any error aborts a transaction, and there are no savepoints, so this takes a second connection.
+        ((search_path,),) = self.fetch("SELECT current_setting('search_path')")
+        with self._connected(self._session.connection.cursor):
+            if search_path:
+                self.execute(self.dialect.sql("SET search_path = {path}", path=search_path))
+            yield
+
+    def policies(self, query: str) -> Policies:
+        return Policies()
 
     def export(self, sql: str, schema: pa.Schema, consume: Callable[[pa.RecordBatch], None]) -> None:
         with self.session():
-            batches = iter(self._call(lambda: duckdb_arrow_reader(self._client.sql(marked(sql)), self.batch_rows)))
+            connection = self._session.connection
+            batches = iter(self._call(lambda: duckdb_arrow_reader(connection.sql(marked(sql)), self.batch_rows)))
             while (batch := self._call(_next_batch, batches)) is not None:
                 consume(batch.rename_columns(schema.names).cast(schema))
-
-    def lineage_namespace(self) -> str:
-        # MotherDuck's token follows the question mark.
-        return f"duckdb://{DuckDBHook(duckdb_conn_id=self.conn_id).get_database().partition('?')[0]}"
 
     def describe(self, query: str) -> list[Column]:
         rows = self.fetch(f"DESCRIBE {query}")

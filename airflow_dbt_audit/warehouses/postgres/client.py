@@ -1,31 +1,35 @@
-"""Postgres, through whichever of psycopg 2 and 3 the official hook picks."""
+"""The Postgres client works with psycopg 2 and 3, directly or through a pooler in any mode that has transactions."""
 
 from __future__ import annotations
 
 import hashlib
-import json
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from airflow.providers.postgres.hooks.postgres import PostgresHook
-
-from airflow_dbt_audit.core import arguments
+from airflow_dbt_audit.core.arguments import duration
 from airflow_dbt_audit.core.marks import COMMENT, TAG, marked
 from airflow_dbt_audit.core.tables import Column, Namespace, Relation
-from airflow_dbt_audit.errors import AccessDeniedError, ConnectionLostError, InputError, WarehouseError
-from airflow_dbt_audit.hooks.base import LOCK_TIMEOUT, STATEMENT_TIMEOUT, AuditHook
-from airflow_dbt_audit.versions import postgres_checks_client, postgres_driver
+from airflow_dbt_audit.errors import (
+    AccessDeniedError,
+    Cause,
+    ConnectionLostError,
+    InputError,
+    NotFoundError,
+    WarehouseError,
+    WriteConflictError,
+)
+from airflow_dbt_audit.versions import postgres_checks_client, postgres_cursor, postgres_drivers
+from airflow_dbt_audit.warehouse.client import Row, Warehouse
 from airflow_dbt_audit.warehouse.dialect.policies import Policies
-from airflow_dbt_audit.warehouse.protocol import Row
+from airflow_dbt_audit.warehouse.sessions import Session
 from airflow_dbt_audit.warehouses.postgres.dialect import PostgresDialect, catalog
 from airflow_dbt_audit.warehouses.postgres.policies import find_policies
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-driver, _PLAIN_ROWS = postgres_driver()
 
 # Our literals and the text that we read back must mean the same whatever the role's defaults are. The time zone
 # stays as it is, since users' own queries depend on it. Each transaction sets these for itself, because behind a pooler
@@ -40,8 +44,6 @@ _SETTINGS = {
     # We read every row of a cursor, so it is to be planned like any other query.
     "cursor_tuple_fraction": "1",
 }
-# Poolers keep this for each client: https://www.pgbouncer.org/config.html#track_extra_parameters
-_STARTUP = {"client_encoding": "UTF8"}
 _CONNECT_SECONDS = 60
 _SERVER = """
 SELECT CAST(current_setting('server_version_num') AS INT), CAST(setting AS BIGINT)
@@ -62,41 +64,58 @@ WHERE l.pid = pg_backend_pid() AND l.mode = 'AccessShareLock'
   AND pg_relation_filenode(l.relation) <> COALESCE(c.relfilenode, 0) AND c.relfilenode IS DISTINCT FROM 0
   AND pg_index_has_property(l.relation, 'clusterable') IS NULL
 """
-# Connection faults, rolled-back transactions, lack of resources, lock timeouts and shutdowns.
-_PASSING_FAULTS = ("08", "40", "53", "55P03", "57P")
+#: A SQLSTATE, or else its class, gives the error: https://www.postgresql.org/docs/current/errcodes-appendix.html
+_ERRORS: dict[str, type[WarehouseError]] = {
+    **dict.fromkeys(("42501", "25006"), AccessDeniedError),
+    **dict.fromkeys(("42P01", "3F000"), NotFoundError),
+    **dict.fromkeys(("40001", "40P01"), WriteConflictError),
+    # These are connection faults, rolled-back transactions, lack of resources, lock timeouts and shutdowns.
+    **dict.fromkeys(("08", "40", "53", "55P03", "57P"), ConnectionLostError),
+    # A server that says it could not connect is there itself, and means a foreign server.
+    "08001": WarehouseError,
+}
 _LOCK_TIMED_OUT = "55P03"
 _NUMERIC, _SIZED_TEXT, _MODIFIER_HEADER = 1700, (1042, 1043), 4
 
 
-class PostgresAuditHook(AuditHook):
-    """Postgres, over ``PostgresHook``, directly or through a pooler in any mode that has transactions.
+@dataclass
+class _PostgresSession(Session):
+    #: Each transaction begins with these statements.
+    settings: Sequence[str] = ()
+    locks_held: int = 0
 
-    :param lock_timeout: seconds to wait for a lock. A shorter limit that is set for the role or connection holds.
-    """
+
+@dataclass(eq=False, kw_only=True)
+class PostgresClient(Warehouse):
+    """This client leaves no setting or lock behind for a pooler's other clients."""
+
+    #: The client waits so many seconds for a lock. A shorter limit that is set for the role or connection holds.
+    lock_timeout: float = 300
 
     dialect = PostgresDialect()
-    client_errors = (driver.Error,)
+    driver_errors = tuple(driver.Error for driver in postgres_drivers())
+    session_specific_errors = (
+        "user mapping not found|unrecognized configuration parameter|credentials required|password is required",
+    )
+    session_class = _PostgresSession
+    has_locks = True
+    if TYPE_CHECKING:
 
-    def __init__(
-        self, conn_id: str, *, lock_timeout: float = LOCK_TIMEOUT, statement_timeout: float = STATEMENT_TIMEOUT
-    ) -> None:
-        super().__init__(conn_id, statement_timeout=statement_timeout)
-        self.lock_timeout = arguments.duration("lock_timeout", lock_timeout).total_seconds()
-        self._settings: list[str] = []
-        self._locks_held = 0
+        @property
+        def _session(self) -> _PostgresSession: ...
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.lock_timeout = duration("lock_timeout", self.lock_timeout).total_seconds()
 
     def _connect(self) -> Any:
-        official = PostgresHook(postgres_conn_id=self.conn_id)
-        extra = {"connect_timeout": _CONNECT_SECONDS} | official.connection.extra_dejson | _STARTUP
-        official.connection.extra = json.dumps(extra)
-        connection: Any = official.get_conn()
+        seconds = self.login.settings.get("connect_timeout", _CONNECT_SECONDS)
+        # Poolers keep the encoding for each client: https://www.pgbouncer.org/config.html#track_extra_parameters
+        connection = self.login.connect(connect_timeout=seconds, client_encoding="UTF8")
         connection.autocommit = True
-        if hasattr(connection, "prepare_threshold"):
-            # A prepared statement fails once its table changes shape, and a pooler may not keep it.
-            connection.prepare_threshold = None
-        cursor = connection.cursor(**_PLAIN_ROWS)
+        cursor = postgres_cursor(connection)
         cursor.execute(marked(_SERVER))
-        self._settings = self._local_settings(*cursor.fetchone())
+        self._session.settings = self._local_settings(*cursor.fetchone())
         return connection
 
     def _local_settings(self, server_version: int, own_lock_timeout: int) -> list[str]:
@@ -109,55 +128,51 @@ class PostgresAuditHook(AuditHook):
         return [f"SET LOCAL {name} = '{value}'" for name, value in settings.items()]
 
     def _transaction_statements(self, begin: str) -> tuple[str, str, str]:
-        if not self._locks_held:
-            return _script(begin, *self._settings), "COMMIT", "ROLLBACK"
+        settings = self._session.settings
+        if not self._session.locks_held:
+            return _script(begin, *settings), "COMMIT", "ROLLBACK"
         # Between these, a pooler never sees the connection outside a transaction. See `exclusive`.
-        return _script("COMMIT", begin, *self._settings), _script("COMMIT", "BEGIN"), _script("ROLLBACK", "BEGIN")
+        return _script("COMMIT", begin, *settings), _script("COMMIT", "BEGIN"), _script("ROLLBACK", "BEGIN")
 
     def fetch(self, sql: str) -> list[Row]:
         with self._transaction():
             return super().fetch(sql)
 
     def execute(self, sql: str) -> None:
-        # Left alone where it can be, since statements such as VACUUM refuse to run in a transaction.
-        with self.session(), self._transaction() if self._locks_held else nullcontext():
+        # A transaction is avoided where it can be, since statements such as VACUUM refuse to run in one.
+        with self.session(), self._transaction() if self._session.locks_held else nullcontext():
             super().execute(sql)
 
     def _send(self, sql: str) -> Any:
-        # The connection's extras may ask for rows as dictionaries.
-        cursor = self._client.cursor(**_PLAIN_ROWS)
+        cursor = postgres_cursor(self._session.connection)
         cursor.execute(sql)
         return cursor
 
     def _interrupt(self) -> None:
-        self._client.cancel()
+        self._session.connection.cancel()
 
-    def _translate(self, error: Exception) -> WarehouseError:
-        diagnosis = getattr(error, "diag", None)
-        state = getattr(diagnosis, "sqlstate", None)
+    def _translate(self, error: Any) -> WarehouseError:
         # The primary message leaves out the excerpt of the statement.
-        message = getattr(diagnosis, "message_primary", None) or str(error)
+        state, message = error.diag.sqlstate, error.diag.message_primary or str(error)
         if state == _LOCK_TIMED_OUT:
-            message += ". Find the lock's holder in pg_locks, or raise the hook parameter lock_timeout."
-        # Neither driver has a state for a refused login.
-        if state in ("42501", "25006") or (not state and "authentication failed" in message):
+            advice = "Find the lock's holder in pg_locks, or raise the hook parameter lock_timeout."
+            return self._error(ConnectionLostError, f"{message}. {advice}", Cause.LOCK_TIMEOUT)
+        if state:
+            known = (_ERRORS[code] for code in (state, state[:3], state[:2]) if code in _ERRORS)
+            return self._error(next(known, WarehouseError), message)
+        # Neither driver has a state for a refused login, or for a connection that broke.
+        if "authentication failed" in message:
             return self._error(AccessDeniedError, message)
-        # A server that says it could not connect is there itself, and means a foreign server.
-        if state == "08001":
-            return self._error(WarehouseError, message)
-        lost = (
-            state.startswith(_PASSING_FAULTS)
-            if state
-            else isinstance(error, driver.OperationalError | driver.InterfaceError)
-        )
-        return self._error(ConnectionLostError if lost else WarehouseError, message)
+        is_lost = any(isinstance(error, each.OperationalError | each.InterfaceError) for each in postgres_drivers())
+        return self._error(ConnectionLostError if is_lost else WarehouseError, message)
 
     @contextmanager
     def snapshot(self, *, writable: bool = False) -> Iterator[None]:
         with self._transaction(f"BEGIN ISOLATION LEVEL REPEATABLE READ READ {'WRITE' if writable else 'ONLY'}"):
             yield
             if replaced := self.fetch(_REPLACED):
-                raise self._error(ConnectionLostError, f"{replaced[0][0]} was rebuilt while it was read. Try again.")
+                message = f"{replaced[0][0]} was rebuilt while it was read. Try again."
+                raise self._error(ConnectionLostError, message, Cause.DATA_CHANGED)
 
     @contextmanager
     def exclusive(self, relation: Relation) -> Iterator[None]:
@@ -167,17 +182,18 @@ class PostgresAuditHook(AuditHook):
         # pooler closes the process for the same reason.
         key = int.from_bytes(hashlib.sha256(repr(tuple(relation)).encode()).digest()[:7])
         with self.session():
-            is_outermost = not self._locks_held
+            session = self._session
+            is_outermost = not session.locks_held
             try:
                 if is_outermost:
                     self.execute("BEGIN")
-                self._locks_held += 1
+                session.locks_held += 1
                 self.fetch(self.dialect.sql("SELECT pg_advisory_lock({key})", key=key))
                 yield
             finally:
-                self._locks_held = 0 if is_outermost else self._locks_held - 1
+                session.locks_held = 0 if is_outermost else session.locks_held - 1
                 unlock = self.dialect.sql("SELECT pg_advisory_unlock({key})", key=key)
-                self._clean_up(_script("ROLLBACK", unlock) if is_outermost else unlock)
+                self._clean_up(session, _script("ROLLBACK", unlock) if is_outermost else unlock)
 
     @contextmanager
     def tentatively(self) -> Iterator[None]:
@@ -187,7 +203,7 @@ class PostgresAuditHook(AuditHook):
                 yield
             finally:
                 # Rolling back also frees the locks that the reads took.
-                self._clean_up("ROLLBACK TO SAVEPOINT tentative; RELEASE SAVEPOINT tentative")
+                self._clean_up(self._session, "ROLLBACK TO SAVEPOINT tentative; RELEASE SAVEPOINT tentative")
 
     def _batches(self, sql: str) -> Iterator[list[Row]]:
         # Both drivers would otherwise read the whole result before they return the first row.
@@ -202,11 +218,7 @@ class PostgresAuditHook(AuditHook):
         from airflow_dbt_audit.warehouses.postgres.copy_to_arrow import copy_to_arrow
 
         with self._transaction():
-            self._call(copy_to_arrow, self._client, marked(f"COPY ({sql}) TO STDOUT (FORMAT csv)"), schema, consume)
-
-    def lineage_namespace(self) -> str:
-        connection = self.get_connection(self.conn_id)
-        return f"postgres://{connection.host}:{connection.port or 5432}"
+            self._call(copy_to_arrow, self._session.connection, sql, schema, consume)
 
     def describe(self, query: str) -> list[Column]:
         probe = self.dialect.sql("SELECT * FROM {query} AS q LIMIT 0", query=self.dialect.verbatim(query))
@@ -244,12 +256,12 @@ class PostgresAuditHook(AuditHook):
 
 
 def _script(*statements: str) -> str:
-    """Statements for one message. A query log counts each on its own, so each carries our mark."""
+    """Join statements for one message. A query log counts each on its own, so each carries our mark."""
     return f"\n{COMMENT}; {COMMENT} ".join(statements)
 
 
 def _modifier(field: Any) -> int:
-    """The type modifier of a result column, rebuilt from what both drivers tell. -1 is none."""
+    """Rebuild the type modifier of a result column from what both drivers tell. -1 means none."""
     if field.type_code == _NUMERIC and field.precision is not None and field.precision <= 1000:
         return (field.precision << 16 | field.scale & 0x7FF) + _MODIFIER_HEADER
     length = field.display_size or field.internal_size

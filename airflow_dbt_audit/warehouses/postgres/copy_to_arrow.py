@@ -7,11 +7,14 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import csv
 
+from airflow_dbt_audit.core.marks import marked
+from airflow_dbt_audit.versions import postgres_copy_out
+
 _BATCH_BYTES = 8 * 2**20
 
 
 class _CsvBatches:
-    """A file-like sink for COPY, which writes one whole row at a time."""
+    """COPY writes to this file, one whole row at a time."""
 
     def __init__(self, schema: pa.Schema, consume: Callable[[pa.RecordBatch], None]) -> None:
         self._schema, self._consume = schema, consume
@@ -45,13 +48,8 @@ class _CsvBatches:
             self._consume(batch)
 
 
-def copy_to_arrow(connection: Any, copy: str, schema: pa.Schema, consume: Callable[[pa.RecordBatch], None]) -> None:
-    """Run a ``COPY ... TO STDOUT (FORMAT csv)`` statement on a connection of either driver."""
-    sink, cursor = _CsvBatches(schema, consume), connection.cursor()
-    if hasattr(cursor, "copy_expert"):
-        cursor.copy_expert(copy, sink)
-    else:
-        with cursor.copy(copy) as rows:
-            for row in rows:
-                sink.write(row)
-    sink.flush()
+def copy_to_arrow(connection: Any, query: str, schema: pa.Schema, consume: Callable[[pa.RecordBatch], None]) -> None:
+    """Hand a query's rows over in batches."""
+    file = _CsvBatches(schema, consume)
+    postgres_copy_out(connection.cursor(), marked(f"COPY ({query}) TO STDOUT (FORMAT csv)"), file)
+    file.flush()

@@ -4,8 +4,8 @@ import re
 from itertools import groupby
 
 from airflow_dbt_audit.errors import AccessDeniedError
+from airflow_dbt_audit.warehouse.client import Warehouse
 from airflow_dbt_audit.warehouse.dialect.policies import Policies, Policy
-from airflow_dbt_audit.warehouse.protocol import Warehouse
 from airflow_dbt_audit.warehouses.postgres.dialect.policies import (
     ANY_POLICIES,
     MASKED_AND_READ,

@@ -1,11 +1,11 @@
-"""Snowflake."""
+"""The Snowflake client works with snowflake-connector-python."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
-from airflow.providers.snowflake.hooks.snowflake import SnowflakeHook
 from requests import RequestException
 from snowflake.connector import errors
 from snowflake.connector.constants import FIELD_ID_TO_NAME
@@ -13,7 +13,7 @@ from snowflake.connector.constants import FIELD_ID_TO_NAME
 from airflow_dbt_audit.core.marks import TAG, marked
 from airflow_dbt_audit.core.tables import Column, Namespace
 from airflow_dbt_audit.errors import AccessDeniedError, ConnectionLostError, WarehouseError
-from airflow_dbt_audit.hooks.base import STATEMENT_TIMEOUT, AuditHook
+from airflow_dbt_audit.warehouse.client import Warehouse
 from airflow_dbt_audit.warehouse.dialect.catalog import CatalogRow
 from airflow_dbt_audit.warehouse.dialect.policies import Policies
 from airflow_dbt_audit.warehouses.snowflake.dialect import SnowflakeDialect, catalog
@@ -28,7 +28,7 @@ _SESSION_PARAMETERS = {
     "AUTOCOMMIT": True,
     # A limit here would cut a catalog or a query log short without a word.
     "ROWS_PER_RESULTSET": 0,
-    # For a worker that is killed outright.
+    # This stops the statement of a worker that is killed outright.
     "ABORT_DETACHED_QUERY": True,
 }
 _CANCEL = "SELECT SYSTEM$CANCEL_ALL_QUERIES({session})"
@@ -41,85 +41,45 @@ _NOT_CONNECTED = "08001"
 _REFUSAL = re.compile(
     r"password|token|authenticat|locked|disabled|not allowed|not authorized|not granted", re.IGNORECASE
 )
-# An internal error, and too long or too many waits for a lock.
+# These are an internal error, and too long or too many waits for a lock.
 _BUSY = frozenset({603, 625})
 _TOO_MUCH_DATA = 90030
 
 
-class SnowflakeAuditHook(AuditHook):
-    """Snowflake, over ``SnowflakeHook``.
+@dataclass(eq=False, kw_only=True)
+class SnowflakeClient(Warehouse):
+    """This client keeps the connection's session parameters, but for the few that our statements rely on."""
 
-    :param warehouse: the virtual warehouse to use instead of the connection's.
-    :param role: the role to use instead of the connection's.
-    """
+    #: These replace the connection's virtual warehouse and role.
+    warehouse: str | None = None
+    role: str | None = None
 
-    dialect: SnowflakeDialect = SnowflakeDialect()
+    dialect: ClassVar[SnowflakeDialect] = SnowflakeDialect()
     # The official hook fetches OAuth tokens with requests.
-    client_errors = (errors.Error, RequestException)
+    driver_errors = (errors.Error, RequestException)
 
-    def __init__(
-        self,
-        conn_id: str,
-        *,
-        warehouse: str | None = None,
-        role: str | None = None,
-        statement_timeout: float = STATEMENT_TIMEOUT,
-    ) -> None:
-        super().__init__(conn_id, statement_timeout=statement_timeout)
-        self.warehouse, self.role = warehouse, role
-        self._session_parameters: dict[str, Any] = _SESSION_PARAMETERS
+    def _connect(self, parameters: Mapping[str, Any] = _SESSION_PARAMETERS) -> Any:
+        chosen = {name: value for name, value in {"warehouse": self.warehouse, "role": self.role}.items() if value}
+        return self.login.connect(session_parameters={**self._login_parameters(), **parameters}, **chosen)
 
-    def _connect(self) -> Any:
-        # Parameters given to the official hook replace the connection's own, so those are carried over.
-        own = self.get_connection(self.conn_id).extra_dejson.get("session_parameters") or {}
-        return SnowflakeHook(
-            snowflake_conn_id=self.conn_id,
-            warehouse=self.warehouse,
-            role=self.role,
-            session_parameters={name.upper(): value for name, value in own.items()} | self._session_parameters,
-        ).get_conn()
-
-    def _send(self, sql: str) -> Any:
-        return self._client.cursor().execute(sql)
+    def _login_parameters(self) -> dict[str, Any]:
+        return {name.upper(): value for name, value in (self.login.settings.get("session_parameters") or {}).items()}
 
     def _interrupt(self) -> None:
-        self._send(marked(self.dialect.sql(_CANCEL, session=self._client.session_id)))
+        self._send(marked(self.dialect.sql(_CANCEL, session=self._session.connection.session_id)))
 
     def _translate(self, error: Exception) -> WarehouseError:
-        message = getattr(error, "raw_msg", None) or str(error)
-        return self._error(_error_kind(error), message)
+        return self._error(_error_kind(error), getattr(error, "raw_msg", None) or str(error))
 
     def execute(self, sql: str) -> None:
-        if not sql.startswith("CREATE SCHEMA"):
-            return super().execute(sql)
-        # The new schema becomes the session's own, where a bare name in the user's SQL would then be looked up. USE
+        # A new schema becomes the session's own, where a bare name in the user's SQL would then be looked up. USE
         # could not undo that for a session that had none. https://docs.snowflake.com/en/sql-reference/sql/create-schema
-        with self._other_session(_SESSION_PARAMETERS):
-            return super().execute(sql)
-
-    @contextmanager
-    def _other_session(self, parameters: dict[str, Any]) -> Iterator[None]:
-        """Send the block's statements through a connection of their own."""
-        with self.session():
-            own, self._session_parameters = self._client, parameters
-            try:
-                other = self._client = self._open()
-            finally:
-                self._session_parameters = _SESSION_PARAMETERS
-            try:
-                yield
-            finally:
-                self._client = own
-                with suppress(*self.client_errors):
-                    other.close()
-
-    def lineage_namespace(self) -> str:
-        official = SnowflakeHook(snowflake_conn_id=self.conn_id)
-        return f"snowflake://{official.get_openlineage_database_info(self.get_connection(self.conn_id)).authority}"
+        with self.session(), self._connected(self._connect) if sql.startswith("CREATE SCHEMA") else nullcontext():
+            super().execute(sql)
 
     def describe(self, query: str) -> list[Column]:
         with self.session():
-            fields = self._call(self._client.cursor().describe, marked(query))
+            fields = self._call(self._session.connection.cursor().describe, marked(query))
         return [Column(field.name, self.dialect.parse_type(_spelling(field))) for field in fields]
 
     def policies(self, query: str) -> Policies:
@@ -127,9 +87,8 @@ class SnowflakeAuditHook(AuditHook):
             return find_policies(self, query)
 
     def identity(self, database: str) -> tuple[str, ...]:
-        extra = self.get_connection(self.conn_id).extra_dejson
-        account = extra.get("account") or extra.get("extra__snowflake__account") or self.conn_id
-        return ".".join(filter(None, [account, extra.get("region")])).lower(), database
+        account = self.login.settings.get("account") or self.conn_id
+        return ".".join(filter(None, [account, self.login.settings.get("region")])).lower(), database
 
     def namespace(self) -> Namespace:
         ((database, schema),) = self.fetch(catalog.NAMESPACE)
@@ -141,12 +100,10 @@ class SnowflakeAuditHook(AuditHook):
 
     def quotes_ignore_case(self) -> bool:
         # Our own session has the setting off, so it is looked up where the user's other sessions get it.
-        own = self.get_connection(self.conn_id).extra_dejson.get("session_parameters") or {}
-        values = [value for name, value in own.items() if name.upper() == "QUOTED_IDENTIFIERS_IGNORE_CASE"]
-        if not values:
-            with self._other_session({"QUERY_TAG": TAG}):
-                values = [value for _, value, *_ in self.fetch(catalog.QUOTES_IGNORE_CASE)]
-        return any(str(value).lower() == "true" for value in values)
+        if (value := self._login_parameters().get("QUOTED_IDENTIFIERS_IGNORE_CASE")) is not None:
+            return str(value).lower() == "true"
+        with self.session(), self._connected(lambda: self._connect({"QUERY_TAG": TAG})):
+            return any(str(value).lower() == "true" for _, value, *_ in self.fetch(catalog.QUOTES_IGNORE_CASE))
 
     def _catalog_rows(self, database: str, schemas: Sequence[str], names: Sequence[str] | None) -> list[CatalogRow]:
         return [row for schema in schemas for row in self._schema_rows(database, schema, names)]

@@ -10,8 +10,8 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from airflow_dbt_audit.core.tables import Namespace, Relation
 from airflow_dbt_audit.errors import ConnectionLostError, InputError, WarehouseError
+from airflow_dbt_audit.warehouse.client import Row, Warehouse
 from airflow_dbt_audit.warehouse.dialect.policies import Policies, Policy
-from airflow_dbt_audit.warehouse.protocol import Row, Warehouse
 from airflow_dbt_audit.warehouses.snowflake.dialect.policies import SnowflakePoliciesSql
 
 

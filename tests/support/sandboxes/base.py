@@ -6,12 +6,14 @@ import re
 import uuid
 from contextlib import ExitStack
 from functools import cached_property
+from itertools import cycle
 from unittest import mock
 
 import sqlglot
 from sqlglot import exp
 
 Type = exp.DataType.Type
+_KEEPALIVE_SECONDS = cycle(range(7200, 30_000))
 
 
 def unique_name(hint=""):
@@ -83,8 +85,11 @@ class Sandbox:
         self.cleanup.enter_context(mock.patch.object(hook_class, "_send", recording_send))
 
     def add_connection(self, fields=None, **extra):
-        """Register an Airflow connection, by default a copy of the sandbox's own, with further extras; give its id."""
-        fields = fields or self.connection
+        """Register an Airflow connection, by default a copy of the sandbox's own, with further extras; give its id.
+
+        Each differs in a harmless setting, so that a comparison between two of them copies its rows.
+        """
+        fields, extra = fields or self.connection, {"keepalives_idle": next(_KEEPALIVE_SECONDS), **extra}
         conn_id = unique_name(self.name)
         self._conn_ids.add(conn_id)
         os.environ[variable(conn_id)] = json.dumps({**fields, "extra": {**fields.get("extra", {}), **extra}})

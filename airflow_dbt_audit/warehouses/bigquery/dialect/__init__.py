@@ -53,6 +53,7 @@ class BigQueryDialect(Dialect):
     type_names = TYPE_NAMES
 
     catalog: BigQueryCatalogSql
+    storage: BigQueryStorageSql
 
     def __init__(self) -> None:
         self.catalog = BigQueryCatalogSql(self)

@@ -37,8 +37,6 @@ class BigQueryCatalogSql(CatalogSql):
     # A view's stored schema is not updated when its tables change: https://docs.cloud.google.com/bigquery/docs/views-intro
     stale_columns = frozenset({"view"})
     stale_types = frozenset({"view", "materialized view", "external table"})
-    # Such a view serves the queries that it was made for, though not ours.
-    session_faults = ("without a filter over column", "(?i)legacy SQL view")
 
     def columns(self, database: str, schemas: Sequence[str], tables: Sequence[str] | None) -> list[str]:
         return [self._columns(database, dataset, [dataset], tables) for dataset in schemas]

@@ -10,14 +10,11 @@ class BigQueryStorageSql(StorageSql):
     """How BigQuery creates and writes our own tables. Its limits: https://cloud.google.com/bigquery/quotas"""
 
     max_statement_bytes = 900_000
-    transaction_is_one_statement = True
-    has_locks = False
-    conflict_message = "concurrent update"
     unpack_rows = "SELECT {cells} FROM UNNEST(JSON_QUERY_ARRAY({rows})) AS packed"
     unpack_cell = "JSON_VALUE(packed, '$[{place}]')"
 
     def create_staging_table(self, relation: Relation, columns: Definitions) -> str:
-        # A worker that is killed outright cannot drop it.
+        """Create a table that expires, since a worker that is killed outright cannot drop it."""
         return self.create_table(relation, columns) + _EXPIRY
 
     def add_columns(self, relation: Relation, columns: Definitions) -> list[str]:

@@ -29,12 +29,6 @@ class DuckDBCatalogSql(CatalogSql):
     """One query for any number of schemas."""
 
     stale_columns = stale_types = frozenset({"view"})
-    # dbt's session has its own working directory, secrets, extensions, attached databases and Python functions.
-    session_faults = (
-        r'No files found that match the pattern "(?!/)',
-        r"HTTP (40[013]|[A-Z]+ error)|extension|disabled by configuration",
-        r'(Catalog|[Ss]chema|Function with name) "?\S+ does not exist',
-    )
 
     def columns(self, database: str, schemas: Sequence[str], tables: Sequence[str] | None) -> list[str]:
         named = self.named("c.table_name", tables)

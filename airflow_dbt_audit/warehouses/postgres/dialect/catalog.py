@@ -44,13 +44,6 @@ ORDER BY c.oid, a.attnum
 class PostgresCatalogSql(CatalogSql):
     """One query for any number of schemas."""
 
-    session_faults = (
-        "user mapping not found",
-        "unrecognized configuration parameter",
-        "credentials required",
-        "password is required",
-    )
-
     def columns(self, database: str, schemas: Sequence[str], tables: Sequence[str] | None) -> list[str]:
         return [_columns(self, tuple(schemas), None if tables is None else tuple(tables))]
 

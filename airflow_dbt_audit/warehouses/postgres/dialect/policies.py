@@ -1,6 +1,6 @@
 """Postgres's masks and row-level security: https://www.postgresql.org/docs/current/ddl-rowsecurity.html"""
 
-from airflow_dbt_audit.warehouse.dialect.policies import PoliciesSql
+from airflow_dbt_audit.warehouse.dialect.builder import DialectPart
 
 #: One row: whether any table has row-level security or is foreign, and whether PostgreSQL Anonymizer masks this role.
 #: https://access.crunchydata.com/documentation/postgresql-anonymizer/latest/dynamic_masking
@@ -69,7 +69,7 @@ ORDER BY 1, 2, 3
 """
 
 
-class PostgresPoliciesSql(PoliciesSql):
+class PostgresPoliciesSql(DialectPart):
     """The planner applies policies, so a plan shows them without a row being read."""
 
     def explain(self, query: str, *, run: bool = False) -> str:

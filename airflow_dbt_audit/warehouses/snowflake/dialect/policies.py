@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from airflow_dbt_audit.core.tables import Relation
-from airflow_dbt_audit.warehouse.dialect.policies import PoliciesSql
+from airflow_dbt_audit.warehouse.dialect.builder import DialectPart
 
 # It names policies, also those that a tag sets, but only to a role that owns the table or may apply the policy:
 # https://docs.snowflake.com/en/sql-reference/functions/policy_references
@@ -25,7 +25,7 @@ SELECT DISTINCT column_name FROM TABLE({database}.INFORMATION_SCHEMA.TAG_REFEREN
 _ROW_POLICY = re.compile(r'"?(.+) \(\+ RowAccessPolicy\)"?', re.DOTALL)
 
 
-class SnowflakePoliciesSql(PoliciesSql):
+class SnowflakePoliciesSql(DialectPart):
     """No one source tells every role of every policy, so several are asked."""
 
     def explain(self, query: str) -> str:

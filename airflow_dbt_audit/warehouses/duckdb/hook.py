@@ -1,10 +1,13 @@
-"""Open an Airflow connection of the type ``duckdb`` where the DuckDB provider is not installed."""
+"""Connect to DuckDB with an Airflow connection, whether or not the DuckDB provider is installed."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from airflow_dbt_audit.versions import BaseHook
+from airflow_dbt_audit.errors import InputError
+from airflow_dbt_audit.hooks.login import AirflowLogin
+from airflow_dbt_audit.versions import BaseHook, duckdb_provider_hook
 
-#: The connection's extras that are DuckDB settings, as the provider names them, each with the setting and its default.
+#: The provider takes these extras for DuckDB's settings, which stand here with their defaults.
 _SETTINGS = {
     "autoinstall_extensions": ("autoinstall_known_extensions", False),
     "autoload_extensions": ("autoload_known_extensions", True),
@@ -13,8 +16,33 @@ _SETTINGS = {
 }
 
 
+class DuckDBLogin(AirflowLogin):
+    """This login uses the provider's ``DuckDBHook``, or else the one below."""
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        path = self._hook().get_database()
+        # The official hook ignores the schema, which is where Airflow puts the path of duckdb:///shop.duckdb.
+        if path == ":memory:" and self.fields.schema:
+            raise InputError(
+                f"Connection {self.name!r} names no DuckDB file, so it would open an empty database. "
+                'Give the path as its host: {"conn_type": "duckdb", "host": "/data/shop.duckdb"}.'
+            )
+        return {"database": path}
+
+    def _connect(self, **overrides: Any) -> Any:
+        return self._hook().get_conn()
+
+    def _hook(self) -> Any:
+        return self.official(duckdb_provider_hook() or DuckDBConnectionHook)(duckdb_conn_id=self.name)
+
+    def lineage_namespace(self) -> str:
+        # MotherDuck's token follows the question mark.
+        return f"duckdb://{self._hook().get_database().partition('?')[0]}"
+
+
 class DuckDBConnectionHook(BaseHook):
-    """Reads the same fields as the provider's ``DuckDBHook``, so that installing the provider changes nothing."""
+    """This hook reads the same fields as the provider's, so that installing the provider changes nothing."""
 
     conn_name_attr = "duckdb_conn_id"
     default_conn_name = "duckdb_default"
@@ -27,7 +55,7 @@ class DuckDBConnectionHook(BaseHook):
         self._extra = self._fields.extra_dejson
 
     def get_database(self) -> str:
-        """A file's path, a MotherDuck address or ``:memory:``."""
+        """Return a file's path, a MotherDuck address or ``:memory:``."""
         token = self._extra.get("motherduck_token") or self._fields.password
         motherduck = token and f"md:{self._fields.schema or ''}?motherduck_token={token}"
         return self._extra.get("database") or motherduck or self._fields.host or ":memory:"
