@@ -216,6 +216,23 @@ def sqlglot_limits_nodes() -> bool:
     return at_least("sqlglot", "30.15")
 
 
+def limited_parser(grammar: Any, max_nodes: int) -> Any:
+    """Return a sqlglot parser that raises after so many nodes. The option ``max_nodes`` is there by sqlglot 30.15."""
+    if at_least("sqlglot", "30.15"):
+        return grammar.parser(max_nodes=max_nodes)
+
+    class LimitedParser(grammar.parser_class):
+        nodes = 0
+
+        def validate_expression(self, *arguments: Any) -> Any:
+            self.nodes += 1
+            if self.nodes > max_nodes:
+                raise RecursionError
+            return super().validate_expression(*arguments)
+
+    return LimitedParser(dialect=grammar)
+
+
 def dynamic_name(node: Any) -> Any:
     """Return the x of ``IDENTIFIER(x)``, or None. sqlglot 30.0 parses it as a function, and 30.22 as its own node."""
     key = getattr(node, "key", None)

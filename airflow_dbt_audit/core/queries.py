@@ -6,6 +6,7 @@ from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from airflow_dbt_audit.core.arguments import text
+from airflow_dbt_audit.core.warehouse_plugins import sqlglot_dialects
 from airflow_dbt_audit.errors import InputError
 
 #: Both sides of a comparison must fit, more than once, in BigQuery's statement of 1 MB.
@@ -13,7 +14,6 @@ MAX_QUERY_LENGTH = 200_000
 
 # Editors on Windows begin a .sql file with it.
 _BYTE_ORDER_MARK = "\ufeff"
-_DIALECTS = ("postgres", "duckdb", "snowflake", "bigquery")
 _QUERY_OPENERS = frozenset({"SELECT", "WITH", "VALUES", "TABLE", "FROM", "PIVOT", "UNPIVOT", "("})
 
 
@@ -44,7 +44,7 @@ def _trimmed(argument: str, sql: str, dialect: str) -> tuple[str, list[Token]]:
 
 def _on_any_warehouse(argument: str, sql: str) -> str:
     refusals = []
-    for dialect in _DIALECTS:
+    for dialect in sqlglot_dialects():
         try:
             return single_query(argument, sql, dialect)
         except InputError as refusal:

@@ -65,7 +65,9 @@ class SessionRunner(ABC):
 
     def _send(self, sql: str) -> Any:
         """Run marked SQL, and return a cursor with ``fetchall`` and ``fetchmany``."""
-        return self._session.connection.cursor().execute(sql)
+        cursor = self._session.connection.cursor()
+        cursor.execute(sql)
+        return cursor
 
     @abstractmethod
     def _interrupt(self) -> None:

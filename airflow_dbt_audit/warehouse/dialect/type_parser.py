@@ -17,7 +17,7 @@ class TypeParser:
     """
 
     def __init__(self, known: Mapping[ColumnType, str]) -> None:
-        self._by_name = {
+        self.by_name = {
             name.strip(): column_type
             for column_type, synonyms in known.items()
             for name in (column_type.name, *filter(None, synonyms.split(",")))
@@ -63,7 +63,7 @@ class TypeParser:
         bracketed = re.fullmatch(r"([^(]*)\((.*)\)(.*)", sql, re.DOTALL)
         words, parameters = (f"{bracketed[1]} {bracketed[3]}", _split(bracketed[2])) if bracketed else (sql, [])
         name = " ".join(words.lower().split())
-        return _with_parameters(self._by_name.get(name, ColumnType(Kind.OTHER, name)), parameters)
+        return _with_parameters(self.by_name.get(name, ColumnType(Kind.OTHER, name)), parameters)
 
 
 def _with_parameters(plain: ColumnType, parameters: list[str]) -> ColumnType:

@@ -13,12 +13,12 @@ from airflow_dbt_audit.core.types import ColumnType, Kind
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.warehouse.dialect.base import Dialect
 from airflow_dbt_audit.warehouse.dialect.defaults import DefaultsSql
-from airflow_dbt_audit.warehouse.dialect.reading import ReadingRules
 from airflow_dbt_audit.warehouses.bigquery.dialect.catalog import BigQueryCatalogSql
 from airflow_dbt_audit.warehouses.bigquery.dialect.comparison import BigQueryComparisonSql
 from airflow_dbt_audit.warehouses.bigquery.dialect.dependencies import BigQueryDependenciesSql
 from airflow_dbt_audit.warehouses.bigquery.dialect.doctor import BigQueryDoctorSql
 from airflow_dbt_audit.warehouses.bigquery.dialect.export import BigQueryExportSql
+from airflow_dbt_audit.warehouses.bigquery.dialect.reading import READING
 from airflow_dbt_audit.warehouses.bigquery.dialect.storage import BigQueryStorageSql
 from airflow_dbt_audit.warehouses.bigquery.dialect.types import TYPE_NAMES, TYPES
 from airflow_dbt_audit.warehouses.bigquery.dialect.usage import BigQueryUsageSql
@@ -38,17 +38,7 @@ class BigQueryDialect(Dialect):
     name = "bigquery"
     title = "BigQuery"
     names = NameRules(quote="`", columns_case_sensitive=False, quotes_hold_paths=True, max_bytes=1024, has_shards=True)
-    reading = ReadingRules(
-        line_comments=("--", "#"),
-        nested_comments=False,
-        string_quotes=("'''", '"""', "'", '"'),
-        backslash_escapes=True,
-        variables=True,
-        bare_date_parts=True,
-        paths_in_from=True,
-        aliases_first=frozenset({"group", "having", "order"}),
-        logs_dynamic_sql=True,
-    )
+    reading = READING
     parse_type = TYPES
     type_names = TYPE_NAMES
 

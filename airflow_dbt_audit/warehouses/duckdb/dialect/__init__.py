@@ -3,12 +3,12 @@
 from airflow_dbt_audit.core.names import NameRules
 from airflow_dbt_audit.warehouse.dialect.base import Dialect
 from airflow_dbt_audit.warehouse.dialect.defaults import DefaultsSql
-from airflow_dbt_audit.warehouse.dialect.reading import ReadingRules
 from airflow_dbt_audit.warehouses.duckdb.dialect.catalog import DuckDBCatalogSql
 from airflow_dbt_audit.warehouses.duckdb.dialect.comparison import DuckDBComparisonSql
 from airflow_dbt_audit.warehouses.duckdb.dialect.dependencies import DuckDBDependenciesSql
 from airflow_dbt_audit.warehouses.duckdb.dialect.doctor import DuckDBDoctorSql
 from airflow_dbt_audit.warehouses.duckdb.dialect.export import DuckDBExportSql
+from airflow_dbt_audit.warehouses.duckdb.dialect.reading import READING
 from airflow_dbt_audit.warehouses.duckdb.dialect.storage import DuckDBStorageSql
 from airflow_dbt_audit.warehouses.duckdb.dialect.types import TYPE_NAMES, TYPES
 from airflow_dbt_audit.warehouses.duckdb.dialect.usage import DuckDBUsageSql
@@ -20,13 +20,7 @@ class DuckDBDialect(Dialect):
     name = "duckdb"
     title = "DuckDB"
     names = NameRules(tables_case_sensitive=False, columns_case_sensitive=False, max_bytes=1024)
-    reading = ReadingRules(
-        default_schema="main",
-        database_as_schema=True,
-        implicit_lateral=True,
-        using_keeps_place=True,
-        aliases_first=frozenset({"having"}),
-    )
+    reading = READING
     parse_type = TYPES
     type_names = TYPE_NAMES
 

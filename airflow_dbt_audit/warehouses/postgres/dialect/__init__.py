@@ -8,6 +8,7 @@ from airflow_dbt_audit.warehouses.postgres.dialect.defaults import PostgresDefau
 from airflow_dbt_audit.warehouses.postgres.dialect.dependencies import PostgresDependenciesSql
 from airflow_dbt_audit.warehouses.postgres.dialect.doctor import PostgresDoctorSql
 from airflow_dbt_audit.warehouses.postgres.dialect.export import PostgresExportSql
+from airflow_dbt_audit.warehouses.postgres.dialect.reading import READING
 from airflow_dbt_audit.warehouses.postgres.dialect.storage import PostgresStorageSql
 from airflow_dbt_audit.warehouses.postgres.dialect.types import TYPE_NAMES, TYPES
 from airflow_dbt_audit.warehouses.postgres.dialect.usage import PostgresUsageSql
@@ -19,6 +20,7 @@ class PostgresDialect(Dialect):
     name = "postgres"
     title = "Postgres"
     names = NameRules(fold=str.lower, max_bytes=63, cuts_names=True)
+    reading = READING
     parse_type = TYPES
     type_names = TYPE_NAMES
 

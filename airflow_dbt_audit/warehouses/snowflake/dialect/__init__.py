@@ -8,13 +8,13 @@ from sqlglot import exp
 from airflow_dbt_audit.core.arguments import as_utc
 from airflow_dbt_audit.core.names import NameRules
 from airflow_dbt_audit.warehouse.dialect.base import Dialect
-from airflow_dbt_audit.warehouse.dialect.reading import ReadingRules
 from airflow_dbt_audit.warehouses.snowflake.dialect.catalog import SnowflakeCatalogSql
 from airflow_dbt_audit.warehouses.snowflake.dialect.comparison import SnowflakeComparisonSql
 from airflow_dbt_audit.warehouses.snowflake.dialect.defaults import SnowflakeDefaultsSql
 from airflow_dbt_audit.warehouses.snowflake.dialect.dependencies import SnowflakeDependenciesSql
 from airflow_dbt_audit.warehouses.snowflake.dialect.doctor import SnowflakeDoctorSql
 from airflow_dbt_audit.warehouses.snowflake.dialect.export import SnowflakeExportSql
+from airflow_dbt_audit.warehouses.snowflake.dialect.reading import READING
 from airflow_dbt_audit.warehouses.snowflake.dialect.storage import SnowflakeStorageSql
 from airflow_dbt_audit.warehouses.snowflake.dialect.types import TYPE_NAMES, TYPES
 from airflow_dbt_audit.warehouses.snowflake.dialect.usage import SnowflakeUsageSql
@@ -27,17 +27,7 @@ class SnowflakeDialect(Dialect):
     title = "Snowflake"
     # QUOTED_IDENTIFIERS_IGNORE_CASE: https://docs.snowflake.com/en/sql-reference/identifiers-syntax
     names = NameRules(fold=str.upper, may_fold_quoted=True)
-    reading = ReadingRules(
-        line_comments=("--", "//"),
-        nested_comments=False,
-        backslash_escapes=True,
-        variables=True,
-        bare_date_parts=True,
-        dollar_positions=True,
-        default_schema="PUBLIC",
-        logs_dynamic_sql=True,
-        quotes_may_fold=True,
-    )
+    reading = READING
     parse_type = TYPES
     type_names = TYPE_NAMES
 
