@@ -1,4 +1,4 @@
-"""What the example DAGs share: the dbt project `shop`, on the DuckDB or Postgres connection `warehouse`."""
+"""The example DAGs share the dbt project `shop`, on the DuckDB or Postgres connection `warehouse`."""
 
 import logging
 import os
@@ -19,17 +19,17 @@ except ImportError:  # Airflow 2 has them elsewhere.
 PROJECT = Path(__file__).parent / "shop"
 CONN_ID = "warehouse"
 PROFILE_TABLE = "audit.profiles"
-#: The schema that people read.
+#: People read this schema.
 PRODUCTION = "analytics"
 
 
 def manifest(schema: str) -> str:
-    """The manifest of the last build into a schema."""
+    """Return the path of the manifest of the last build into a schema."""
     return str(PROJECT / "target" / schema / "manifest.json")
 
 
 def dbt_build(task_id: str, *, schema: str) -> BashOperator:
-    """A task that builds the project into a schema."""
+    """Return a task that builds the project into a schema."""
     fields = {"TYPE": "conn_type", "HOST": "host", "PORT": "port or 5432", "USER": "login", "DATABASE": "schema"}
     connection = {f"SHOP_{name}": f"{{{{ conn.{CONN_ID}.{field} }}}}" for name, field in fields.items()}
     return BashOperator(
@@ -50,7 +50,7 @@ def dbt_build(task_id: str, *, schema: str) -> BashOperator:
 
 
 class LogNotifier(BaseNotifier):
-    """Stands in for SlackWebhookNotifier, SmtpNotifier or any other, so that the examples need no account."""
+    """This notifier only logs, so that the examples need no account. Use SlackWebhookNotifier or another instead."""
 
     template_fields = ("text",)
 

@@ -1,1 +1,1 @@
-"""Checks that are too heavy for the test suite."""
+"""These scripts build the manual, and run the checks that are too heavy for the test suite."""

@@ -1,4 +1,4 @@
-"""A throw-away Airflow 3 deployment on Postgres, driven through its REST API."""
+"""Start a throw-away Airflow 3 deployment on Postgres, and drive it through its REST API."""
 
 import json
 import os
@@ -34,14 +34,14 @@ def until(what: str, condition: Callable[[], Any], seconds: float = _PATIENCE_SE
 
 
 class Run:
-    """A DAG run."""
+    """A run of a DAG is watched through the REST API."""
 
     def __init__(self, deployment: "Deployment", dag_id: str, run_id: str) -> None:
         self.deployment, self.dag_id, self.run_id = deployment, dag_id, run_id
         self.path = f"dags/{dag_id}/dagRuns/{run_id}"
 
     def task(self, task_id: str) -> dict[str, Any]:
-        """A task instance that is not mapped."""
+        """Return a task instance that is not mapped."""
         return self.deployment.api("GET", f"{self.path}/taskInstances/{task_id}")
 
     def reaches(self, task_id: str, *states: str) -> str:
@@ -55,18 +55,18 @@ class Run:
         return self.deployment.api("GET", self.path)["state"]
 
     def result(self, task_id: str, map_index: int = -1) -> dict[str, Any]:
-        """What a task published."""
+        """Return what a task published."""
         entry = f"{self.path}/taskInstances/{task_id}/xcomEntries/audit_result?map_index={map_index}"
         return self.deployment.api("GET", entry)["value"]
 
     def log(self, task_id: str) -> str:
-        """All that a task logged."""
+        """Return all that a task logged."""
         folder = self.deployment.services.home / "logs" / f"dag_id={self.dag_id}" / f"run_id={self.run_id}"
         return "".join(path.read_text() for path in (folder / f"task_id={task_id}").rglob("*.log"))
 
 
 class Deployment:
-    """The running components."""
+    """A deployment is the four running components."""
 
     def __init__(self, services: Services) -> None:
         self.services = services

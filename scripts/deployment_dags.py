@@ -1,4 +1,4 @@
-"""DAGs for deployment_check.py, each about something that ``dag.test()`` does differently from a real deployment."""
+"""deployment_check.py runs these DAGs. Each shows something that ``dag.test()`` does unlike a real deployment."""
 
 from datetime import timedelta
 

@@ -1,11 +1,11 @@
-"""Whether dbt built each model of a change. One that it did not may still have a table, from an earlier push."""
+"""Tell whether dbt built each model of a change. One that it did not may still have a table from an earlier push."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from airflow_dbt_audit.change_audit.compiled_sql import adds_to_its_table, answer_keeps_table, statement_keeps_table
+from airflow_dbt_audit.change_audit.compiled_sql import adds_to_its_table, response_keeps_table, statement_keeps_table
 from airflow_dbt_audit.dbt.definitions import Definition, same_line_ends
 from airflow_dbt_audit.dbt.manifest import Manifest
 from airflow_dbt_audit.dbt.run_results import RunResults, load_run_results, run_results_beside
@@ -25,60 +25,60 @@ _NOT_SELECTED = (
 )
 
 
-class Build(NamedTuple):
-    """What is known of one model's build."""
+class BuildStatus(NamedTuple):
+    """A status holds what is known of one model's build."""
 
-    #: None if nothing tells.
+    #: This is None if nothing tells.
     is_built: bool | None
-    #: Why it counts as not built.
+    #: This says why the model counts as not built.
     detail: str | None = None
-    #: Whether dbt set out to build it, and failed or skipped it.
+    #: This is true if dbt set out to build it, and failed or skipped it.
     was_tried: bool = False
-    #: Whether dbt only added to a table that was there, or refreshed it by its old query.
+    #: This is true if dbt only added to a table that was there, or refreshed it by its old query.
     is_added_to: bool = False
 
 
-class Builds:
-    """What dbt left beside B's manifest, or the run results that the user names."""
+class BuildEvidence:
+    """The evidence is what dbt left beside B's manifest, or the run results that the user names."""
 
     def __init__(self, a: Manifest, b: Manifest, nodes: Mapping[str, Definition], paths: Sequence[Any]) -> None:
         self._production, self._manifest, self._nodes = a, b, nodes
         runs = [load_run_results(path) for path in paths] or (run_results_beside(b),)
         # Production's own results may have come along with its manifest.
-        foreign = {a.invocation_id} - {b.invocation_id, None}
-        found = [run for run in runs if run and run.invocation_id not in foreign]
+        production_ids = {a.invocation_id} - {b.invocation_id, None}
+        found = [run for run in runs if run and run.invocation_id not in production_ids]
         self._runs = sorted(found, key=lambda run: run.generated_at, reverse=True)
-        self._is_named = bool(paths)
+        self._user_named_results = bool(paths)
 
-    def of(self, node: Definition, planned: Collection[str]) -> Build:
-        """What became of a node. ``planned`` are the unique ids of all that had to be built."""
-        build = next(self._by_results(node), Build(None))
+    def status(self, node: Definition, planned: Collection[str]) -> BuildStatus:
+        """Return what became of a node. ``planned`` are the unique ids of all that had to be built."""
+        build = next(self._by_results(node), BuildStatus(None))
         if build.is_built is None and (detail := self._by_manifest(node) or self._by_run_files(node, planned)):
-            return Build(False, detail)
+            return BuildStatus(False, detail)
         if build.is_built is None and (failure := _failure(self._logged.get(node.unique_id, "success"))):
             return failure
         return build._replace(is_added_to=build.is_added_to or self._ran_on_its_table(node))
 
-    def _by_results(self, node: Definition) -> Iterator[Build]:
-        """What each command tells, the latest first."""
+    def _by_results(self, node: Definition) -> Iterator[BuildStatus]:
+        """Yield what each dbt command tells, the latest first."""
         runs = [run for run in self._runs if self._is_current(run)]
         for run in runs:
             result = run.results.get(node.unique_id)
             if result and result.get("relation_name") in (None, node.entry.get("relation_name")):
                 if run.command == "clone":
-                    yield Build(False, "dbt cloned it from another environment, and did not build it.")
+                    yield BuildStatus(False, "dbt cloned it from another environment, and did not build it.")
                 elif run.builds(node.kind):
                     yield self._by_result(node, run, result)
         # A command that came before the manifest may have been about something else.
-        about_this = (run for run in runs if self._is_named or self._wrote_manifest(run))
+        about_this = (run for run in runs if self._user_named_results or self._wrote_manifest(run))
         if any(run.builds(node.kind) and not run.is_retry for run in about_this):
-            yield Build(False, _NOT_SELECTED)
+            yield BuildStatus(False, _NOT_SELECTED)
 
-    def _by_result(self, node: Definition, run: RunResults, result: Mapping[str, Any]) -> Build:
+    def _by_result(self, node: Definition, run: RunResults, result: Mapping[str, Any]) -> BuildStatus:
         if failure := _failure(result["status"]):
             return failure
-        built = Build(
-            True, is_added_to=adds_to_its_table(node) or answer_keeps_table(node, result.get("adapter_response"))
+        built = BuildStatus(
+            True, is_added_to=adds_to_its_table(node) or response_keeps_table(node, result.get("adapter_response"))
         )
         if self._wrote_manifest(run):
             return built
@@ -86,8 +86,8 @@ class Builds:
             if self._undeferred(node, ran) == self._undeferred(node, node.compiled):
                 return built
             if _compiles_alike_each_time(node):
-                return Build(False, "dbt last built it from other SQL than the manifest holds. Build it again.")
-        return Build(self._is_named or None)
+                return BuildStatus(False, "dbt last built it from other SQL than the manifest holds. Build it again.")
+        return BuildStatus(self._user_named_results or None)
 
     def _wrote_manifest(self, run: RunResults) -> bool:
         return run.invocation_id in (None, self._manifest.invocation_id)
@@ -95,7 +95,7 @@ class Builds:
     def _is_current(self, run: RunResults) -> bool:
         """Results are left over if the manifest is from a later build, whose own were not copied or never written."""
         written = str(self._manifest.content["metadata"].get("generated_at"))
-        return self._is_named or self._wrote_manifest(run) or not self._kinds_run or run.generated_at > written
+        return self._user_named_results or self._wrote_manifest(run) or not self._kinds_run or run.generated_at > written
 
     def _by_manifest(self, node: Definition) -> str | None:
         """A manifest that a build wrote has the path of each statement that dbt ran."""
@@ -113,10 +113,10 @@ class Builds:
     @cached_property
     def _logged(self) -> Mapping[str, str]:
         """A model that failed leaves its SQL in target/run like any other, so only the log outlasts the results."""
-        return {} if self._is_named else logged_statuses(self._manifest)
+        return {} if self._user_named_results else logged_statuses(self._manifest)
 
     def _ran_on_its_table(self, node: Definition) -> bool:
-        file = None if self._is_named else statement_file(self._manifest, "run", node.entry)
+        file = None if self._user_named_results else statement_file(self._manifest, "run", node.entry)
         return bool(file and file.is_file() and statement_keeps_table(node, file.read_text(errors="replace")))
 
     def _by_run_files(self, node: Definition, planned: Collection[str]) -> str | None:
@@ -140,8 +140,8 @@ class Builds:
 
     @cached_property
     def _has_run_files(self) -> bool:
-        """Whether B was built in this folder, and not only another target."""
-        return not self._is_named and any(
+        """Tell whether B was built in this folder, and not only another target."""
+        return not self._user_named_results and any(
             # Some adapters build under a longer name, and rename.
             str(node.entry.get("relation_name")).rstrip('"`') in file.read_text(errors="replace")
             for node in self._nodes.values()
@@ -166,11 +166,11 @@ class Builds:
                 yield old.relation, new
 
 
-def _failure(status: str) -> Build | None:
+def _failure(status: str) -> BuildStatus | None:
     if status.startswith(_BUILT):
         return None
     outcome = _OUTCOMES.get(status, f"gave it the status {status[:40]!r}")
-    return Build(False, f"dbt {outcome}, so its table does not hold this change. See dbt's log.", was_tried=True)
+    return BuildStatus(False, f"dbt {outcome}, so its table does not hold this change. See dbt's log.", was_tried=True)
 
 
 def _compiles_alike_each_time(node: Definition) -> bool:

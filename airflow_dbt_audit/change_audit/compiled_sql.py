@@ -1,4 +1,4 @@
-"""What dbt's SQL shows: whether it is the same for two targets, and whether it kept a table that was there."""
+"""Tell from dbt's SQL whether it is the same for two targets, and whether it kept a table that was there."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -19,12 +19,12 @@ _PLAIN_BRANCH = re.compile(
 )
 
 
-class Targets:
-    """The two places that a project was built in."""
+class TargetPair:
+    """The two dbt targets give other names to the same databases and schemas, which is no change."""
 
     def __init__(self, a: Mapping[str, Definition], b: Mapping[str, Definition]) -> None:
-        #: What A and B call the same database or schema. A source that lies elsewhere holds other rows.
-        self._places = {
+        # Each pair is what A and B call one database or schema. A source that lies elsewhere holds other rows.
+        self._name_pairs = {
             (str(a[key].entry.get(part)), str(new.entry.get(part)))
             for key, new in b.items()
             if key in a and new.kind != "source"
@@ -32,21 +32,21 @@ class Targets:
         }
 
     def same_text(self, old: str, new: str) -> bool:
-        """Whether two texts differ at most in the target that qualifies a name."""
+        """Tell whether two texts differ at most in the target that qualifies a name."""
         if old == new:
             return True
         olds, news = _WORD.split(old), _WORD.split(new)
         return len(olds) == len(news) and all(
-            pair[0] == pair[1] or (self._is_place(*pair) and _QUALIFIES.match(news[at + 1]))
+            pair[0] == pair[1] or (self._are_target_names(*pair) and _QUALIFIES.match(news[at + 1]))
             for at, pair in enumerate(zip(olds, news, strict=True))
         )
 
-    def _is_place(self, old: str, new: str) -> bool:
-        """Whether two words are the two targets' names, perhaps with the same addition, as in ``prod_raw``."""
-        return any(old.replace(before, after, 1) == new for before, after in self._places)
+    def _are_target_names(self, old: str, new: str) -> bool:
+        """Tell whether two words are the two targets' names, perhaps with the same addition, as in ``prod_raw``."""
+        return any(old.replace(before, after, 1) == new for before, after in self._name_pairs)
 
     def same_compiled(self, old: Definition, new: Definition) -> bool:
-        """Whether both were compiled to the same SQL, but for their targets and the run."""
+        """Tell whether both were compiled to the same SQL, but for their targets and the run."""
         # Under --defer, B's SQL names production's tables.
         named = {
             node.relation: node.unique_id
@@ -55,7 +55,7 @@ class Targets:
             for node in _relations_named(side.manifest, side.manifest.nodes[side.unique_id])
             if node.relation
         }
-        texts = _for_any_run(old, named), _for_any_run(new, named)
+        texts = _without_run_details(old, named), _without_run_details(new, named)
         # Releases of dbt leave different blank lines where a tag stood.
         return self.same_text(
             *(texts if old.manifest.dbt_release == new.manifest.dbt_release else map(_trimmed, texts))
@@ -63,7 +63,7 @@ class Targets:
 
 
 def has_hidden_branch(definition: Definition) -> bool:
-    """Whether its compiled SQL depends on whether its table existed, in a way that cannot be taken out again."""
+    """Tell whether its compiled SQL depends on whether its table existed, in a way that cannot be taken out again."""
     if definition.config.get("materialized") != "incremental":
         return False
     if definition.config.get("incremental_strategy") == "microbatch":
@@ -73,7 +73,7 @@ def has_hidden_branch(definition: Definition) -> bool:
 
 
 def adds_to_its_table(definition: Definition) -> bool:
-    """Whether an incremental model was compiled to add to a table that was already there."""
+    """Tell whether an incremental model was compiled to add to a table that was already there."""
     sql, relation = same_line_ends(definition.compiled or ""), definition.entry.get("relation_name")
     if not (sql and relation and "is_incremental" in definition.body.names):
         return False
@@ -84,7 +84,7 @@ def adds_to_its_table(definition: Definition) -> bool:
 
 
 def statement_keeps_table(definition: Definition, sql: str) -> bool:
-    """Whether what dbt ran added to a table, as it does even without is_incremental(), or only refreshed it."""
+    """Tell whether what dbt ran added to a table, as it does even without is_incremental(), or only refreshed it."""
 
     def has(words: str) -> bool:
         table = re.escape(str(definition.entry.get("relation_name")))
@@ -96,8 +96,8 @@ def statement_keeps_table(definition: Definition, sql: str) -> bool:
     return _is_incremental(definition) and has(r"(insert|merge)\s+into") and not has("table")
 
 
-def answer_keeps_table(definition: Definition, response: Any) -> bool:
-    """The same, by the warehouse's answer in the run results."""
+def response_keeps_table(definition: Definition, response: Any) -> bool:
+    """Tell whether dbt kept the table, by the adapter's response in the run results."""
     code = str(response.get("code") if isinstance(response, dict) else "").upper()
     if definition.config.get("materialized") in KEEP_THEIR_QUERY:
         return code.startswith(("REFRESH", "ALTER", "SKIP"))
@@ -111,7 +111,7 @@ def _is_incremental(definition: Definition) -> bool:
     return config.get("materialized") == "incremental" and config.get("incremental_strategy") != "microbatch"
 
 
-def _for_any_run(definition: Definition, named: Mapping[str, str]) -> str:
+def _without_run_details(definition: Definition, named: Mapping[str, str]) -> str:
     sql = same_line_ends(definition.compiled or "")
     for relation in sorted(named, key=len, reverse=True):
         sql = sql.replace(relation, named[relation])
@@ -130,7 +130,7 @@ def _trimmed(sql: str) -> str:
 
 
 def _relations_named(manifest: Manifest, node: Node) -> Iterator[Node]:
-    """The node itself and what it reads, also through ephemeral models, whose SQL is part of its own."""
+    """Yield the node itself and what it reads, also through ephemeral models, whose SQL is part of its own."""
     yield node
     for parent in manifest.parents(node):
         yield from _relations_named(manifest, parent) if parent.ephemeral else [parent]

@@ -1,4 +1,4 @@
-"""Why a dbt node's rows may differ between two manifests. A node without any reason is shown to be unchanged."""
+"""Say why a dbt node's rows may differ between two manifests. A node without a reason is shown to be unchanged."""
 
 import json
 import re
@@ -6,21 +6,21 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from airflow_dbt_audit.change_audit.compiled_sql import Targets, has_hidden_branch
+from airflow_dbt_audit.change_audit.compiled_sql import TargetPair, has_hidden_branch
 from airflow_dbt_audit.dbt.definitions import HOOK_SETTINGS, Code, Definition, definitions, hook_texts, same_line_ends
 from airflow_dbt_audit.dbt.manifest import Manifest
 from airflow_dbt_audit.dbt.safe_reads import without_safe_reads
 from airflow_dbt_audit.dbt.target_folder import compiled_earlier
 from airflow_dbt_audit.reports.document import listing
 
-#: The one reason that a change in a parent accounts for.
+#: This is the one reason that a change in a parent accounts for.
 COMPILED_SQL = "compiled SQL"
 
 # These describe a relation, place it or guard it. They change rows only where the model's own Jinja reads them.
 _DESCRIBING = ("access", "description", "docs", "group", "labels", "meta", "tags")
-_PLACING = ("alias", "database", "schema", "target_database", "target_schema")
+_LOCATING = ("alias", "database", "schema", "target_database", "target_schema")
 _HARMLESS_CONFIG = frozenset(
-    {*_DESCRIBING, *_PLACING, "enabled", "freshness", "grants", "loaded_at_field", "loaded_at_query", "persist_docs"}
+    {*_DESCRIBING, *_LOCATING, "enabled", "freshness", "grants", "loaded_at_field", "loaded_at_query", "persist_docs"}
     | {"query_tag", "snowflake_warehouse", "static_analysis"}
 )
 _PROPERTIES = (*_DESCRIBING, "alias", "columns", "fqn", "path", "original_file_path", "latest_version", "constraints")
@@ -29,24 +29,22 @@ _ONLY_ASKING = frozenset({"macro.dbt.is_incremental", "macro.dbt.should_full_ref
 _SIGNATURE = ("name", "data_type", "default_value")
 
 
-class Reasons(NamedTuple):
-    """Short phrases about one node."""
+class DiffReasons(NamedTuple):
+    """Changes say what differs in a node. Doubts say what may differ, although the manifests cannot show it."""
 
-    #: What differs.
     changes: list[str]
-    #: What may differ, although the manifests cannot show it.
     doubts: list[str]
 
 
-class Difference:
-    """Two manifests of one project."""
+class ManifestDiff:
+    """A diff compares two manifests of one project, node by node."""
 
     def __init__(self, a: Manifest, b: Manifest) -> None:
         self.a, self.b = a, b
         self.old, self.new = definitions(a), definitions(b)
         for unique_id in compiled_earlier(b) & self.new.keys():
             self.new[unique_id].compiled = None
-        self._targets = Targets(self.old, self.new)
+        self._targets = TargetPair(self.old, self.new)
         self.same_dbt = a.dbt_release == b.dbt_release
         self._changed_macros = {
             unique_id
@@ -60,23 +58,23 @@ class Difference:
             }
         self._graph_changes: dict[str, bool] = {}
 
-    def reasons(self, old: Definition, new: Definition) -> Reasons:
-        """Why what both manifests define may give other rows."""
+    def reasons(self, old: Definition, new: Definition) -> DiffReasons:
+        """Say why a node that both manifests define may give other rows."""
         if new.kind == "source":
-            return Reasons(list(self._source_changes(old, new)), [])
-        is_shown = self._is_compiled_alike(old, new)
-        if changes := list(self._written_changes(old, new, is_shown=bool(is_shown))):
-            return Reasons(changes, [])
-        if is_shown is False:
-            return Reasons(["vars" if any("var" in each for each in new.body.settings) else COMPILED_SQL], [])
+            return DiffReasons(list(self._source_changes(old, new)), [])
+        same_sql = self._is_compiled_alike(old, new)
+        if changes := list(self._written_changes(old, new, same_sql=bool(same_sql))):
+            return DiffReasons(changes, [])
+        if same_sql is False:
+            return DiffReasons(["vars" if any("var" in each for each in new.body.settings) else COMPILED_SQL], [])
         uncompiled = [*new.hooks, new.building] if new.kind != "operation" else []
-        unseen = uncompiled if is_shown else [new.body, *uncompiled]
+        unseen = uncompiled if same_sql else [new.body, *uncompiled]
         if changes := list(self._changes_read(old, new, unseen)):
-            return Reasons(changes, [])
-        return Reasons([], list(self._doubts(old, new, is_shown=bool(is_shown))))
+            return DiffReasons(changes, [])
+        return DiffReasons([], list(self._doubts(old, new, same_sql=bool(same_sql))))
 
     def _source_changes(self, old: Definition, new: Definition) -> Iterator[str]:
-        (before, was_written), (after, is_written) = _place(old), _place(new)
+        (before, was_written), (after, is_written) = _source_location(old), _source_location(new)
         if before != after and (not self._same_value(before, after) or (self.same_dbt and was_written != is_written)):
             yield "points at another table"
         if _without_blanks(old.entry.get("external")) != _without_blanks(new.entry.get("external")):
@@ -84,7 +82,7 @@ class Difference:
         if settings := self._changed_config(old, new):
             yield f"config {listing(settings)}"
 
-    def _written_changes(self, old: Definition, new: Definition, *, is_shown: bool) -> Iterator[str]:
+    def _written_changes(self, old: Definition, new: Definition, *, same_sql: bool) -> Iterator[str]:
         if self.a.adapter != self.b.adapter and self.a.adapter and self.b.adapter:
             yield f"built on {self.b.adapter} in place of {self.a.adapter}"
         if new.kind == "seed" and _checksum(old) != _checksum(new):
@@ -93,7 +91,7 @@ class Difference:
             yield "code"
         if new.kind != "operation" and (settings := self._changed_config(old, new)):
             yield f"config {listing(settings)}"
-        if macros := self._macros_changed(old, new, is_shown=is_shown):
+        if macros := self._macros_changed(old, new, same_sql=same_sql):
             yield f"macro {listing(sorted({unique_id.rpartition('.')[2] for unique_id in macros}))}"
         if not self._same_value(_contract(old), _contract(new)):
             yield "contract"
@@ -102,7 +100,7 @@ class Difference:
         if old.code == new.code and _refs(old) != _refs(new):
             yield "refs point elsewhere"
 
-    def _macros_changed(self, old: Definition, new: Definition, *, is_shown: bool) -> set[str]:
+    def _macros_changed(self, old: Definition, new: Definition, *, same_sql: bool) -> set[str]:
         """dbt's own macros count where they write a node's SQL, and not where they only store its rows."""
         if not self._changed_macros:
             return set()
@@ -114,12 +112,12 @@ class Difference:
         found = called.union(*(self._changed_macros & macros for macros in around))
         built_in = {each for each in found if self.a.macros.is_built_in(each) or self.b.macros.is_built_in(each)}
         # Another release words its macros differently, and the compiled SQL shows whether that matters.
-        writing = set() if is_shown else called - _ONLY_ASKING
+        writing = set() if same_sql else called - _ONLY_ASKING
         return (found - built_in) | (built_in & writing)
 
     def _changed_config(self, old: Definition, new: Definition) -> list[str]:
-        written = [_hooks_alike(side.entry.get("unrendered_config") or {}) for side in (old, new)]
-        rendered = [_hooks_alike(side.config) for side in (old, new)]
+        written = [_with_normal_hooks(side.entry.get("unrendered_config") or {}) for side in (old, new)]
+        rendered = [_with_normal_hooks(side.config) for side in (old, new)]
         # Each release of dbt has other defaults, and notes in another way what was written.
         keys = {*written[0], *written[1], *(rendered[0].keys() | rendered[1].keys() if self.same_dbt else ())}
 
@@ -140,7 +138,7 @@ class Difference:
         )
 
     def _is_compiled_alike(self, old: Definition, new: Definition) -> bool | None:
-        """True if the compiled SQL proves the file's outcome to be the same, False if it differs, and else None."""
+        """Return True if the compiled SQL proves the file's outcome to be the same, False if it differs, and else None."""
         if old.compiled is None or new.compiled is None or has_hidden_branch(new):
             return None
         if self._targets.same_compiled(old, new):
@@ -149,13 +147,13 @@ class Difference:
         return None if self._varies(new) else False
 
     def _varies(self, definition: Definition) -> bool:
-        """Whether the same file compiles differently from run to run, or from release to release."""
+        """Tell whether the same file compiles differently from run to run, or from release to release."""
         parents = (self.new[key] for key in definition.parent_ids if key in self.new)
         inlined = [parent for parent in parents if parent.config.get("materialized") == "ephemeral"]
         return definition.body.reads_clock or bool(inlined and not self.same_dbt) or any(map(self._varies, inlined))
 
     def _changes_read(self, old: Definition, new: Definition, unseen: Collection[Code]) -> Iterator[str]:
-        """What changed of the project's description, where code reads it that no compiled SQL vouches for."""
+        """Yield what changed of the project's description, where code reads it that no compiled SQL vouches for."""
         own = [code for code in unseen if code.names & {"config", "model", "this"}]
         if changed := [key for key in _PROPERTIES if _property(old, key) != _property(new, key)]:
             is_read = (key for key in changed if (new.is_python and key == "meta") or _reads(own, key))
@@ -182,14 +180,14 @@ class Difference:
             for side in (self.a, self.b)
         ]
 
-    def _doubts(self, old: Definition, new: Definition, *, is_shown: bool) -> Iterator[str]:
+    def _doubts(self, old: Definition, new: Definition, *, same_sql: bool) -> Iterator[str]:
         if new.kind == "seed" and not re.fullmatch("[0-9a-f]{64}", _checksum(new)):
             yield "dbt keeps no checksum of a seed over 1 MB"
         elif new.kind == "seed" and self.a.dbt_release[:1] != self.b.dbt_release[:1]:
             yield "another major version of dbt reads the file, and may find other values in it"
         if new.is_python and re.search(r"\b(environ|getenv)\b", new.code):
             yield "reads the environment"
-        if not is_shown and (settings := new.body.settings | _defaults_served(old, new)):
+        if not same_sql and (settings := new.body.settings | _defaults_served(old, new)):
             yield f"reads {listing(sorted(settings), 3)}, and {_why_unseen(old, new)}"
         parts = {"hook": new.hooks if new.kind != "operation" else [], "materialization": [new.building]}
         for part, codes in parts.items():
@@ -229,14 +227,14 @@ def _without_blanks(value: Any) -> Any:
     return None if value == "" else value
 
 
-def _hooks_alike(config: Mapping[str, Any]) -> dict[str, Any]:
-    """A config whose hooks have one spelling and one form."""
+def _with_normal_hooks(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the config with its hooks in one spelling and one form."""
     alike = {key.replace("_hook", "-hook"): value for key, value in config.items()}
     return alike | {key: list(hook_texts(alike[key])) for key in HOOK_SETTINGS if key in alike}
 
 
-def _place(source: Definition) -> tuple[list[Any], list[Any]]:
-    """Where a source points, and how that was written."""
+def _source_location(source: Definition) -> tuple[list[Any], list[Any]]:
+    """Return where a source points, and how that was written."""
     dotted = ".".join(str(source.entry.get(key)) for key in ("database", "schema", "identifier"))
     written = [source.entry.get(key) for key in ("unrendered_database", "unrendered_schema")]
     return [dotted, source.entry.get("relation_name")], written
@@ -268,7 +266,7 @@ def _signature(function: Definition) -> list[Any]:
 
 
 def _refs(definition: Definition) -> tuple[set[str], set[str]]:
-    """Its parents, and the versions that its refs without a version stand for."""
+    """Return the node's parents, and the versions that its refs without a version stand for."""
     refs = (ref for ref in definition.entry.get("refs") or () if isinstance(ref, dict))
     unpinned = {ref["name"] for ref in refs if ref.get("version") is None}
     parents = (definition.manifest.nodes.get(key) for key in definition.parent_ids)

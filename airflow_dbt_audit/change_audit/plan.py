@@ -4,11 +4,11 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from airflow_dbt_audit.change_audit.affected_nodes import Affected, affected_nodes
-from airflow_dbt_audit.change_audit.build_status import Build, Builds
+from airflow_dbt_audit.change_audit.affected_nodes import Inclusion, affected_nodes
+from airflow_dbt_audit.change_audit.build_status import BuildEvidence, BuildStatus
 from airflow_dbt_audit.change_audit.compiled_sql import KEEP_THEIR_QUERY
-from airflow_dbt_audit.change_audit.manifest_diff import Difference
-from airflow_dbt_audit.change_audit.model_options import chosen, options_by_id, unknown_columns
+from airflow_dbt_audit.change_audit.manifest_diff import ManifestDiff
+from airflow_dbt_audit.change_audit.model_options import select_models, options_by_id, unknown_columns
 from airflow_dbt_audit.dbt.definitions import OWN_PACKAGE
 from airflow_dbt_audit.dbt.manifest import Manifest, Node, load_manifest
 from airflow_dbt_audit.dbt.nodes import BUILT_KINDS
@@ -43,20 +43,20 @@ def plan_change_audit(
     a, b = load_manifest(a_manifest), load_manifest(b_manifest)
     _check_pair(a, b)
     known = [*a.of_kind(*BUILT_KINDS), *b.of_kind(*BUILT_KINDS)]
-    excluded = chosen("exclude_models", exclude_models, known)
+    excluded = select_models("exclude_models", exclude_models, known)
     options = options_by_id(model_options, known)
-    difference = Difference(a, b)
-    affected = affected_nodes(difference, chosen("include_models", include_models, known))
+    diff = ManifestDiff(a, b)
+    affected = affected_nodes(diff, select_models("include_models", include_models, known))
     paths = run_results if isinstance(run_results, list | tuple) else [] if run_results is None else [run_results]
-    builds = Builds(a, b, difference.new, paths)
+    builds = BuildEvidence(a, b, diff.new, paths)
 
     models: list[dict[str, Any]] = []
     comparisons: list[dict[str, Any]] = []
     for unique_id in sorted(affected.keys() & options.keys()):
         old, new = a.nodes.get(unique_id), b.nodes.get(unique_id)
         needs_build = new and new.relation and unique_id not in excluded
-        build = builds.of(difference.new[unique_id], affected) if needs_build else Build(None)
-        model = _planned(old, new, affected[unique_id], build, is_excluded=unique_id in excluded)
+        build = builds.status(diff.new[unique_id], affected) if needs_build else BuildStatus(None)
+        model = _planned_model(old, new, affected[unique_id], build, is_excluded=unique_id in excluded)
         if old and new and not (model["skipped"] or model["not_built"]):
             model["map_index"] = len(comparisons)
             comparisons.append({"a_relation": new.reference, "b_relation": new.reference, **options[unique_id]})
@@ -68,8 +68,8 @@ def plan_change_audit(
         "models": models,
         "comparisons": comparisons,
         "exposures": [node.label for node in reached if node.kind == "exposure"],
-        "unknown_columns": unknown_columns(options, [*difference.old.values(), *difference.new.values()]),
-        "warnings": [*_about_manifests(difference, affected), *_about_builds(models)],
+        "unknown_columns": unknown_columns(options, [*diff.old.values(), *diff.new.values()]),
+        "warnings": [*_manifest_warnings(diff, affected), *_build_warnings(models)],
     }
 
 
@@ -84,7 +84,7 @@ def _check_pair(a: Manifest, b: Manifest) -> None:
             )
 
 
-def _planned(old: Node | None, new: Node | None, why: Affected, build: Build, *, is_excluded: bool) -> dict[str, Any]:
+def _planned_model(old: Node | None, new: Node | None, why: Inclusion, build: BuildStatus, *, is_excluded: bool) -> dict[str, Any]:
     node = new or old
     assert node
     is_skipped = old and new and (is_excluded or not (old.relation and new.relation))
@@ -108,7 +108,7 @@ def _planned(old: Node | None, new: Node | None, why: Affected, build: Build, *,
     }
 
 
-def _why_not_built(build: Build, why: Affected) -> str | None:
+def _why_not_built(build: BuildStatus, why: Inclusion) -> str | None:
     if why.is_certain or build.was_tried or why.change == "included":
         return build.detail
     return (
@@ -124,12 +124,12 @@ def _why_skipped(old: Node | None, new: Node | None, *, is_excluded: bool) -> st
     return f"It {when} ephemeral, so only the models that read it are compared."
 
 
-def _about_manifests(difference: Difference, affected: Mapping[str, Affected]) -> Iterator[str]:
-    """What the two manifests cannot show of the models that were left out."""
-    a, b = difference.a, difference.b
+def _manifest_warnings(diff: ManifestDiff, affected: Mapping[str, Inclusion]) -> Iterator[str]:
+    """Warn of what the two manifests cannot show of the models that were left out."""
+    a, b = diff.a, diff.b
     if a.origin == b.origin or a.content == b.content:
         yield "a_manifest and b_manifest are the same file, or copies of it."
-    if not difference.same_dbt:
+    if not diff.same_dbt:
         old, new = (side.content["metadata"].get("dbt_version") for side in (a, b))
         yield (
             f"A is from dbt {old} and B from dbt {new}. Both are taken to store the rows of the same SQL alike. "
@@ -137,9 +137,9 @@ def _about_manifests(difference: Difference, affected: Mapping[str, Affected]) -
         )
     guarded = [
         node.label
-        for key, node in difference.new.items()
-        if key not in affected and OWN_PACKAGE in node.body.names and key in difference.old
-        if node.compiled is None and difference.old[key].compiled is None
+        for key, node in diff.new.items()
+        if key not in affected and OWN_PACKAGE in node.body.names and key in diff.old
+        if node.compiled is None and diff.old[key].compiled is None
     ]
     if guarded:
         yield (
@@ -148,7 +148,7 @@ def _about_manifests(difference: Difference, affected: Mapping[str, Affected]) -
         )
 
 
-def _about_builds(models: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+def _build_warnings(models: Sequence[Mapping[str, Any]]) -> Iterator[str]:
     if unproven := [model["model"] for model in models if model["map_index"] is not None and not model["built"]]:
         yield (
             f"No run results show that dbt built {listing(unproven)} for this change, so B's tables were compared as "

@@ -1,4 +1,4 @@
-"""``python -m airflow_dbt_audit.cli``."""
+"""Let ``python -m airflow_dbt_audit.cli`` run the command."""
 
 import sys
 

@@ -10,7 +10,7 @@ from typing import TextIO
 
 @contextmanager
 def result_stream(*, whole_process: bool) -> Iterator[TextIO]:
-    """Standard output, while all else that is written there goes to standard error.
+    """Yield standard output, while all else that is written there goes to standard error.
 
     Airflow logs to standard output, through handles that it keeps, and also while Python exits. So where the process is
     ours, the descriptor itself is redirected, for good.

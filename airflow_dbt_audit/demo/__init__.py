@@ -1,4 +1,4 @@
-"""``airflow-dbt-audit demo``: the example's nightly DAG under real Airflow and dbt, in a scratch folder."""
+"""``airflow-dbt-audit demo`` runs the example's nightly DAG under real Airflow and dbt, in a scratch folder."""
 
 import json
 import os
@@ -29,7 +29,7 @@ def run_demo(reports: Path) -> None:
         copy_examples(home / "dags", "deploy.py", "nightly.py")
         environment = _environment(home) | {"PATH": os.pathsep.join([str(_dbt_folder(home)), *os.get_exec_path()])}
         log = home / "airflow.log"
-        # A process of its own, because Airflow reads its settings once, when it is first imported.
+        # The demo needs a process of its own, because Airflow reads its settings once, when it is first imported.
         with log.open("w") as errors:
             command = [sys.executable, "-m", f"{__name__}.nights", str(reports)]
             finished = subprocess.run(command, env=environment, cwd=home / "dags", stderr=errors, check=False)
@@ -39,7 +39,7 @@ def run_demo(reports: Path) -> None:
 
 
 def _dbt_folder(home: Path) -> Path:
-    """The folder of a dbt that knows DuckDB: the one beside Airflow, or else a new one that goes with the demo."""
+    """Return the folder of a dbt that knows DuckDB: the one beside Airflow, or else a new one that goes with the demo."""
     if any(distributions(name="dbt-duckdb")):
         return Path(sys.executable).parent
     print("Installing dbt into a virtual environment of its own, which takes a minute ...", flush=True)
@@ -59,7 +59,7 @@ def copy_examples(folder: Path, *dag_files: str) -> None:
 
 
 def _environment(home: Path) -> dict[str, str]:
-    """The user's environment without their own Airflow and dbt settings."""
+    """Return the user's environment without their own Airflow and dbt settings."""
     neutral = {name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW_", "DBT_"))}
     return neutral | {
         "AIRFLOW_HOME": str(home),

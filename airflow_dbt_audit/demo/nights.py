@@ -1,4 +1,4 @@
-"""The demo's own process. It tells the story on standard output, and sends Airflow's log to standard error."""
+"""Run the demo's nights. The account goes to standard output, and Airflow's log to standard error."""
 
 import logging
 import os
@@ -17,29 +17,29 @@ _WIDTH = 110
 _STEP_WIDTH = 11
 
 
-class Story:
-    """Runs the example DAGs and tells what they did."""
+class Demo:
+    """The demo runs the example DAGs and prints what they did."""
 
     def __init__(self, output: TextIO, reports: Path) -> None:
         self.output, self.reports = output, reports
         self.alerts = BufferingHandler(capacity=sys.maxsize)
 
-    def tell(self) -> None:
-        self._say("Setting up Airflow, and building production with dbt on DuckDB, all in a scratch folder ...")
+    def run(self) -> None:
+        self._print("Setting up Airflow, and building production with dbt on DuckDB, all in a scratch folder ...")
         hook = _set_up()
         logging.getLogger("shop.alerts").addHandler(self.alerts)
-        _run("deploy")
+        _run_dag("deploy")
         self._night(1, "nothing has changed")
         shop.lose_region(hook)
         self._night(2, "the source column raw.accounts.region is gone", with_usage=True)
         shop.restore_region(hook)
         self._night(3, "the column is back")
-        self._say(f"\nOpen the HTML reports in {self.reports}, such as night-2-compare-customers.html.")
+        self._print(f"\nOpen the HTML reports in {self.reports}, such as night-2-compare-customers.html.")
 
     def _night(self, number: int, event: str, *, with_usage: bool = False) -> None:
-        self._say(f"\nNight {number}: {event}")
+        self._print(f"\nNight {number}: {event}")
         self.alerts.flush()
-        results = _run("nightly")
+        results = _run_dag("nightly")
         (profile,), (drift,), (usage,) = results["profile"], results["drift"], results["usage"]
         self._step("profile", profile["summary"])
         for alert in self.alerts.buffer:
@@ -57,10 +57,10 @@ class Story:
 
     def _step(self, name: str, text: str) -> None:
         lines = [piece for line in text.splitlines() for piece in textwrap.wrap(line, _WIDTH, subsequent_indent="  ")]
-        for place, line in enumerate(lines):
-            self._say(f"  {name if place == 0 else '':<{_STEP_WIDTH}}{line}")
+        for number, line in enumerate(lines):
+            self._print(f"  {name if number == 0 else '':<{_STEP_WIDTH}}{line}")
 
-    def _say(self, line: str) -> None:
+    def _print(self, line: str) -> None:
         print(line, file=self.output, flush=True)
 
     def _write(self, name: str, result: dict[str, Any]) -> None:
@@ -81,7 +81,7 @@ def _set_up() -> Any:
     return hook
 
 
-def _run(example: str) -> dict[str, list[dict[str, Any]]]:
+def _run_dag(example: str) -> dict[str, list[dict[str, Any]]]:
     """Run an example DAG, and give the results that its tasks published, by kind."""
     from airflow_dbt_audit.plugin.link import RESULT_KEY
 
@@ -98,4 +98,4 @@ def _run(example: str) -> dict[str, list[dict[str, Any]]]:
 if __name__ == "__main__":
     with open(os.dup(sys.stdout.fileno()), "w", errors="replace") as account:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-        Story(account, Path(sys.argv[1])).tell()
+        Demo(account, Path(sys.argv[1])).run()

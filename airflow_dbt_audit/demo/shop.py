@@ -1,4 +1,4 @@
-"""The made-up warehouse under the example dbt project, on DuckDB or Postgres."""
+"""Make up a warehouse for the example dbt project, on DuckDB or Postgres."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ def fill(hook: Warehouse) -> None:
 
 
 def lose_region(hook: Warehouse) -> None:
-    """What an upstream team does without telling anybody."""
+    """Drop a source column, as an upstream team does without telling anybody."""
     hook.execute("CREATE TABLE audit.lost AS SELECT id, region FROM raw.accounts")
     hook.execute("ALTER TABLE raw.accounts DROP COLUMN region CASCADE")
 

@@ -1,4 +1,4 @@
-"""The "Audit report" tab on a task's page."""
+"""Add the "Audit report" tab to a task's page."""
 
 from functools import cached_property
 from typing import Any
@@ -10,13 +10,13 @@ __all__ = ["AuditPlugin"]
 
 
 class AuditPlugin(AirflowPlugin):
-    """Adds the tab on Airflow 3.1.1 and later, and nothing before."""
+    """The plugin adds the tab on Airflow 3.1.1 and later, and nothing before."""
 
     name = "dbt_audit"
 
     @cached_property
     def fastapi_apps(self) -> list[dict[str, Any]]:  # type: ignore[override]
-        """Built on demand: every task runner loads the plugin, and only the API server needs FastAPI."""
+        """Build the app on demand: every task runner loads the plugin, and only the API server needs FastAPI."""
         if not airflow_has_plugin_tabs():
             return []
         from airflow_dbt_audit.plugin.app import app
@@ -25,7 +25,7 @@ class AuditPlugin(AirflowPlugin):
 
     @cached_property
     def external_views(self) -> list[dict[str, Any]]:  # type: ignore[override]
-        """The tab. Airflow's UI fills in the braces."""
+        """Describe the tab. Airflow's UI fills in the braces."""
         if not airflow_has_plugin_tabs():
             return []
         # Airflow 3.1 does not encode the run id, whose "+" would be read as a space in the query.

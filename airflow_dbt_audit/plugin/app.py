@@ -1,4 +1,4 @@
-"""The route behind the tab and the link: a task's report, for those who may read that DAG's XComs."""
+"""Serve a task's report, behind the tab and the link, to those who may read that DAG's XComs."""
 
 from urllib.parse import quote, urlencode
 
@@ -34,7 +34,7 @@ def report(request: Request, dag_id: str, task_id: str, run_id: str, map_index: 
 
 
 @app.exception_handler(HTTPException)
-async def refused(request: Request, error: HTTPException) -> Response:
+async def explain_refusal(request: Request, error: HTTPException) -> Response:
     """A browser gets the sign-in form or a sentence. A program gets Airflow's own answer."""
     if "text/html" not in request.headers.get("accept", "") or error.status_code not in (401, 403):
         return await http_exception_handler(request, error)
@@ -46,6 +46,6 @@ async def refused(request: Request, error: HTTPException) -> Response:
 
 
 def _address(request: Request) -> str:
-    """Without the host, which a proxy may have changed."""
+    """Return the request's address without the host, which a proxy may have changed."""
     path = "/".join(quote(request.path_params[name], safe="") for name in ("dag_id", "task_id", "run_id"))
     return f"{root_path()}{URL_PREFIX}/report/{path}?{request.query_params}".removesuffix("?")

@@ -1,4 +1,4 @@
-"""The button on a task's page that leads to its report, and the addresses that it shares with the tab."""
+"""A button on a task's page leads to its report. It shares its addresses with the tab."""
 
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -10,18 +10,18 @@ __all__ = ["AuditReportLink"]
 TITLE = "Audit report"
 TAB_ROUTE = "dbt-audit-report"
 URL_PREFIX = "/dbt-audit"
-#: The XComs that operators publish and the report shows.
+#: Operators publish these XComs, and the report shows them.
 RESULT_KEY = "audit_result"
 ERROR_KEY = "audit_error"
 
 
 def root_path() -> str:
-    """The path under which Airflow is served. The host is left to the browser, which may know it by another name."""
+    """Return the path under which Airflow is served, without the host: a browser may know that by another name."""
     return urlsplit(conf.get("api", "base_url", fallback="")).path.rstrip("/")
 
 
 class AuditReportLink(BaseOperatorLink):
-    """Opens the task's report as a page of its own, since Airflow shows a tab only to those who may read plugins."""
+    """The link opens the report as its own page, since Airflow shows a tab only to those who may read plugins."""
 
     name = TITLE
 
@@ -31,5 +31,5 @@ class AuditReportLink(BaseOperatorLink):
         return f"{root_path()}{URL_PREFIX}/report/{dag}/{task}/{run}{mapped}"
 
 
-#: For ``operator_extra_links``.
+#: Every task has these as its ``operator_extra_links``.
 EXTRA_LINKS = (AuditReportLink(),) if airflow_has_plugin_tabs() else ()

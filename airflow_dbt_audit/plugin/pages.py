@@ -1,4 +1,4 @@
-"""A task's report, or the reason why it has none."""
+"""Show a task's report, or the reason why it has none."""
 
 import logging
 from dataclasses import replace
@@ -26,7 +26,7 @@ _BY_STATE = {
 
 
 def task_page(task: TaskState) -> str:
-    """The page for a task's present try."""
+    """Return the page for a task's present try."""
     header = _header(task)
     try:
         if error := task.xcom(ERROR_KEY):

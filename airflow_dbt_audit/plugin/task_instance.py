@@ -1,4 +1,4 @@
-"""A task instance as its report shows it: who it is, how its try stands, and what that try published."""
+"""Read from Airflow's database the state of a task instance's present try, and what that try published."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ _STATES_WITH_XCOMS = ("running", "success", "failed", "up_for_retry")
 
 
 class TaskKey(NamedTuple):
-    """Which task instance a report is about."""
+    """A key names the task instance that a report is about."""
 
     dag_id: str
     run_id: str
@@ -31,24 +31,24 @@ class TaskKey(NamedTuple):
 
 @dataclass(frozen=True)
 class TaskState:
-    """The present try of a task instance."""
+    """A state describes the present try of a task instance."""
 
     key: TaskKey
     exists: bool = False
     state: str | None = None
     try_number: int = 0
     operator: str | None = None
-    #: When this try published each of our XComs.
+    #: This says when the try published each of our XComs.
     published_at: dict[str, datetime] = field(default_factory=dict)
     is_audit_task: bool = False
 
     @property
     def version(self) -> str:
-        """Changes whenever the page would."""
+        """The version changes whenever the page would."""
         return hashlib.sha256(repr(self).encode()).hexdigest()[:16]
 
     def xcom(self, name: str) -> Any:
-        """What this try published under a key, through the XCom backend, or None."""
+        """Return what this try published under a key, through the XCom backend, or None."""
         if name not in self.published_at:
             return None
         which = {**self.key._asdict(), "key": name, "timestamp": self.published_at[name]}
