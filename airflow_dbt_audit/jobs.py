@@ -1,90 +1,95 @@
-"""The jobs as operators and the command line see them: a function, its arguments and their early check."""
+"""List the jobs that operators and commands run. A job's code is imported only when it runs."""
 
-import inspect
-import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
-from airflow_dbt_audit import compare, drift, usage
-from airflow_dbt_audit.arguments.compare import check_arguments as check_compare
-from airflow_dbt_audit.arguments.drift import check_arguments as check_drift
-from airflow_dbt_audit.arguments.drift import check_profile_arguments
-from airflow_dbt_audit.arguments.usage import check_arguments as check_usage
-from airflow_dbt_audit.doctor.job import check_arguments as check_doctor
-from airflow_dbt_audit.doctor.job import doctor
+from pydantic.fields import FieldInfo
+
+from airflow_dbt_audit.arguments.base import Arguments
+from airflow_dbt_audit.arguments.compare import CompareArguments
+from airflow_dbt_audit.arguments.doctor import DoctorArguments
+from airflow_dbt_audit.arguments.drift import AcceptArguments, DriftArguments, HistoryArguments, ProfileArguments
+from airflow_dbt_audit.arguments.safe_select import SafeSelectArguments
+from airflow_dbt_audit.arguments.usage import LogSnapshotArguments, UsageArguments
+from airflow_dbt_audit.core.arguments import text
+from airflow_dbt_audit.core.paths import as_path
 from airflow_dbt_audit.errors import InputError
-from airflow_dbt_audit.warehouse.protocol import Warehouse
+
+if TYPE_CHECKING:
+    from airflow_dbt_audit.warehouse.client import Warehouse
 
 
 @dataclass(frozen=True)
 class Job:
-    """A job's function. Its signature and docstring are the only list of its arguments."""
+    """A job is a public function with the model of its arguments."""
 
-    function: Callable[..., Any]
-    #: Refuses what is sure to be wrong, given the known arguments and the names of those still to come.
-    check: Callable[[Mapping[str, Any], Collection[str]], None]
-    #: Where a caller's defaults differ from the function's.
+    #: This names the function as ``package:function``, under ``airflow_dbt_audit``.
+    function_name: str
+    model: type[Arguments]
+    #: An operator may have other defaults than the function.
     defaults: Mapping[str, Any] = field(default_factory=dict)
 
-    def with_defaults(self, **defaults: Any) -> "Job":
-        """The same job with other defaults."""
-        return replace(self, defaults=defaults)
-
     @cached_property
-    def parameters(self) -> dict[str, inspect.Parameter]:
-        """The arguments other than hooks, for which callers take connection ids."""
-        return {
-            name: parameter.replace(default=self.defaults.get(name, parameter.default))
-            for name, parameter in inspect.signature(self.function).parameters.items()
-            if not name.endswith("hook")
-        }
+    def fields(self) -> dict[str, FieldInfo]:
+        """Return the arguments other than hooks, for which operators and commands take connection ids."""
+        return {name: each for name, each in self.model.model_fields.items() if not name.endswith("hook")}
 
-    @cached_property
-    def descriptions(self) -> dict[str, str]:
-        """What the docstring says of each argument."""
-        described = re.findall(r":param (\w+):(.*?)(?=\n:|\n\n|\Z)", inspect.getdoc(self.function) or "", re.DOTALL)
-        return {name: " ".join(text.split()) for name, text in described}
+    def default(self, name: str) -> Any:
+        """Return an argument's default as a signature shows it, where None stands for an empty list or mapping."""
+        default = self.defaults.get(name, self.fields[name].default)
+        return None if default in ((), {}) else default
 
-    def takes(self, name: str, value: Any, others: Collection[str]) -> bool:
-        """Whether an argument may have that value, in a call that also has the other arguments."""
+    def run(self, hook: "Warehouse", given: Mapping[str, Any]) -> Any:
+        return resolve_name(f"airflow_dbt_audit.{self.function_name}")(hook, **{**self.defaults, **given})
+
+    def accepts(self, name: str, value: Any, others: Collection[str]) -> bool:
+        """Tell whether an argument may have that value, in a call that also has the other arguments."""
         try:
-            self.check({name: value}, set(others) - {name})
+            self.model.check({name: value}, set(others) - {name})
         except InputError:
             return False
-        return name in self.parameters
+        return True
 
-    def run(self, hook: Warehouse, arguments: Mapping[str, Any]) -> Any:
-        """Call the function, with manifests and log files in object storage opened through Airflow's connections."""
-        # Not imported above: the command line must set Airflow's environment before Airflow loads.
-        from airflow_dbt_audit.core.files import locate
+    def without_foreign(self, given: Mapping[str, Any], inherited: Collection[str]) -> dict[str, Any]:
+        """Drop the inherited values that only another job understands, as a comparison does ``fail_on="breaking"``."""
+        present = {name for name, value in {**self.defaults, **given}.items() if value is not None}
 
-        located = {
-            name: locate(name, path) for name, path in arguments.items() if name.endswith(("manifest", "_files"))
-        }
-        return self.function(hook, **{**arguments, **located})
+        def is_foreign(name: str, value: Any) -> bool:
+            return not self.accepts(name, value, present) and any(
+                (name, value) in other.defaults.items()
+                if other.model is self.model
+                else other.accepts(name, value, other.fields)
+                for other in _SHARING_DEFAULT_ARGS
+            )
 
-
-COMPARE = Job(compare.compare, check_compare)
-PROFILE = Job(drift.take_profile, check_profile_arguments)
-DETECT = Job(drift.detect_drift, check_drift)
-ACCEPT = Job(drift.accept_profile, check_drift)
-HISTORY = Job(drift.profile_history, check_drift)
-SAFE_SELECT = Job(drift.safe_select, check_drift)
-USAGE = Job(usage.check_usage, check_usage)
-MODEL_USAGE = USAGE.with_defaults(fail_on="models")
-COLUMN_USAGE = USAGE.with_defaults(fail_on="columns", columns="all")
-SNAPSHOT_LOG = Job(usage.snapshot_query_log, check_usage)
-DOCTOR = Job(doctor, check_doctor)
-_OF_OPERATORS = (COMPARE, PROFILE, DETECT, ACCEPT, SAFE_SELECT, MODEL_USAGE, COLUMN_USAGE, SNAPSHOT_LOG)
+        return {name: value for name, value in given.items() if not (name in inherited and is_foreign(name, value))}
 
 
-def is_for_another_job(job: Job, name: str, value: Any, others: Collection[str]) -> bool:
-    """Whether a job refuses a value that another takes under the same name, as with ``fail_on="breaking"``."""
-    return not job.takes(name, value, others) and any(
-        (name, value) in other.defaults.items()
-        if other.function is job.function
-        else other.takes(name, value, other.parameters)
-        for other in _OF_OPERATORS
-    )
+COMPARE = Job("compare:compare", CompareArguments)
+PROFILE = Job("drift:take_profile", ProfileArguments)
+DETECT = Job("drift:detect_drift", DriftArguments)
+DRIFT_ALERT = replace(DETECT, defaults={"fail_on": "never"})
+ACCEPT = Job("drift:accept_profile", AcceptArguments)
+HISTORY = Job("drift:profile_history", HistoryArguments)
+SAFE_SELECT = Job("drift:safe_select", SafeSelectArguments)
+USAGE = Job("usage:check_usage", UsageArguments)
+MODEL_USAGE = replace(USAGE, defaults={"fail_on": "models"})
+COLUMN_USAGE = replace(USAGE, defaults={"fail_on": "columns", "columns": "all"})
+SNAPSHOT_LOG = Job("usage:snapshot_query_log", LogSnapshotArguments)
+DOCTOR = Job("doctor:doctor", DoctorArguments)
+_SHARING_DEFAULT_ARGS = (COMPARE, PROFILE, DETECT, ACCEPT, SAFE_SELECT, MODEL_USAGE, COLUMN_USAGE, SNAPSHOT_LOG)
+
+
+def with_paths(arguments: Mapping[str, Any], url_path: Callable[[str], Any]) -> dict[str, Any]:
+    """Turn the arguments that name files into paths. Airflow's class lets ``s3://conn_id@...`` find its connection."""
+
+    def convert(name: str, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [convert(name, each) for each in value]
+        return as_path(name, text(name, value), url_path=url_path) if isinstance(value, str) else value
+
+    endings = ("manifest", "_files", "run_results")
+    return {name: convert(name, value) if name.endswith(endings) else value for name, value in arguments.items()}

@@ -150,9 +150,7 @@ class _ImpactGraph:
 
     @cached_property
     def _readers(self) -> Mapping[str, set[str]]:
-        built = [
-            node for side in (self._diff.old, self._nodes) for node in side.values() if node.kind in BUILT_KINDS
-        ]
+        built = [node for side in (self._diff.old, self._nodes) for node in side.values() if node.kind in BUILT_KINDS]
         by_table, by_relation = defaultdict(list), defaultdict(list)
         for node in built:
             by_table[_table(node)].append(node.unique_id)

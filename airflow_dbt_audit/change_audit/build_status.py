@@ -95,7 +95,9 @@ class BuildEvidence:
     def _is_current(self, run: RunResults) -> bool:
         """Results are left over if the manifest is from a later build, whose own were not copied or never written."""
         written = str(self._manifest.content["metadata"].get("generated_at"))
-        return self._user_named_results or self._wrote_manifest(run) or not self._kinds_run or run.generated_at > written
+        return (
+            self._user_named_results or self._wrote_manifest(run) or not self._kinds_run or run.generated_at > written
+        )
 
     def _by_manifest(self, node: Definition) -> str | None:
         """A manifest that a build wrote has the path of each statement that dbt ran."""

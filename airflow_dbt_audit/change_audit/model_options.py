@@ -13,7 +13,6 @@ from airflow_dbt_audit.dbt.manifest import Node
 from airflow_dbt_audit.errors import InputError
 
 
-
 def select_models(argument: str, patterns: Iterable[str], nodes: Sequence[Node]) -> set[str]:
     """Return the unique ids that names or patterns mean. A versioned model's bare name means all its versions."""
     selected: set[str] = set()

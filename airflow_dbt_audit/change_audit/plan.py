@@ -1,18 +1,20 @@
-"""Audit a whole change to a dbt project: plan its comparisons, then sum them up."""
+"""Plan a change audit: which models to compare, why, and with which arguments."""
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from airflow_dbt_audit.arguments.change_audit import ChangePlanArguments
 from airflow_dbt_audit.change_audit.affected_nodes import Inclusion, affected_nodes
 from airflow_dbt_audit.change_audit.build_status import BuildEvidence, BuildStatus
 from airflow_dbt_audit.change_audit.compiled_sql import KEEP_THEIR_QUERY
 from airflow_dbt_audit.change_audit.manifest_diff import ManifestDiff
-from airflow_dbt_audit.change_audit.model_options import select_models, options_by_id, unknown_columns
+from airflow_dbt_audit.change_audit.model_options import options_by_id, select_models, unknown_columns
 from airflow_dbt_audit.dbt.definitions import OWN_PACKAGE
 from airflow_dbt_audit.dbt.manifest import Manifest, Node, load_manifest
 from airflow_dbt_audit.dbt.nodes import BUILT_KINDS
 from airflow_dbt_audit.errors import InputError
+from airflow_dbt_audit.fan_out import Item, Plan
 from airflow_dbt_audit.reports.document import listing, plural
 from airflow_dbt_audit.results.change_audit import PLAN_VERSION, ChangeAuditResult, summarize_change_audit
 
@@ -30,25 +32,22 @@ def plan_change_audit(
     model_options: Mapping[str, Mapping[str, Any]] | None = None,
     run_results: Any = None,
 ) -> dict[str, Any]:
-    """Find the models that a change may touch. Gives plain JSON, whose ``comparisons`` are arguments for ``compare``.
+    """Find the models that a change may touch. Return plain JSON, whose ``comparisons`` are arguments for ``compare``.
 
-    :param a_manifest: the path of production's manifest.json.
-    :param b_manifest: the path of the manifest.json with the change.
-    :param include_models: names or patterns of models to compare, with their descendants, even if they did not change.
-    :param exclude_models: names or patterns of models to list but not compare. Their descendants are still compared.
-    :param model_options: ``{name or pattern: {argument: value}}``, further arguments for those models' comparisons.
-    :param run_results: the path of the run_results.json of B's build, or a list of them. By default the one beside
-        ``b_manifest``.
+    ``ChangePlanArguments`` describes the arguments.
     """
+    choice = {"include_models": include_models, "exclude_models": exclude_models, "model_options": model_options}
+    arguments = ChangePlanArguments.read(
+        dict(choice, a_manifest=a_manifest, b_manifest=b_manifest, run_results=run_results)
+    )
     a, b = load_manifest(a_manifest), load_manifest(b_manifest)
     _check_pair(a, b)
     known = [*a.of_kind(*BUILT_KINDS), *b.of_kind(*BUILT_KINDS)]
-    excluded = select_models("exclude_models", exclude_models, known)
-    options = options_by_id(model_options, known)
+    excluded = select_models("exclude_models", arguments.exclude_models, known)
+    options = options_by_id(arguments.model_options or {}, known)
     diff = ManifestDiff(a, b)
-    affected = affected_nodes(diff, select_models("include_models", include_models, known))
-    paths = run_results if isinstance(run_results, list | tuple) else [] if run_results is None else [run_results]
-    builds = BuildEvidence(a, b, diff.new, paths)
+    affected = affected_nodes(diff, select_models("include_models", arguments.include_models, known))
+    builds = BuildEvidence(a, b, diff.new, arguments.run_results_paths)
 
     models: list[dict[str, Any]] = []
     comparisons: list[dict[str, Any]] = []
@@ -73,6 +72,12 @@ def plan_change_audit(
     }
 
 
+def planned_comparisons(plan: Plan) -> list[Item]:
+    """Return the plan's comparisons, each with the name of its table."""
+    tables = {model["map_index"]: model["table"] for model in plan["models"]}
+    return [Item(tables[index], arguments) for index, arguments in enumerate(plan["comparisons"])]
+
+
 def _check_pair(a: Manifest, b: Manifest) -> None:
     if a.project != b.project and a.project and b.project:
         raise InputError(f"The manifests are of two dbt projects, {a.project!r} and {b.project!r}. Give two of one.")
@@ -84,7 +89,9 @@ def _check_pair(a: Manifest, b: Manifest) -> None:
             )
 
 
-def _planned_model(old: Node | None, new: Node | None, why: Inclusion, build: BuildStatus, *, is_excluded: bool) -> dict[str, Any]:
+def _planned_model(
+    old: Node | None, new: Node | None, why: Inclusion, build: BuildStatus, *, is_excluded: bool
+) -> dict[str, Any]:
     node = new or old
     assert node
     is_skipped = old and new and (is_excluded or not (old.relation and new.relation))

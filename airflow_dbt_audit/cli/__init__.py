@@ -1,4 +1,7 @@
-"""``airflow-dbt-audit``: the same jobs from a shell."""
+"""``airflow-dbt-audit`` runs the jobs from a shell.
+
+Whatever takes long to import is imported where it is used, so that ``--help`` and a wrong flag answer at once.
+"""
 
 import logging
 import os
@@ -11,9 +14,7 @@ from typing import Any
 from airflow_dbt_audit.cli.flags import PROGRAM, parse
 from airflow_dbt_audit.cli.output import result_stream, write
 from airflow_dbt_audit.errors import AuditError
-from airflow_dbt_audit.jobs import Job
-from airflow_dbt_audit.reports.formats import render
-from airflow_dbt_audit.results.base import Result
+from airflow_dbt_audit.jobs import Job, with_paths
 
 __all__ = ["main"]
 
@@ -21,7 +22,7 @@ _PASSED, _FAILED, _ERROR = 0, 1, 2
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command. Gives 0 if the check passed, 1 if it failed, and 2 on an error."""
+    """Run a command. Return 0 if the check passed, 1 if it failed, and 2 on an error."""
     try:
         with _stopping_on_sigterm():
             return _command(argv is None, **parse(argv))
@@ -46,24 +47,27 @@ def _command(whole_process: bool, job: Job | None, **arguments: Any) -> int:
 
         run_demo(**arguments)
         return _PASSED
+    from airflow_dbt_audit.reports import render
+
     format_name, quiet = arguments.pop("format"), arguments.pop("quiet")
     with result_stream(whole_process=whole_process) as output, _progress(quiet):
         result = _run(job, **arguments)
-        write(render(result.to_dict(), format_name) + "\n", output)
+        write(render(result, format_name) + "\n", output)
     return _PASSED if result.passed else _FAILED
 
 
-def _run(job: Job, conn_id: str, hook_params: dict[str, Any], **arguments: Any) -> Result:
+def _run(job: Job, conn_id: str, hook_params: dict[str, Any], **arguments: Any) -> Any:
     b_conn_id, b_hook_params = arguments.pop("b_conn_id", None), arguments.pop("b_hook_params", {})
-    job.check(arguments, ())
+    job.model.check(arguments)
     # Outside a task, Airflow 3 looks for connections in its database only if the process counts as a server.
     os.environ.setdefault("_AIRFLOW_PROCESS_CONTEXT", "server")
     os.environ.setdefault("AIRFLOW__LOGGING__LOGGING_LEVEL", "CRITICAL")
     from airflow_dbt_audit.hooks import get_audit_hook, get_b_hook
+    from airflow_dbt_audit.versions import ObjectStoragePath
 
     if b_hook := get_b_hook(conn_id, b_conn_id, b_hook_params):
         arguments["b_hook"] = b_hook
-    return job.run(get_audit_hook(conn_id, **hook_params), arguments)
+    return job.run(get_audit_hook(conn_id, **hook_params), with_paths(arguments, ObjectStoragePath))
 
 
 @contextmanager

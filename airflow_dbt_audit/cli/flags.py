@@ -1,21 +1,22 @@
-"""The commands and their flags, which follow from the jobs' signatures."""
+"""Make the commands' flags and help from the models of the jobs' arguments, and read them."""
 
 import argparse
-import inspect
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn, get_args
+from types import UnionType
+from typing import Any, NoReturn, Union, get_args, get_origin
+
+from pydantic.fields import FieldInfo
 
 from airflow_dbt_audit import __version__, jobs
 from airflow_dbt_audit.core.arguments import mapping
 from airflow_dbt_audit.core.names import nearest
 from airflow_dbt_audit.errors import InputError
-from airflow_dbt_audit.reports.formats import FORMATS
 
 PROGRAM = "airflow-dbt-audit"
 COMMANDS = {
@@ -29,6 +30,19 @@ COMMANDS = {
     "snapshot-log": jobs.SNAPSHOT_LOG,
     "doctor": jobs.DOCTOR,
 }
+_PURPOSES = {
+    "compare": "Compare two relations or queries, row by row and column by column. A is the old side and B the new.",
+    "profile": "Store the columns of tables as a schema profile, all at once or not at all.",
+    "drift": "List the changes from the base profile to the current one, graded by harm. Nothing is written.",
+    "accept": "Make the current profile the base. The old base stays in the history.",
+    "history": "Read the history of profiled tables. Nothing is written.",
+    "safe-select": "Write a select list in which each column that has gone from a table is a typed default.",
+    "usage": "Tell from the query log which models and columns people have read lately.",
+    "snapshot-log": "Store how often each statement ran since the last snapshot of Postgres's pg_stat_statements.",
+    "doctor": "Report versions, missing grants and a self-test. It writes nothing and reads no table's rows.",
+}
+#: The reports have these too, but take too long to import for --help.
+FORMATS = ("text", "markdown", "json", "html")
 _FORMS = (
     "A list is words or a,b. A mapping is NAME=VALUE words, a JSON object, or @file.json. "
     "SQL is text, or a file whose name ends in .sql. Exit status: 0 passed, 1 check failed, 2 error."
@@ -51,11 +65,11 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parse(argv: Sequence[str] | None) -> dict[str, Any]:
-    """The command's ``job``, and the arguments that were given."""
+    """Return the command's ``job``, and the arguments that were given."""
     given = vars(_parser().parse_args(argv))
     for name, value in given.items():
         if isinstance(value, list):
-            given[name] = _collected(name, value, given["job"].parameters.get(name))
+            given[name] = _collected(name, value, given["job"].fields.get(name))
         elif name in _SQL and re.fullmatch(r"[^\n]*\.sql", value, re.IGNORECASE):
             given[name] = _sql_in(_flag(name), value.removeprefix("@"))
     return given
@@ -66,73 +80,79 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, job in COMMANDS.items():
-        purpose = (inspect.getdoc(job.function) or "").partition("\n")[0]
+        purpose = _PURPOSES[name]
         # An abbreviation that works today could clash with a flag of a later release.
         command = commands.add_parser(name, help=purpose, description=purpose, epilog=_FORMS, allow_abbrev=False)
         command.set_defaults(job=job)
         _add_common_flags(command, two_connections=job is jobs.COMPARE)
-        for parameter in job.parameters.values():
-            command.add_argument(_flag(parameter.name), **_options(parameter, job.descriptions[parameter.name]))
+        for argument, field in job.fields.items():
+            command.add_argument(_flag(argument), **_options(argument, field, job.default(argument)))
     demo = commands.add_parser("demo", help="Run three nights of the example DAG, on DuckDB in a scratch folder.")
-    demo.add_argument("--reports", type=Path, default="demo-reports", help="the folder for the HTML reports")
+    demo.add_argument("--reports", type=Path, default="demo-reports", help="The HTML reports go into this folder.")
     demo.set_defaults(job=None)
     return parser
 
 
 def _add_common_flags(command: argparse.ArgumentParser, *, two_connections: bool) -> None:
-    command.add_argument("--conn-id", required=True, help="the Airflow connection to the warehouse.")
-    command.add_argument("--hook-params", default=[], help="such as role=AUDITOR or location=EU.", **_MAPPING)
+    command.add_argument("--conn-id", required=True, help="This Airflow connection leads to the warehouse.")
+    command.add_argument(
+        "--hook-params", default=[], help="These are settings of the hook, such as role=AUDITOR.", **_MAPPING
+    )
     if two_connections:
-        command.add_argument("--b-conn-id", help="B's connection, where it differs.")
-        command.add_argument("--b-hook-params", default=[], help="--hook-params for that connection.", **_MAPPING)
-    command.add_argument("--format", type=str.lower, choices=FORMATS, default="text")
-    command.add_argument("--quiet", action="store_true", help="show no progress.")
+        command.add_argument("--b-conn-id", help="B is read through this connection, where it differs.")
+        command.add_argument(
+            "--b-hook-params", default=[], help="These are the --hook-params of B's connection.", **_MAPPING
+        )
+    command.add_argument(
+        "--format", type=str.lower, choices=FORMATS, default="text", help="The result is printed in this format."
+    )
+    command.add_argument("--quiet", action="store_true", help="No progress is shown.")
 
 
 def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _options(parameter: inspect.Parameter, description: str) -> dict[str, Any]:
-    required = parameter.default is parameter.empty
-    typed = f"{parameter.default.total_seconds():g}" if isinstance(parameter.default, timedelta) else parameter.default
-    default = "" if required or typed is None else f" Default: {typed}."
-    text = (description + default).replace("``", "").replace("%", "%%")
-    common = {"required": required, "default": argparse.SUPPRESS, "help": text}
-    if bool in (parameter.annotation, *get_args(parameter.annotation)):
+def _options(name: str, field: FieldInfo, default: Any) -> dict[str, Any]:
+    shown = f"{default.total_seconds():g}" if isinstance(default, timedelta) else default
+    ending = "" if field.is_required() or shown is None else f" Default: {shown}."
+    text = f"{field.description}{ending}".replace("``", "").replace("%", "%%")
+    common = {"required": field.is_required(), "default": argparse.SUPPRESS, "help": text}
+    if bool in _types(field):
         return common | {"action": argparse.BooleanOptionalAction}
-    if _takes(parameter, "Mapping"):
+    if Mapping in _types(field):
         return common | _MAPPING
-    if parameter.name.endswith("_files"):
-        return common | {"nargs": "+", "action": "extend", "metavar": "PATH"}
-    if _takes(parameter, "Sequence"):
-        return common | {"nargs": "+", "action": "extend", "metavar": "NAME"}
-    return common | {"metavar": "SQL" if parameter.name in _SQL else "VALUE"}
+    if Sequence in _types(field) or name.endswith("_files"):
+        return common | {"nargs": "+", "action": "extend", "metavar": "PATH" if name.endswith("_files") else "NAME"}
+    return common | {"metavar": "SQL" if name in _SQL else "VALUE"}
 
 
-def _takes(parameter: inspect.Parameter, kind: str) -> bool:
-    return kind in str(parameter.annotation)
+def _types(field: FieldInfo) -> dict[Any, tuple[Any, ...]]:
+    """Return each type that a field takes, with its type arguments."""
+    is_union = get_origin(field.annotation) in (Union, UnionType)
+    members = get_args(field.annotation) if is_union else [field.annotation]
+    return {get_origin(each) or each: get_args(each) for each in members}
 
 
-def _collected(name: str, words: list[str], parameter: inspect.Parameter | None) -> Any:
-    """The value of a flag that takes several words."""
-    if parameter is None:
+def _collected(name: str, words: list[str], field: FieldInfo | None) -> Any:
+    """Return the value of a flag that takes several words."""
+    if field is None:
         return _mapping(name, words)
     if name.endswith("_files"):
         return words
-    if not _takes(parameter, "Mapping"):
+    if Mapping not in (types := _types(field)):
         names = [part for word in words for part in _split(word.rstrip().removesuffix(","))]
         return names[0] if len(names) == 1 else names
     # One word may stand for a whole mapping, as in --columns all and --defaults null.
-    if str in get_args(parameter.annotation) and len(words) == 1 and words[0].strip().isalpha():
+    if str in types and len(words) == 1 and words[0].strip().isalpha():
         return words[0]
-    if not _takes(parameter, "Sequence"):
+    if Sequence[str] not in types[Mapping]:
         return _mapping(name, words)
     return {key: _split(value) if isinstance(value, str) else value for key, value in _mapping(name, words).items()}
 
 
 def _split(word: str) -> list[str]:
-    """``a,b`` as two names. A comma inside quotes or brackets, as in an SQL expression, divides nothing."""
+    """Read ``a,b`` as two names. A comma inside quotes or brackets, as in an SQL expression, divides nothing."""
     parts, depth = [""], 0
     for token in re.findall(r""""[^"]*"|`[^`]*`|'[^']*'|.""", word, re.DOTALL):
         depth += (token in ("(", "[")) - (token in (")", "]"))

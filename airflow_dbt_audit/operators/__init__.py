@@ -1,13 +1,9 @@
-"""The Airflow operators. Each takes ``conn_id`` and the arguments of its job, and returns the job's result."""
+"""Each Airflow operator takes ``conn_id`` and the arguments of its job, and returns the job's result."""
 
 from airflow_dbt_audit.operators.change_audit import ChangeAuditTaskGroup
 from airflow_dbt_audit.operators.compare import CompareOperator
-from airflow_dbt_audit.operators.drift import (
-    AcceptSchemaOperator,
-    SafeSelectOperator,
-    SchemaDriftCheckOperator,
-    SchemaProfileOperator,
-)
+from airflow_dbt_audit.operators.drift import AcceptSchemaOperator, SchemaDriftCheckOperator, SchemaProfileOperator
+from airflow_dbt_audit.operators.safe_select import SafeSelectOperator
 from airflow_dbt_audit.operators.usage import ColumnUsageOperator, ModelUsageOperator, QueryLogSnapshotOperator
 
 __all__ = [

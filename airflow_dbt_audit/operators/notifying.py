@@ -3,26 +3,25 @@
 import copy
 import html
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from markupsafe import Markup
 
 from airflow_dbt_audit.errors import AuditError, InputError
+from airflow_dbt_audit.operators.argument_types import Notifier, Notifiers
 from airflow_dbt_audit.operators.task_log import unfold_error
 from airflow_dbt_audit.versions import BaseNotifier
 
 log = logging.getLogger(__name__)
-
-Notifier = BaseNotifier | Callable[[Any], object]
 
 
 class NotificationError(AuditError):
     """A notifier failed. The task is retried, so that the message is not lost."""
 
 
-class Audit(dict[str, Any]):
-    """What notifiers see as ``audit``: the result's keys, also as attributes, and its summary ready for each medium."""
+class AuditVariable(dict[str, Any]):
+    """Notifiers see this as ``audit``: the result's keys, also as attributes, and its summary for each medium."""
 
     def __init__(self, result: Mapping[str, Any]) -> None:
         summary = result["summary"]
@@ -30,7 +29,7 @@ class Audit(dict[str, Any]):
             result,
             headline=summary.partition("\n")[0],
             summary_html=Markup('<div style="white-space: pre-wrap">{}</div>').format(summary),
-            # These three are all that Slack wants escaped; unescaped, a table named <!channel> would page everyone.
+            # Slack wants only &, < and > escaped. Unescaped, a table named <!channel> would page everyone.
             summary_slack=html.escape(summary, quote=False),
         )
 
@@ -41,8 +40,7 @@ class Audit(dict[str, Any]):
             raise AttributeError(name) from None
 
 
-def listed(notifiers: Notifier | Sequence[Notifier] | None) -> list[Notifier]:
-    """The ``notifiers`` argument as a list."""
+def as_notifier_list(notifiers: Notifiers | None) -> list[Notifier]:
     found: list[Any] = list(notifiers) if isinstance(notifiers, list | tuple) else [notifiers] if notifiers else []
     for notifier in found:
         if isinstance(notifier, type) or not callable(notifier):
@@ -55,7 +53,7 @@ def notify(notifiers: Sequence[Notifier], context: Mapping[str, Any], result: Ma
     failures = []
     for notifier in notifiers:
         own_context: Any = copy.copy(context)
-        own_context["audit"] = Audit(result)
+        own_context["audit"] = AuditVariable(result)
         try:
             _deliver(notifier, own_context)
         except Exception as error:

@@ -15,12 +15,12 @@ _MARKER = re.compile(r"::(?=(?:end)?group::)|##(?=\[(?:end)?group\])")
 
 
 def unfolded(text: str) -> str:
-    """The text, with a backslash in each marker."""
+    """Put a backslash in each marker of the text."""
     return _MARKER.sub(lambda marker: "\\".join(marker[0]), text)
 
 
 def unfold_error(error: BaseException | None) -> None:
-    """Do the same to the messages of an error and its causes, which Airflow logs."""
+    """Undo the markers in the messages of an error and its causes, which Airflow logs."""
     seen = set()
     while error is not None and id(error) not in seen:
         seen.add(id(error))
@@ -30,7 +30,7 @@ def unfold_error(error: BaseException | None) -> None:
 
 @contextmanager
 def unfolded_logging() -> Iterator[None]:
-    """Do the same to all that the job and the notifiers log meanwhile."""
+    """Undo the markers in all that the job and the notifiers log meanwhile."""
     make_record = logging.getLogRecordFactory()
 
     def make_unfolded_record(*args: Any, **kwargs: Any) -> logging.LogRecord:

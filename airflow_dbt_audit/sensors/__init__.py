@@ -1,4 +1,4 @@
-"""The Airflow sensor."""
+"""This package holds the Airflow sensor."""
 
 from airflow_dbt_audit.sensors.drift import SchemaDriftSensor
 

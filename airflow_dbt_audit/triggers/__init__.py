@@ -1,4 +1,4 @@
-"""The trigger behind the deferred sensor."""
+"""This package holds the trigger behind the deferred sensor."""
 
 from airflow_dbt_audit.triggers.drift import SchemaDriftTrigger
 

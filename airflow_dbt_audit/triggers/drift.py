@@ -12,15 +12,16 @@ from airflow.triggers.base import BaseTrigger, TriggerEvent
 
 from airflow_dbt_audit import jobs
 from airflow_dbt_audit.core.arguments import choice
+from airflow_dbt_audit.core.change_kinds import SEVERITIES
 from airflow_dbt_audit.drift.alerts import pending_alert
-from airflow_dbt_audit.drift.detect.changes import SEVERITIES
 from airflow_dbt_audit.errors import AuditError
 from airflow_dbt_audit.hooks import AuditHook, get_audit_hook
 from airflow_dbt_audit.results.drift import DriftResult
+from airflow_dbt_audit.versions import ObjectStoragePath
 
 
 class SchemaDriftTrigger(BaseTrigger):
-    """Wakes :class:`~airflow_dbt_audit.sensors.SchemaDriftSensor` on news, on an error or at the deadline.
+    """This trigger wakes ``SchemaDriftSensor`` on news, on an error or at the deadline.
 
     It only reads: Airflow may run a trigger twice, so announcing is left to the task.
     """
@@ -47,7 +48,7 @@ class SchemaDriftTrigger(BaseTrigger):
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
         names = inspect.signature(type(self)).parameters
-        plain = json.loads(json.dumps({name: getattr(self, name) for name in names}, default=_plain))
+        plain = json.loads(json.dumps({name: getattr(self, name) for name in names}, default=_as_json))
         return f"{__package__}.{type(self).__name__}", plain
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
@@ -73,20 +74,20 @@ class SchemaDriftTrigger(BaseTrigger):
 
     def _has_news(self, hook: AuditHook) -> bool:
         with hook.session():
-            result = jobs.DETECT.run(hook, self.detect_arguments)
+            result = jobs.DETECT.run(hook, jobs.with_paths(self.detect_arguments, ObjectStoragePath))
             if self.until_accepted and has_drift_to_accept(result, self.alert_arguments["notify_on"]):
                 return True
             return pending_alert(hook, result, **self.alert_arguments) is not None
 
 
 def has_drift_to_accept(result: DriftResult, min_severity: str) -> bool:
-    """Whether accepting would end a change of at least that severity."""
+    """Tell whether accepting would end a change of at least that severity."""
     severity = choice("min_severity", min_severity, SEVERITIES)
     return any(change.acceptable and change.reaches(severity) for change in result.changes)
 
 
-def _plain(value: Any) -> Any:
-    """Durations, sets and paths in the JSON forms that the jobs also take."""
+def _as_json(value: Any) -> Any:
+    """Put durations, sets and paths in the JSON forms that the jobs also take."""
     if isinstance(value, timedelta):
         return value.total_seconds()
     return sorted(value) if isinstance(value, set | frozenset) else str(value)

@@ -1,22 +1,24 @@
-"""How a task ends: what it publishes, and whether it passes, fails or is retried."""
+"""Publish a task's result or error, and decide whether the task passes, fails or is retried."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from airflow_dbt_audit.core.files import write_report
-from airflow_dbt_audit.errors import AuditError, InputError
+from airflow_dbt_audit.core.paths import as_path, opening
+from airflow_dbt_audit.errors import InputError
+from airflow_dbt_audit.fan_out import error_text
 from airflow_dbt_audit.operators.task_log import unfold_error, unfolded, unfolded_logging
 from airflow_dbt_audit.plugin.link import ERROR_KEY, RESULT_KEY
-from airflow_dbt_audit.results.base import Result, abridged
+from airflow_dbt_audit.reports.formats import format_of, render
+from airflow_dbt_audit.results.base import MAX_XCOM_BYTES, Result
 from airflow_dbt_audit.versions import (
     AirflowFailException,
     AirflowRescheduleException,
     AirflowSkipException,
     AirflowTaskTimeout,
     Context,
-    task_states,
+    ObjectStoragePath,
     without_secrets,
 )
 
@@ -25,30 +27,40 @@ log = logging.getLogger(__name__)
 _MAX_ERROR_LENGTH = 4000
 
 
-@contextmanager
-def published(task: Any, result: Result, context: Context) -> Iterator[dict[str, Any]]:
-    """Put a result in the log, XComs and asset events, and give it as it was published.
-
-    The report file is written after the block, which notifies, so that neither's failure loses the other.
-    """
+def publish(task: Any, result: Result, context: Context, announce: Callable[[dict[str, Any]], None]) -> dict[str, Any]:
+    """Put a result in the log, XComs and asset events, announce it, and write its report. Return it as published."""
     task.log.info("Result:\n\n%s\n", unfolded(result.to_text()))
     try:
-        plain = _storable(abridged(result)) if task.do_xcom_push else result.to_dict()
+        published = _storable(result.abridged(MAX_XCOM_BYTES).to_dict()) if task.do_xcom_push else result.to_dict()
         if task.do_xcom_push:
             # Airflow itself stores what a task returns only if the task succeeds.
             for key in (RESULT_KEY, "return_value"):
-                context["ti"].xcom_push(key=key, value=plain)
+                context["ti"].xcom_push(key=key, value=published)
         for asset in [outlet for outlet in task.outlets if hasattr(outlet, "uri")]:
-            context["outlet_events"][asset].extra.update({key: plain[key] for key in ("kind", "passed", "summary")})
-        yield plain
+            context["outlet_events"][asset].extra.update({key: published[key] for key in ("kind", "passed", "summary")})
+        announce(published)
     finally:
+        # The report comes last and in any case, so that neither its failure nor a notifier's loses the other.
         if task.report_path:
-            write_report(result.to_dict(), task.report_path)
+            _write_report(result, task.report_path)
             task.log.info("The report is at %s", unfolded(str(task.report_path)))
+    return published
+
+
+def _write_report(result: Result, path: Any) -> None:
+    target = as_path("report_path", path, url_path=ObjectStoragePath)
+    content = render(result, format_of(target.suffix)).encode()
+    with opening("report_path", path):
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(content)
+        except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
+            message = f"report_path must name a file that can be written, and {path} does not: {error}"
+            raise InputError(message) from error
 
 
 def _storable(value: Any, is_sample: bool = False) -> Any:
-    """A value that survives Airflow 3's database on Postgres, where an XCom is a jsonb.
+    """Make a value survive Airflow 3's database on Postgres, where an XCom is a jsonb.
 
     That type refuses a NUL, and gives a huge float back as an integer which Airflow cannot send to a worker:
     https://www.postgresql.org/docs/current/datatype-json.html
@@ -62,11 +74,10 @@ def _storable(value: Any, is_sample: bool = False) -> Any:
     return value.replace("\0", r"\x00") if isinstance(value, str) else value
 
 
-def passed_or_failed(plain: dict[str, Any]) -> dict[str, Any]:
-    """Give a result that passed. One that did not fails the task without retries: the data would be the same."""
-    if not plain["passed"]:
-        raise AirflowFailException(unfolded(plain["summary"]))
-    return plain
+def fail_unless_passed(result: Result) -> None:
+    """A check that did not pass fails the task without retries, since the data would be the same."""
+    if not result.passed:
+        raise AirflowFailException(unfolded(result.summary))
 
 
 @contextmanager
@@ -89,18 +100,8 @@ def publish_error(task: Any, error: BaseException, context: Context) -> None:
     """Leave an error's text as an XCom, without the secrets that Airflow would hide in the log."""
     if not task.do_xcom_push:
         return
-    worded = isinstance(error, AuditError | AirflowFailException)
-    text = without_secrets(str(error) if worded else f"{type(error).__name__}: {error}")
+    text = without_secrets(str(error) if isinstance(error, AirflowFailException) else error_text(error))
     try:
         context["ti"].xcom_push(key=ERROR_KEY, value=_storable(text[:_MAX_ERROR_LENGTH]))
     except Exception:  # The error may be that XComs cannot be stored, and it must not be replaced by this one.
         log.warning("The error could not be stored for the task's report.", exc_info=True)
-
-
-def succeeded_or_failed(context: Context, task_id: str) -> set[int]:
-    """The map indexes of a task's instances in this run that ran to an end; -1 stands for an unmapped task.
-
-    One that was cleared, and then skipped or left out for an upstream failure, still has its old XComs.
-    """
-    states = task_states(context["ti"], task_id)
-    return {index for index, state in states.items() if state in ("success", "failed")}

@@ -1,0 +1,85 @@
+"""Plan many checks, run each on its own, and sum them up.
+
+This module runs the checks in threads. ``operators/fan_out.py`` runs the same ``FanOut`` through task mapping.
+"""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed, wait
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from airflow_dbt_audit.errors import AuditError
+from airflow_dbt_audit.results.base import Result
+from airflow_dbt_audit.warehouse.client import Warehouse
+
+log = logging.getLogger(__name__)
+
+#: A plan is plain JSON, so that an XCom can carry it to the summary.
+Plan = Mapping[str, Any]
+#: An outcome is an item's ``to_dict()``, or ``{"error": message}``, or None if the item never reported.
+Outcome = Mapping[str, Any] | None
+
+_CANCEL_POLL_SECONDS = 0.2
+
+
+class Item(NamedTuple):
+    """An item is one check of a plan. Logs and Airflow's grid list it under its table."""
+
+    table: str
+    arguments: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class FanOut:
+    """A fan-out is the four steps of a job that checks many tables."""
+
+    plan: Callable[..., Plan]
+    items: Callable[[Plan], Sequence[Item]]
+    #: This takes a hook, and an item's arguments laid over those that all items share.
+    run_item: Callable[..., Result]
+    #: This takes the plan, and the outcomes by their items' indexes.
+    summarize: Callable[[Plan, Mapping[int, Outcome]], Any]
+
+    def run_in_threads(self, plan: Plan, *, threads: int, hook: Warehouse, **shared: Any) -> Any:
+        """Run the plan's items, several at once, and return the summary. An interrupt cancels their statements."""
+        items = self.items(plan)
+        # Cancelling a hook also cancels its clones. These are ours alone, so no other work of the caller is stopped.
+        hooks = {name: each.clone() for name, each in {"hook": hook, **shared}.items() if isinstance(each, Warehouse)}
+
+        def run(item: Item) -> Outcome:
+            clones = {name: each.clone() for name, each in hooks.items()}
+            try:
+                return self.run_item(**{**shared, **item.arguments, **clones}).to_dict()
+            except Exception as error:  # Whatever went wrong with one table, the others are still checked.
+                return {"error": error_text(error)}
+
+        outcomes: dict[int, Outcome] = {}
+        with ThreadPoolExecutor(threads) as pool:
+            indexes = {}
+            try:
+                for index, item in enumerate(items):
+                    indexes[pool.submit(run, item)] = index
+                for future in as_completed(indexes):
+                    index = indexes[future]
+                    outcomes[index] = future.result()
+                    log.info(
+                        "%d of %d: %s %s.", len(outcomes), len(items), items[index].table, _ending(outcomes[index])
+                    )
+            finally:
+                running = [future for future in reversed(indexes) if not (future.cancel() or future.done())]
+                # A cancel is lost on an item that has not connected yet, so it is repeated until all have ended.
+                while running:
+                    for each in hooks.values():
+                        each.cancel()
+                    running = list(wait(running, _CANCEL_POLL_SECONDS).not_done)
+        return self.summarize(plan, outcomes)
+
+
+def error_text(error: BaseException) -> str:
+    """Word an error for a report. Ours are written for people; any other needs its type to be understood."""
+    return str(error) if isinstance(error, AuditError) else f"{type(error).__name__}: {error}"
+
+
+def _ending(outcome: Outcome) -> str:
+    return "could not be checked" if not outcome or "error" in outcome else "passed" if outcome["passed"] else "failed"
