@@ -39,7 +39,7 @@ class Job:
 
     def default(self, name: str) -> Any:
         """Return an argument's default as a signature shows it, where None stands for an empty list or mapping."""
-        default = self.defaults.get(name, self.fields[name].default)
+        default = self.defaults.get(name, self.model.model_fields[name].default)
         return None if default in ((), {}) else default
 
     def run(self, hook: "Warehouse", given: Mapping[str, Any]) -> Any:

@@ -1,4 +1,4 @@
-"""What the jobs' argument models share.
+"""All models of arguments share this base.
 
 A model is the one place that names, types, defaults, documents and validates a job's arguments. The job's function,
 its command's flags and the manual's reference are made from it, and a test holds the job's operator to it.
@@ -24,7 +24,7 @@ from airflow_dbt_audit.core import arguments
 from airflow_dbt_audit.core.names import nearest
 from airflow_dbt_audit.errors import InputError
 
-#: The value of an argument that Airflow fills in after the DAG is parsed, such as a template.
+#: This stands for an argument that Airflow fills in after the DAG is parsed, such as a template.
 PENDING: Any = object()
 
 _Fields = ParamSpec("_Fields")
@@ -46,7 +46,7 @@ Flag = Annotated[bool, read_by(arguments.flag)]
 
 
 class Arguments(BaseModel):
-    """A job's arguments. The docstring under each field is its help text and its entry in the manual.
+    """A subclass holds a job's arguments. The docstring under each field is its help and its entry in the manual.
 
     ``model_fields_set`` holds the arguments that the caller gave. A rule about several arguments is a
     ``model_validator(mode="after")`` that raises ``InputError``; while a DAG is parsed it may meet ``PENDING``.
@@ -73,7 +73,7 @@ class Arguments(BaseModel):
 
     @property
     def given(self) -> dict[str, Any]:
-        """The arguments that the caller gave, without the defaults."""
+        """Return the arguments that the caller gave, without the defaults."""
         return {name: getattr(self, name) for name in type(self).model_fields if name in self.model_fields_set}
 
     @model_validator(mode="before")
@@ -111,6 +111,7 @@ def takes(
         fields = (f":param {name}: {field.description}" for name, field in arguments_class.model_fields.items())
         run.__doc__ = "\n".join([inspect.getdoc(job) or "", "", *fields])
         run.__name__, run.__qualname__, run.__module__ = job.__name__, job.__qualname__, job.__module__
+        vars(run)["arguments_model"] = model
         return run
 
     return decorate

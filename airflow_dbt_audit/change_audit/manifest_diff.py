@@ -138,7 +138,7 @@ class ManifestDiff:
         )
 
     def _is_compiled_alike(self, old: Definition, new: Definition) -> bool | None:
-        """Return True if the compiled SQL proves the file's outcome to be the same, False if it differs, and else None."""
+        """Return True if the compiled SQL proves that the file does the same, False if it differs, else None."""
         if old.compiled is None or new.compiled is None or has_hidden_branch(new):
             return None
         if self._targets.same_compiled(old, new):
@@ -182,6 +182,7 @@ class ManifestDiff:
 
     def _doubts(self, old: Definition, new: Definition, *, same_sql: bool) -> Iterator[str]:
         if new.kind == "seed" and not re.fullmatch("[0-9a-f]{64}", _checksum(new)):
+            # https://docs.getdbt.com/reference/node-selection/state-comparison-caveats
             yield "dbt keeps no checksum of a seed over 1 MB"
         elif new.kind == "seed" and self.a.dbt_release[:1] != self.b.dbt_release[:1]:
             yield "another major version of dbt reads the file, and may find other values in it"

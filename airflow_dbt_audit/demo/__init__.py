@@ -39,7 +39,7 @@ def run_demo(reports: Path) -> None:
 
 
 def _dbt_folder(home: Path) -> Path:
-    """Return the folder of a dbt that knows DuckDB: the one beside Airflow, or else a new one that goes with the demo."""
+    """Return the folder of a dbt that knows DuckDB: the one beside Airflow, or else a new one for the demo."""
     if any(distributions(name="dbt-duckdb")):
         return Path(sys.executable).parent
     print("Installing dbt into a virtual environment of its own, which takes a minute ...", flush=True)

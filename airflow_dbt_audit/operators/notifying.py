@@ -30,6 +30,7 @@ class AuditVariable(dict[str, Any]):
             headline=summary.partition("\n")[0],
             summary_html=Markup('<div style="white-space: pre-wrap">{}</div>').format(summary),
             # Slack wants only &, < and > escaped. Unescaped, a table named <!channel> would page everyone.
+            # https://api.slack.com/reference/surfaces/formatting#escaping
             summary_slack=html.escape(summary, quote=False),
         )
 

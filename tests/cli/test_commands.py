@@ -11,7 +11,8 @@ import sys
 import pytest
 
 from airflow_dbt_audit.cli import main
-from airflow_dbt_audit.cli.flags import COMMANDS, parse
+from airflow_dbt_audit.cli.flags import COMMANDS, FORMATS, parse
+from airflow_dbt_audit.reports import formats
 
 SIDES = ["--a-relation", "old", "--b-relation", "new"]
 PROFILES = ["--profile-table", "audit.profiles"]
@@ -129,7 +130,20 @@ def test_help_describes_every_argument(command, capsys):
     with pytest.raises(SystemExit):
         main([command, "--help"])
     shown = capsys.readouterr().out
-    assert all(f"--{name.replace('_', '-')}" in shown for name in COMMANDS[command].parameters)
+    assert all(f"--{name.replace('_', '-')}" in shown for name in COMMANDS[command].fields)
+
+
+def test_help_imports_no_job_and_no_large_library():
+    script = "import atexit, sys; from airflow_dbt_audit.cli import main; atexit.register(lambda: print(*sys.modules))"
+    command = [sys.executable, "-c", f"{script}; main(['compare', '--help'])"]
+    modules = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()[-1].split()
+    ours = {name.split(".")[1] for name in modules if name.startswith("airflow_dbt_audit.")}
+    assert ours == {"cli", "jobs", "arguments", "core", "errors"}
+    assert not {"airflow", "sqlglot", "jinja2", "duckdb", "pyarrow", "fsspec"} & set(modules)
+
+
+def test_the_command_offers_every_format():
+    assert set(FORMATS) == set(formats.FORMATS)
 
 
 @pytest.mark.slow

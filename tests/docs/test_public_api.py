@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from airflow_dbt_audit.cli.flags import COMMANDS
+from airflow_dbt_audit.jobs import Job
 from tests.support import ROOT
 
 ROWS = re.findall(r"^\| `([a-z]+)` \|([^|]*)\|", (ROOT / "docs/public-api.md").read_text(), re.MULTILINE)
@@ -22,10 +23,14 @@ def arguments():
         for name in names:
             public = getattr(import_module(f"airflow_dbt_audit.{module}"), name)
             yield from (f"{module}.{name} {argument}" for argument in own_arguments(public))
-    yield from (f"command {name}={job.function.__name__}" for name, job in COMMANDS.items())
+    yield from (f"command {name}={job.function_name.partition(':')[2]}" for name, job in COMMANDS.items())
 
 
 def own_arguments(public):
+    if model := getattr(public, "arguments_model", None):
+        job = Job("", model)
+        fields = model.model_fields.items()
+        return ["hook", *(name if field.is_required() else f"{name}={job.default(name)!r}" for name, field in fields)]
     if inspect.isfunction(public):
         functions = [public]
     elif inspect.isclass(public) and re.search("Operator|Sensor|Trigger|Group", public.__name__):

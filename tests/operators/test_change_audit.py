@@ -6,6 +6,8 @@ import pytest
 from airflow.utils.session import create_session
 from sqlalchemy import text
 
+from airflow_dbt_audit.change_audit.job import run_change_audit
+from airflow_dbt_audit.hooks import get_audit_hook
 from airflow_dbt_audit.operators import ChangeAuditTaskGroup
 from tests.operators.conftest import Inbox
 from tests.support.manifests import manifest_of, moved_to
@@ -38,7 +40,7 @@ def manifests(box, tmp_path):
     return found
 
 
-def test_one_summary_tells_of_every_model_although_one_is_broken(dag, manifests, run_dag, tmp_path):
+def test_one_summary_tells_of_every_model_although_one_is_broken(dag, box, manifests, run_dag, tmp_path):
     inbox = Inbox()
     dag.default_args["notifiers"] = [Inbox(failures=9)]
     ChangeAuditTaskGroup(notifiers=[inbox], report_path=tmp_path / "comment.md", **manifests)
@@ -52,6 +54,15 @@ def test_one_summary_tells_of_every_model_although_one_is_broken(dag, manifests,
     assert (run.states["change_audit.summary"], max(run.tries.values())) == ("failed", 1)
     assert inbox.messages == [summary["summary"]]
     assert "| orders " in (tmp_path / "comment.md").read_text()
+    assert run_change_audit(box.hook, **manifests).to_dict() == summary
+
+
+def test_threads_take_the_plans_arguments_and_a_second_connection(box, manifests):
+    other = get_audit_hook(box.add_connection())
+    options = {"exclude_models": "broken", "model_options": {"*": {"exclude_columns": ["amount"]}}}
+    result = run_change_audit(box.hook, b_hook=other, threads=2, **options, **manifests)
+    assert (result.passed, result.counts["passed"], result.counts["skipped"]) == (True, 2, 1)
+    assert result.models[0].b_conn_id == other.conn_id
 
 
 def test_no_change_passes_and_a_missing_manifest_does_not(dag, manifests, run_dag):

@@ -1,7 +1,6 @@
 """The operators under real Airflow."""
 
 import json
-from functools import partial
 
 from airflow_dbt_audit.compare import compare
 from airflow_dbt_audit.operators import (
@@ -12,9 +11,9 @@ from airflow_dbt_audit.operators import (
     SafeSelectOperator,
     SchemaDriftCheckOperator,
     SchemaProfileOperator,
-    outcome,
+    publishing,
 )
-from airflow_dbt_audit.results.base import MAX_XCOM_BYTES, abridged
+from airflow_dbt_audit.results.base import MAX_XCOM_BYTES
 from tests.operators.conftest import Inbox
 from tests.support.airflow_names import Asset, task
 
@@ -107,7 +106,7 @@ def test_a_large_result_is_cut_in_the_xcom_and_whole_in_the_report(dag, box, run
 
 
 def test_a_result_that_no_xcom_holds_needs_none(dag, run_dag, monkeypatch):
-    monkeypatch.setattr(outcome, "abridged", partial(abridged, max_bytes=10))
+    monkeypatch.setattr(publishing, "MAX_XCOM_BYTES", 10)
     for push in (True, False):
         CompareOperator(task_id=f"push_{push}", do_xcom_push=push, fail_on="never", **SIDES)
     assert run_dag(dag).states == {"push_True": "failed", "push_False": "success"}

@@ -1,13 +1,11 @@
 """What happens while a DAG file is read."""
 
-import inspect
 import json
 import subprocess
 import sys
 
 import pytest
 
-from airflow_dbt_audit import operators
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.operators import (
     ChangeAuditTaskGroup,
@@ -17,10 +15,9 @@ from airflow_dbt_audit.operators import (
     SchemaProfileOperator,
 )
 from airflow_dbt_audit.sensors import SchemaDriftSensor
-from airflow_dbt_audit.versions import BaseSensorOperator, at_least
+from airflow_dbt_audit.versions import at_least
 from tests.support.airflow_names import DAG, task
 
-TASKS = [SchemaDriftSensor, *(getattr(operators, name) for name in operators.__all__ if name.endswith("Operator"))]
 SIDES = {"a_relation": "old", "b_relation": "new"}
 WINDOW = {"models": ["old"], "num_units": 30, "time_unit": "day"}
 
@@ -49,14 +46,6 @@ print(*{name.partition(".")[0] for name in set(sys.modules) - before})
     assert not {"duckdb", "psycopg", "psycopg2", "snowflake", "google", "pyarrow", "dbt"} & set(imported)
 
 
-@pytest.mark.parametrize("operator", TASKS)
-def test_every_argument_of_the_job_is_templated_and_hides_nothing_of_airflow(operator):
-    arguments = set(operator.job.parameters)
-    assert arguments <= set(operator.template_fields)
-    assert arguments <= set(inspect.signature(operator.__init__).parameters)
-    assert not arguments & set(dir(BaseSensorOperator(task_id="plain")))
-
-
 @pytest.mark.parametrize(
     ("operator", "arguments", "message"),
     [
@@ -76,6 +65,13 @@ def test_every_argument_of_the_job_is_templated_and_hides_nothing_of_airflow(ope
 def test_bad_input_is_refused_at_once(dag, operator, arguments, message):
     with pytest.raises(InputError, match=message):
         operator(task_id="check", **arguments)
+
+
+def test_the_task_group_refuses_bad_input_at_once(dag):
+    with pytest.raises(InputError, match="model_options cannot set a_query"):
+        ChangeAuditTaskGroup(a_manifest="a.json", b_manifest="b.json", model_options={"*": {"a_query": "select 1"}})
+    with pytest.raises(InputError, match="depth must be one of"):
+        ChangeAuditTaskGroup(a_manifest="a.json", b_manifest="b.json", depth="deep")
 
 
 def test_what_airflow_fills_in_later_is_not_judged(dag):
