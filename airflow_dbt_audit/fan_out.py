@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed, wait
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from airflow_dbt_audit.errors import AuditError
+from airflow_dbt_audit.errors import AuditError, Cause, WarehouseError
 from airflow_dbt_audit.results.base import Result
 from airflow_dbt_audit.warehouse.client import Warehouse
 
@@ -17,8 +17,8 @@ log = logging.getLogger(__name__)
 
 #: A plan is plain JSON, so that an XCom can carry it to the summary.
 Plan = Mapping[str, Any]
-#: An outcome is an item's ``to_dict()``, or ``{"error": message}``, or None if the item never reported.
-Outcome = Mapping[str, Any] | None
+#: An outcome is an item's result or its dictionary, or ``{"error": message}``, or None if the item never reported.
+Outcome = Result | Mapping[str, Any] | None
 
 _CANCEL_POLL_SECONDS = 0.2
 
@@ -42,7 +42,7 @@ class FanOut:
     summarize: Callable[[Plan, Mapping[int, Outcome]], Any]
 
     def run_in_threads(self, plan: Plan, *, threads: int, hook: Warehouse, **shared: Any) -> Any:
-        """Run the plan's items, several at once, and return the summary. An interrupt cancels their statements."""
+        """Run the plan's items, several at once, and return the summary. Ctrl-C or ``hook.cancel()`` ends all."""
         items = self.items(plan)
         # Cancelling a hook also cancels its clones. These are ours alone, so no other work of the caller is stopped.
         hooks = {name: each.clone() for name, each in {"hook": hook, **shared}.items() if isinstance(each, Warehouse)}
@@ -50,8 +50,10 @@ class FanOut:
         def run(item: Item) -> Outcome:
             clones = {name: each.clone() for name, each in hooks.items()}
             try:
-                return self.run_item(**{**shared, **item.arguments, **clones}).to_dict()
+                return self.run_item(**{**shared, **item.arguments, **clones})
             except Exception as error:  # Whatever went wrong with one table, the others are still checked.
+                if isinstance(error, WarehouseError) and error.cause is Cause.CANCELLED:
+                    raise
                 return {"error": error_text(error)}
 
         outcomes: dict[int, Outcome] = {}
@@ -82,4 +84,6 @@ def error_text(error: BaseException) -> str:
 
 
 def _ending(outcome: Outcome) -> str:
-    return "could not be checked" if not outcome or "error" in outcome else "passed" if outcome["passed"] else "failed"
+    if not isinstance(outcome, Result):
+        return "could not be checked"
+    return "passed" if outcome.passed else "failed"

@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from airflow_dbt_audit.compare import compare
+from airflow_dbt_audit.errors import WarehouseError
 from airflow_dbt_audit.fan_out import FanOut, Item
 
 ENDLESS = "SELECT max(hash(range)) AS id FROM range(10000000000000)"
@@ -32,7 +33,7 @@ def test_one_error_hides_no_other_and_each_item_is_logged(duckdb_warehouse, capl
         absent, crashed, differing, equal = run(duckdb_warehouse.hook, queries, run_item, threads=1)
     assert "absent" in absent["error"]
     assert crashed == {"error": "ZeroDivisionError: division by zero"}
-    assert (differing["equal"], equal["equal"]) == (False, True)
+    assert (differing.equal, equal.equal) == (False, True)
     progress = [record.getMessage() for record in caplog.records if record.name.endswith("fan_out")]
     assert [line[:6] for line in progress] == [f"{number} of 4" for number in (1, 2, 3, 4)]
     assert {line[8:] for line in progress} >= {"t0 could not be checked.", "t2 failed.", "t3 passed."}
@@ -46,7 +47,17 @@ def test_items_hold_their_sessions_at_the_same_time(warehouse):
             together.wait()
             return compare(hook, **arguments, depth="counts")
 
-    assert [each.get("passed") for each in run(warehouse.hook, ["SELECT 1 AS id"] * 3, run_item, 3)] == [True] * 3
+    assert [each.passed for each in run(warehouse.hook, ["SELECT 1 AS id"] * 3, run_item, 3)] == [True] * 3
+
+
+def test_cancelling_the_hook_ends_the_whole_run(duckdb_warehouse):
+    def run_item(hook, **arguments):
+        with hook.session():
+            duckdb_warehouse.hook.cancel()
+            return compare(hook, **arguments)
+
+    with pytest.raises(WarehouseError, match="cancelled"):
+        run(duckdb_warehouse.hook, [ENDLESS] * 3, run_item, threads=1)
 
 
 def test_an_interrupt_cancels_what_runs_and_starts_nothing_more(duckdb_warehouse):

@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from airflow_dbt_audit.change_audit.manifest_diff import COMPILED_SQL, ManifestDiff
+from airflow_dbt_audit.core.wording import listing
 from airflow_dbt_audit.dbt.definitions import Definition
 from airflow_dbt_audit.dbt.nodes import BUILT_KINDS
 from airflow_dbt_audit.dbt.templates import EXPRESSION, THIS
-from airflow_dbt_audit.reports.document import listing
 
 #: This matches a table that is named without ref(), as in ``{{ target.schema }}.orders``.
 _NAMED_BY_HAND = re.compile(rf'{EXPRESSION}["`]?\.["`]?(\w+)')

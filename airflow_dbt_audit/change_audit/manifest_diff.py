@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from airflow_dbt_audit.change_audit.compiled_sql import TargetPair, has_hidden_branch
+from airflow_dbt_audit.core.wording import listing
 from airflow_dbt_audit.dbt.definitions import HOOK_SETTINGS, Code, Definition, definitions, hook_texts, same_line_ends
 from airflow_dbt_audit.dbt.manifest import Manifest
 from airflow_dbt_audit.dbt.safe_reads import without_safe_reads
 from airflow_dbt_audit.dbt.target_folder import compiled_earlier
-from airflow_dbt_audit.reports.document import listing
 
 #: This is the one reason that a change in a parent accounts for.
 COMPILED_SQL = "compiled SQL"

@@ -10,15 +10,13 @@ from airflow_dbt_audit.change_audit.build_status import BuildEvidence, BuildStat
 from airflow_dbt_audit.change_audit.compiled_sql import KEEP_THEIR_QUERY
 from airflow_dbt_audit.change_audit.manifest_diff import ManifestDiff
 from airflow_dbt_audit.change_audit.model_options import options_by_id, select_models, unknown_columns
+from airflow_dbt_audit.change_audit.summary import PLAN_VERSION
+from airflow_dbt_audit.core.wording import listing, plural
 from airflow_dbt_audit.dbt.definitions import OWN_PACKAGE
 from airflow_dbt_audit.dbt.manifest import Manifest, Node, load_manifest
 from airflow_dbt_audit.dbt.nodes import BUILT_KINDS
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.fan_out import Item, Plan
-from airflow_dbt_audit.reports.document import listing, plural
-from airflow_dbt_audit.results.change_audit import PLAN_VERSION, ChangeAuditResult, summarize_change_audit
-
-__all__ = ["ChangeAuditResult", "plan_change_audit", "summarize_change_audit"]
 
 log = logging.getLogger(__name__)
 

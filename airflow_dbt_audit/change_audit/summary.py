@@ -7,6 +7,7 @@ from typing import Any
 
 from airflow_dbt_audit.core.names import find_name
 from airflow_dbt_audit.errors import InputError
+from airflow_dbt_audit.fan_out import Outcome, Plan
 from airflow_dbt_audit.results.change_audit import FAILING, ChangeAuditResult, ModelAudit
 from airflow_dbt_audit.results.compare import CompareResult, Inconclusive
 from airflow_dbt_audit.results.compare_findings import PerSide, RepeatedKeys
@@ -21,18 +22,15 @@ _ADDED_TO = (
     "Build it with --full-refresh."
 )
 
-Outcome = CompareResult | Mapping[str, Any] | None
 #: An outcome is read as a comparison, as an error's message, or as None if it never reported.
 _Reported = CompareResult | str | None
 
 
-def summarize_change_audit(
-    plan: Mapping[str, Any], outcomes: Mapping[int, Outcome] | Sequence[Outcome]
-) -> ChangeAuditResult:
+def summarize_change_audit(plan: Plan, outcomes: Mapping[int, Outcome] | Sequence[Outcome]) -> ChangeAuditResult:
     """Sum up the comparisons of a change.
 
-    :param plan: what ``plan_change_audit`` gave.
-    :param outcomes: by index in the plan's ``comparisons``, each one's result or its dictionary, or
+    :param plan: This is what ``plan_change_audit`` gave.
+    :param outcomes: By index in the plan's ``comparisons``, this holds each one's result or its dictionary, or
         ``{"error": message}``. One that is absent or None never reported.
     """
     if not isinstance(plan, Mapping) or plan.get("version") != PLAN_VERSION or "comparisons" not in plan:
@@ -75,8 +73,8 @@ def _by_index(outcomes: Mapping[int, Outcome] | Sequence[Outcome], planned: int)
 def _read(outcome: Outcome) -> _Reported:
     if outcome is None or isinstance(outcome, CompareResult):
         return outcome
-    if outcome.get("kind") != "compare":
-        return str(outcome.get("error") or "It gave no comparison.")
+    if not isinstance(outcome, Mapping) or outcome.get("kind") != "compare":
+        return str((isinstance(outcome, Mapping) and outcome.get("error")) or "It gave no comparison.")
     try:
         return CompareResult.from_dict(outcome)
     except InputError as error:  # One outcome that cannot be read must not hide the others.
@@ -97,10 +95,8 @@ def _audit(planned: Mapping[str, Any], outcome: _Reported) -> ModelAudit:
         return ModelAudit(**known, status="error", detail=_short(outcome))
     headline = outcome.summary.partition("\n")[0]
     if planned.get("added_to") and outcome.equal is not False:
-        headline, reasons = (
-            f"Inconclusive: {_ADDED_TO}",
-            (*outcome.inconclusive, Inconclusive("incremental", _ADDED_TO)),
-        )
+        headline = f"Inconclusive: {_ADDED_TO}"
+        reasons = (*outcome.inconclusive, Inconclusive("incremental", _ADDED_TO))
         outcome = replace(outcome, equal=None, passed=outcome.fail_on == "never", inconclusive=reasons)
     is_inconclusive = outcome.inconclusive and outcome.equal is not False
     return ModelAudit(
@@ -135,7 +131,7 @@ def _wrong_rows(outcome: CompareResult) -> tuple[float, int]:
     return min(wrong / (size or 1), 1), wrong
 
 
-def _misspelt_columns(plan: Mapping[str, Any], outcomes: Mapping[int, _Reported]) -> dict[int | None, str]:
+def _misspelt_columns(plan: Plan, outcomes: Mapping[int, _Reported]) -> dict[int | None, str]:
     """Return, by index in the plan, the error of each comparison whose pattern named a column that no model has."""
     errors: dict[int | None, str] = {}
     for name in plan.get("unknown_columns", ()):

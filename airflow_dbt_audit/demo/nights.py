@@ -11,7 +11,8 @@ from typing import Any, TextIO
 
 from airflow_dbt_audit.demo import shop
 from airflow_dbt_audit.errors import AuditError
-from airflow_dbt_audit.reports import render
+from airflow_dbt_audit.results.base import Result
+from airflow_dbt_audit.results.kinds import as_result
 
 _WIDTH = 110
 _STEP_WIDTH = 11
@@ -41,18 +42,18 @@ class Demo:
         self.alerts.flush()
         results = _run_dag("nightly")
         (profile,), (drift,), (usage,) = results["profile"], results["drift"], results["usage"]
-        self._step("profile", profile["summary"])
+        self._step("profile", profile.summary)
         for alert in self.alerts.buffer:
             self._step("ALERT", alert.getMessage())
         if not self.alerts.buffer:
-            self._step("drift", drift["summary"])
+            self._step("drift", drift.summary)
         self._step("dbt build", "Succeeded.")
         for comparison in results["compare"]:
-            self._step("compare", f"{comparison['b']['name']}: {comparison['summary']}")
-            self._write(f"night-{number}-compare-{comparison['b']['name']}", comparison)
+            self._step("compare", f"{comparison.b.name}: {comparison.summary}")
+            self._write(f"night-{number}-compare-{comparison.b.name}", comparison)
         self._write(f"night-{number}-drift", drift)
         if with_usage:
-            self._step("usage", f"From a sample query log: {usage['summary']}")
+            self._step("usage", f"From a sample query log: {usage.summary}")
             self._write(f"night-{number}-usage", usage)
 
     def _step(self, name: str, text: str) -> None:
@@ -63,8 +64,8 @@ class Demo:
     def _print(self, line: str) -> None:
         print(line, file=self.output, flush=True)
 
-    def _write(self, name: str, result: dict[str, Any]) -> None:
-        (self.reports / f"{name}.html").write_text(render(result, "html"), encoding="utf-8")
+    def _write(self, name: str, result: Result) -> None:
+        (self.reports / f"{name}.html").write_text(result.to_html(), encoding="utf-8")
 
 
 def _set_up() -> Any:
@@ -73,25 +74,26 @@ def _set_up() -> Any:
     from airflow.utils.db import upgradedb
 
     from airflow_dbt_audit.hooks import get_audit_hook
+    from airflow_dbt_audit.hooks.connections import get_connection
 
     upgradedb()
     hook = get_audit_hook("warehouse")
-    duckdb.connect(str(hook.get_connection("warehouse").host)).close()
+    duckdb.connect(str(get_connection("warehouse").host)).close()
     shop.fill(hook)
     return hook
 
 
-def _run_dag(example: str) -> dict[str, list[dict[str, Any]]]:
+def _run_dag(example: str) -> dict[str, list[Any]]:
     """Run an example DAG, and give the results that its tasks published, by kind."""
     from airflow_dbt_audit.plugin.link import RESULT_KEY
 
     run = import_module(example).dag.test()
     if run.state != "success":
         raise AuditError(f"The DAG {run.dag_id} ended in the state {run.state}.")
-    results: dict[str, list[dict[str, Any]]] = {}
+    results: dict[str, list[Any]] = {}
     for task in sorted(run.get_task_instances(), key=lambda task: task.map_index):
         if result := task.xcom_pull(task_ids=task.task_id, key=RESULT_KEY, map_indexes=task.map_index):
-            results.setdefault(result["kind"], []).append(result)
+            results.setdefault(result["kind"], []).append(as_result(result))
     return results
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from airflow_dbt_audit.warehouse.protocol import Warehouse
+from airflow_dbt_audit.warehouse.client import Warehouse
 
 
 def fill(hook: Warehouse) -> None:

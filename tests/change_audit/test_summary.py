@@ -8,7 +8,6 @@ import pytest
 from airflow_dbt_audit.compare import compare, plan_change_audit, summarize_change_audit
 from airflow_dbt_audit.errors import AuditError, InputError
 from airflow_dbt_audit.reports.formats import FORMATS, render
-from airflow_dbt_audit.results.base import abridged
 from tests.change_audit.test_plan import AFTER, BEFORE
 from tests.support.manifests import manifest_of
 
@@ -111,7 +110,7 @@ def test_a_huge_change_fits_a_comment_and_an_xcom_with_the_worst_first(outcome):
     assert "<b>" not in markdown
     assert "@team" not in markdown
     assert all(name in result.to_text() for name in names[-3:])
-    assert [model["status"] for model in abridged(result)["models"]] == ["failed"] + ["error"] * 1023
+    assert [model.status for model in result.abridged().models] == ["failed"] + ["error"] * 1023
 
 
 def test_a_report_file_in_markdown_fits_a_comment_too():
