@@ -58,7 +58,9 @@ class Job:
         present = {name for name, value in {**self.defaults, **given}.items() if value is not None}
 
         def is_foreign(name: str, value: Any) -> bool:
-            return not self.accepts(name, value, present) and any(
+            if self.fields[name].is_required() or self.accepts(name, value, present):
+                return False
+            return any(
                 (name, value) in other.defaults.items()
                 if other.model is self.model
                 else other.accepts(name, value, other.fields)
