@@ -1,4 +1,4 @@
-# Needs only make and Python 3.11 or later. docs/testing.md says what each target does.
+# Needs only make and Python 3.11 or later. CONTRIBUTING.md says what each target does.
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := -m pip install -qq --disable-pip-version-check
@@ -9,7 +9,7 @@ ARGS ?=
 PYTHON_313 ?= $(shell for python in python3.13 "$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.13*/bin/python; do \
 	"$$python" -c '' 2>/dev/null && echo "$$python" && break; done)
 
-.PHONY: demo setup emulator test quick test-account lint docs bench
+.PHONY: demo setup emulator test quick test-account lint docs manual bench
 .PHONY: test-versions test-postgres test-dbt check-install check-sqlglot check-deployment
 
 demo: .venv/demo.stamp
@@ -36,6 +36,10 @@ lint: .venv/dev.stamp
 
 docs: .venv/dev.stamp
 	$(BIN)/mkdocs build --strict
+
+manual: .venv/dev.stamp
+	$(BIN)/python -m scripts.reference
+	$(BIN)/python -m tests.docs.examples
 
 bench: .venv/dev.stamp
 	$(BIN)/python -m benchmarks $(ARGS)
