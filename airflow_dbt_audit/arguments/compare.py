@@ -112,22 +112,23 @@ class CompareArguments(Arguments):
     a_relation: Text = None
     """The old side is this table or view. With a manifest it may be ``ref(...)`` or ``source(...)``."""
     a_query: _Query = None
-    """The old side is this query, in place of ``a_relation``."""
+    """The old side is this query, in place of ``a_relation``. It is sent as written, with up to 200,000 characters."""
     b_relation: Text = None
     """The new side is this table or view. With a manifest it may be ``ref(...)`` or ``source(...)``."""
     b_query: _Query = None
-    """The new side is this query, in place of ``b_relation``."""
+    """The new side is this query, in place of ``b_relation``. It is sent as written, with up to 200,000 characters."""
     primary_key: Annotated[str | Sequence[str] | None, read_by(_key)] = None
-    """Rows are paired by this column, list of columns or SQL expression. The default is the key that the manifest
-    declares. Without a key, whole rows are compared as multisets."""
+    """Rows are paired by this column, list of up to 100 columns, or SQL expression. The default is the key that the
+    manifest declares. Without a key, whole rows are compared as multisets."""
     columns: Annotated[Sequence[str] | None, read_by(_some_names)] = None
-    """Only these columns and the key's are compared. By default all columns are."""
+    """Only these columns and the key's are compared. By default all columns that both sides have are."""
     exclude_columns: Names = ()
     """These columns are left out."""
     optional_columns: Names = ()
-    """The other arguments may name these columns although neither side has them."""
+    """The other arguments may name these columns although neither side has them. It suits shared options."""
     column_map: Annotated[Mapping[str, str] | None, read_by(_column_map)] = None
-    """Renamed columns are paired by this dictionary, from the name in A to the name in B."""
+    """Renamed columns are paired by this dictionary, from the name in A to the name in B. Names that differ only in
+    letter case need no entry."""
     where: Annotated[str | None, read_by(_sql)] = None
     """This SQL condition filters both sides."""
     event_time: Text = None
@@ -141,36 +142,36 @@ class CompareArguments(Arguments):
     """The check fails on any difference (``not_perfect_match``), only on values that differ under a key that both
     sides have (``conflicting_values``), or ``never``."""
     max_difference_percent: Annotated[float, read_by(_percent)] = 0
-    """This percentage of the keys may differ in a check that passes."""
+    """This percentage of the keys, from 0 to 100, may differ in a check that passes."""
     allow: Annotated[Sequence[str], read_by(_reasons)] = ()
     """These reasons for an inconclusive result are waived: ``policy`` and ``no_rows``."""
     sample_limit: Annotated[int, read_by(arguments.whole_number, maximum=MAX_SAMPLE_LIMIT)] = 20
-    """The result shows this many keys of each status."""
+    """The result shows this many keys of each status, up to 1,000. With 0 it shows none."""
     mask_columns: Names = ()
     """The values of these columns are compared, but never shown."""
     a_relation_name: _ShortLabel = None
-    """Reports call the old side by this name."""
+    """Reports call the old side by this name, of up to 1,000 characters. The default is the relation's name."""
     b_relation_name: _ShortLabel = None
-    """Reports call the new side by this name."""
+    """Reports call the new side by this name, of up to 1,000 characters. The default is the relation's name."""
     emojis: Flag = True
     """Reports mark results with emojis."""
     details_table: Text = None
-    """A row for each key and column is written to this table."""
+    """A row for each key and column is written to this table, on A's connection. It needs a key."""
     details: Annotated[str, read_by(arguments.choice, allowed=("differences", "all"))] = "differences"
     """The details table gets only the ``differences``, or ``all`` rows."""
     include_columns: Names = ()
     """These columns of B are added to each row of the details table."""
     comparison_id: _ShortLabel = None
-    """A run replaces the rows of the details table that have this id. The default is made from what is compared,
-    and how."""
+    """A run replaces the rows of the details table that have this id. The default is made from both sides, the
+    key, and the arguments that choose rows and columns or set a tolerance."""
     manifest: Any = None
     """Both sides use the manifest.json at this path."""
     a_manifest: Any = None
-    """The old side uses this manifest, where the sides have different ones."""
+    """The old side uses this manifest, in place of ``manifest``."""
     b_manifest: Any = None
-    """The new side uses this manifest, where the sides have different ones."""
+    """The new side uses this manifest, in place of ``manifest``."""
     b_hook: Any = None
-    """The new side is read through this hook, where it is on another connection."""
+    """The new side is read through this hook. By default it is read through A's."""
     max_transfer_rows: Annotated[int, read_by(arguments.whole_number, minimum=1)] = 10_000_000
     """A comparison across connections may copy at most this many rows of a side."""
 

@@ -6,8 +6,9 @@ from airflow_dbt_audit.exports import lazy_exports
 
 if TYPE_CHECKING:
     from airflow_dbt_audit.change_audit.plan import plan_change_audit
+    from airflow_dbt_audit.change_audit.summary import summarize_change_audit
     from airflow_dbt_audit.compare.job import compare
-    from airflow_dbt_audit.results.change_audit import ChangeAuditResult, summarize_change_audit
+    from airflow_dbt_audit.results.change_audit import ChangeAuditResult
     from airflow_dbt_audit.results.compare import CompareResult
 else:
     __getattr__ = lazy_exports(

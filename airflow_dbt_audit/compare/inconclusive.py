@@ -1,12 +1,12 @@
 """Ask whether the rows that were read are the whole evidence."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import astuple
+from collections.abc import Mapping, Sequence
 
-from airflow_dbt_audit.arguments.compare import CompareArguments
+from airflow_dbt_audit.compare.findings import Findings
 from airflow_dbt_audit.compare.planning.plan import Plan
-from airflow_dbt_audit.reports.document import listing
-from airflow_dbt_audit.results.compare import CompareResult, Doubt, Waiver
+from airflow_dbt_audit.core.wording import listing
+from airflow_dbt_audit.results.compare import Inconclusive, Waiver
+from airflow_dbt_audit.results.compare_findings import PerSide
 from airflow_dbt_audit.warehouse.dialect.policies import Policies
 
 _POLICIES_IN_A_DOUBT = 20
@@ -16,35 +16,37 @@ _CURES = {
 }
 
 
-def find_policies(plan: Plan, options: CompareArguments) -> Policies:
-    """The policies on exactly what was read, so that one on a column that is left out casts no doubt."""
-    if options.depth == "schema":
-        return Policies()
-    fields = [*(plan.fields if options.depth != "counts" else ()), *filter(None, [plan.event_time])]
-    a, b = (
-        source.warehouse.policies(source.warehouse.dialect.render(source.select([each.value.copy() for each in read])))
-        for source, read in ((plan.a, [field.a for field in fields]), (plan.b, [field.b for field in fields]))
-    )
+def find_policies(plan: Plan) -> Policies:
+    """Find the policies on exactly what was read, so that one on a column that is left out casts no doubt."""
+    a_query = plan.a.select([field.a.value.copy() for field in plan.paired_fields])
+    b_query = plan.b.select([field.b.value.copy() for field in plan.paired_fields])
+    a = plan.a.warehouse.policies(plan.a.dialect.render(a_query))
+    b = plan.b.warehouse.policies(plan.b.dialect.render(b_query))
     return Policies(list(dict.fromkeys([*a.found, *b.found])), list(dict.fromkeys([*a.unchecked, *b.unchecked])))
 
 
-def doubts(found: CompareResult, plan: Plan, policies: Policies) -> list[Doubt]:
-    """Each reason why the sides may differ in more than was found."""
-    return [Doubt(reason, f"{what}. {_CURES[reason]}") for reason, what in _gaps(found, plan, policies)]
-
-
-def _gaps(found: CompareResult, plan: Plan, policies: Policies) -> Iterator[tuple[str, str]]:
-    if policies.found:
-        yield "policy", f"Differences may be hidden by {listing(list(map(str, policies.found)), _POLICIES_IN_A_DOUBT)}"
-    if found.row_counts and not any(astuple(found.row_counts)):
-        if found.where:
-            yield "no_rows", "No row of either side meets the condition in where"
+def find_gaps(plan: Plan, found: Findings, policies: Policies | None) -> dict[str, str]:
+    """Return a sentence for each reason why the sides may differ in more than was found."""
+    gaps = {}
+    if policies and policies.found:
+        names = listing(list(map(str, policies.found)), _POLICIES_IN_A_DOUBT)
+        gaps["policy"] = f"Differences may be hidden by {names}"
+    if found.row_counts == PerSide(0, 0):
+        if plan.arguments.where:
+            gaps["no_rows"] = "No row of either side meets the condition in where"
         elif plan.a.side.has_filter or plan.b.side.has_filter:
-            yield "no_rows", "Neither side has a row, and a query filters its rows"
+            gaps["no_rows"] = "Neither side has a row, and a query filters its rows"
+    return gaps
 
 
-def allowances(doubts: Sequence[Doubt], allow: Sequence[str]) -> Iterator[Waiver]:
-    """What ``allow`` waives, with what it hid this time."""
-    for reason in allow:
-        waived = [doubt.detail.removesuffix(f". {_CURES[reason]}") for doubt in doubts if doubt.reason == reason]
-        yield Waiver("allowance", None, f"{reason} is allowed" + "".join(f" ({what})" for what in waived))
+def doubts(gaps: Mapping[str, str], allow: Sequence[str]) -> tuple[Inconclusive, ...]:
+    """Return the gaps that ``allow`` does not waive, each with its cure."""
+    return tuple(
+        Inconclusive(reason, f"{gap}. {_CURES[reason]}") for reason, gap in gaps.items() if reason not in allow
+    )
+
+
+def allowances(gaps: Mapping[str, str], allow: Sequence[str]) -> list[Waiver]:
+    """Return what ``allow`` waives, with the gap that it hid this time."""
+    hidden = {reason: f" ({gap})" for reason, gap in gaps.items()}
+    return [Waiver("allowance", None, f"{reason} is allowed{hidden.get(reason, '')}") for reason in allow]

@@ -1,69 +1,90 @@
-"""Compare two relations or queries."""
+"""Compare two relations or queries. This file shows the stages, in their order.
+
+1. ``planning`` finds both sides, settles the arguments, and makes a plan without reading a row.
+2. ``methods`` brings both sides' rows into one warehouse, and pairs them.
+3. ``findings`` has the consumers of those paired rows: counts, samples and the details table.
+4. ``verdict`` turns the findings into a result.
+
+Whatever may show a value, at any stage, goes through ``masking``.
+"""
 
 import logging
-import textwrap
-from collections.abc import Mapping
-from functools import partial
-from typing import Any
+from contextlib import nullcontext
+from dataclasses import replace
 
 from airflow_dbt_audit.arguments.base import takes
 from airflow_dbt_audit.arguments.compare import CompareArguments
-from airflow_dbt_audit.compare.findings.collect import findings
-from airflow_dbt_audit.compare.findings.display import MASK
-from airflow_dbt_audit.compare.inconclusive import doubts, find_policies
-from airflow_dbt_audit.compare.masking.columns import refuse_quoting_names
+from airflow_dbt_audit.compare.findings import Findings
+from airflow_dbt_audit.compare.findings.counts import Counts
+from airflow_dbt_audit.compare.findings.details_table import DetailsTable
+from airflow_dbt_audit.compare.findings.groups import fetch_groups
+from airflow_dbt_audit.compare.findings.samples import samples
+from airflow_dbt_audit.compare.inconclusive import find_policies
 from airflow_dbt_audit.compare.masking.errors import with_errors_masked
-from airflow_dbt_audit.compare.planning.optional_columns import without_absent
-from airflow_dbt_audit.compare.planning.plan import make_plan
-from airflow_dbt_audit.compare.planning.sides import are_one, find_sides
-from airflow_dbt_audit.compare.verdict import judged
+from airflow_dbt_audit.compare.methods.aligned import AlignedSides
+from airflow_dbt_audit.compare.methods.bring_together import bring_together
+from airflow_dbt_audit.compare.methods.paired_rows import PairedRows, pair_rows
+from airflow_dbt_audit.compare.methods.side_stats import compare_checksums, count_aligned, count_rows
+from airflow_dbt_audit.compare.methods.window import limit_to_overlap
+from airflow_dbt_audit.compare.planning.final_arguments import final_arguments
+from airflow_dbt_audit.compare.planning.plan import Plan, make_plan
+from airflow_dbt_audit.compare.planning.sides import Side, find_sides
+from airflow_dbt_audit.compare.verdict import make_result
 from airflow_dbt_audit.results.compare import CompareResult
-from airflow_dbt_audit.warehouse.protocol import Warehouse
+from airflow_dbt_audit.warehouse.client import Warehouse
 
 log = logging.getLogger(__name__)
 
 
 @takes(CompareArguments)
-def compare(hook: Warehouse, options: CompareArguments) -> CompareResult:
+def compare(hook: Warehouse, given: CompareArguments) -> CompareResult:
     """Compare two relations or queries, row by row and column by column. A is the old side and B the new."""
-    given, b_hook = dict(options), options.b_hook or hook
+    b_hook = given.b_hook or hook
     with hook.session(), b_hook.session():
-        run = partial(_compare, hook, b_hook, given, options)
-        return with_errors_masked(run, (hook, b_hook), options) if options.mask_columns else run()
+        a, b = with_errors_masked(lambda: find_sides(hook, b_hook, given), given)
+        arguments = final_arguments(given, a, b)
+        return with_errors_masked(lambda: _compare_sides(a, b, arguments), arguments)
 
 
-def _compare(hook: Warehouse, b_hook: Warehouse, given: Mapping[str, Any], options: CompareArguments) -> CompareResult:
-    warnings: list[str] = []
-    a, b = find_sides(hook, b_hook, given)
-    refuse_quoting_names([*a.columns, *b.columns], options.mask_columns)
-    options = without_absent(options, options.optional_columns, a.columns, b.columns)
-    plan = make_plan(a, b, options, warnings)
-    log.info("Comparing %r (A) with %r (B) at the depth of %s.", a.label, b.label, options.depth)
-    found = {"equal": None} | findings(plan, options)
-    policies = find_policies(plan, options)
-    unjudged = CompareResult(
-        passed=True,
-        warnings=tuple(warnings),
-        unchecked=tuple(policies.unchecked),
-        same_source=are_one(a, b),
-        a=a.name,
-        b=b.name,
-        depth=options.depth,
-        fail_on=options.fail_on,
-        emojis=options.emojis,
-        primary_key=plan.key_names,
-        primary_key_source=plan.key.source if plan.key else None,
-        where=_shown_filter(options),
-        tolerance={column: each.as_argument() for column, each in options.tolerances.items()},
-        max_difference_percent=options.max_difference_percent,
-        schema=plan.schema,
-        **found,
+def _compare_sides(a: Side, b: Side, arguments: CompareArguments) -> CompareResult:
+    plan = make_plan(a, b, arguments)
+    log.info("Comparing %r (A) with %r (B) at the depth of %s.", a.label, b.label, arguments.depth)
+    if arguments.depth == "schema":
+        return make_result(plan, Findings())
+    return make_result(plan, _read_rows(plan), find_policies(plan))
+
+
+def _read_rows(plan: Plan) -> Findings:
+    if not plan.paired_fields:
+        return Findings(row_counts=count_rows(plan))
+    details = DetailsTable(plan, name) if (name := plan.arguments.details_table) else None
+    with details.exclusive() if details else nullcontext(), bring_together(plan) as sides:
+        if not plan.event_time:
+            return _compare_aligned(sides, details)
+        overlap = limit_to_overlap(sides, plan.event_time)
+        found = _compare_aligned(overlap.sides, details)
+        return replace(found, window=overlap.window(found.row_counts) if found.row_counts else None)
+
+
+def _compare_aligned(sides: AlignedSides, details: DetailsTable | None) -> Findings:
+    if sides.plan.arguments.depth == "counts":
+        return Findings(row_counts=count_aligned(sides))
+    if sides.plan.arguments.depth == "checksum":
+        row_counts, checksums_agree = compare_checksums(sides)
+        return Findings(row_counts=row_counts, checksums_agree=checksums_agree)
+    return _consume(pair_rows(sides), details)
+
+
+def _consume(paired: PairedRows, details: DetailsTable | None) -> Findings:
+    """Run each consumer of the paired rows. Counts and samples share one statement, which sums the rows up."""
+    plan, groups = paired.sides.plan, fetch_groups(paired)
+    counts = Counts(plan, paired.stats, groups)
+    return Findings(
+        row_counts=paired.stats.rows,
+        null_keys=paired.stats.null_keys,
+        rows=counts.rows,
+        repeated_keys=counts.repeated_keys() if plan.key else None,
+        columns=counts.columns() if plan.key else None,
+        samples=samples(plan, groups),
+        details=details.write(paired) if details else None,
     )
-    return judged(unjudged, plan, doubts(unjudged, plan, policies), options.allow)
-
-
-def _shown_filter(options: CompareArguments) -> str | None:
-    """It may quote a masked value, or list more keys than an XCom holds."""
-    if options.where is None:
-        return None
-    return MASK if options.mask_columns else textwrap.shorten(options.where, 1000, placeholder=" …")

@@ -1,68 +1,95 @@
-"""Judge what was found, and say what deserves a warning."""
+"""Turn a comparison's findings into its result, with the verdict, the waivers and the warnings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import astuple, replace
 from fractions import Fraction
+from typing import NamedTuple
 
+from airflow_dbt_audit.compare.findings import Findings
 from airflow_dbt_audit.compare.findings.counts import percent
-from airflow_dbt_audit.compare.inconclusive import allowances
+from airflow_dbt_audit.compare.inconclusive import allowances, doubts, find_gaps
 from airflow_dbt_audit.compare.planning.plan import Plan
-from airflow_dbt_audit.reports.compare_waivers import WAIVING_KEYS, waivers_of_options
-from airflow_dbt_audit.reports.document import listing, plural
-from airflow_dbt_audit.results.base import as_plain
-from airflow_dbt_audit.results.compare import CompareResult, Doubt, RepeatedKeys, RowStatuses, Waiver
+from airflow_dbt_audit.compare.planning.sides import are_one
+from airflow_dbt_audit.core.wording import listing, plural
+from airflow_dbt_audit.results.compare import CompareResult, waivers_of
+from airflow_dbt_audit.warehouse.dialect.policies import Policies
 
 _NAMES_IN_A_WARNING = 10
 
 
-def judged(found: CompareResult, plan: Plan, doubts: Sequence[Doubt], allow: Sequence[str]) -> CompareResult:
-    """The result with its verdict, waivers and warnings."""
-    counts = found.row_counts
-    if found.rows:
-        found = _by_rows(found, found.rows)
-    elif found.equal is False or (counts and counts.a != counts.b):
-        found = replace(found, equal=False, passed=False)
-    if plan.lacking:
-        found = replace(found, equal=False, passed=False)
-    if standing := tuple(doubt for doubt in doubts if doubt.reason not in allow):
-        # Differences that may pass do not help: what is hidden may hold any number more.
-        found = replace(found, equal=False if found.equal is False else None, passed=False, inconclusive=standing)
+class _Verdict(NamedTuple):
+    equal: bool | None
+    passed: bool
+    difference_percent: float | None = None
+
+
+def make_result(plan: Plan, found: Findings, policies: Policies | None = None) -> CompareResult:
+    """Return the result. A gap in the evidence turns "equal" into "unknown", but differences that were found stand."""
+    arguments, verdict, gaps = plan.arguments, _verdict(plan, found), find_gaps(plan, found, policies)
+    lacks_columns = any(not (entry.in_b or entry.excluded) for entry in plan.schema)
+    inconclusive = doubts(gaps, arguments.allow)
+    result = CompareResult(
+        equal=False if lacks_columns or verdict.equal is False else None if inconclusive else verdict.equal,
+        # Differences that may pass do not help an inconclusive check, since what is hidden may hold any number more.
+        passed=(verdict.passed and not lacks_columns and not inconclusive) or arguments.fail_on == "never",
+        difference_percent=verdict.difference_percent,
+        inconclusive=inconclusive,
+        unchecked=tuple(policies.unchecked) if policies else (),
+        same_source=are_one(plan.a.side, plan.b.side),
+        a=plan.a.side.name,
+        b=plan.b.side.name,
+        depth=arguments.depth,
+        fail_on=arguments.fail_on,
+        emojis=arguments.emojis,
+        primary_key=plan.key_names,
+        primary_key_source=plan.key.source if plan.key else None,
+        where=plan.masks.shown_filter(arguments.where),
+        tolerance={column: each.as_argument() for column, each in arguments.tolerances.items()},
+        max_difference_percent=arguments.max_difference_percent,
+        schema=plan.schema,
+        row_counts=found.row_counts,
+        window=found.window,
+        null_keys=found.null_keys,
+        rows=found.rows,
+        repeated_keys=found.repeated_keys,
+        columns=found.columns,
+        samples=found.samples,
+        details=found.details,
+    )
     return replace(
-        found,
-        passed=found.passed or found.fail_on == "never",
-        waivers=(*_waivers(found), *allowances(doubts, allow)),
-        warnings=(*found.warnings, *_about_sides(found), *_about_columns(found), *_about_keys(found, plan)),
+        result,
+        waivers=(*waivers_of(result), *allowances(gaps, arguments.allow)),
+        warnings=(*plan.warnings, *_about_sides(result), *_about_columns(result), *_about_keys(result, plan)),
     )
 
 
-def _waivers(found: CompareResult) -> Iterator[Waiver]:
-    plain = {name: as_plain(getattr(found, name)) for name in WAIVING_KEYS}
-    return (Waiver(**waiver) for waiver in waivers_of_options(plain))
-
-
-def _by_rows(found: CompareResult, rows: RowStatuses) -> CompareResult:
-    conflicts = rows.modified + (found.repeated_keys or RepeatedKeys()).conflicting_rows
+def _verdict(plan: Plan, found: Findings) -> _Verdict:
+    """Decide by the rows alone. Equal row counts prove nothing, so they leave ``equal`` open."""
+    if not (rows := found.rows):
+        differs = found.checksums_agree is False or (found.row_counts and found.row_counts.a != found.row_counts.b)
+        return _Verdict(equal=False, passed=False) if differs else _Verdict(found.checksums_agree, passed=True)
+    conflicts = rows.modified + (found.repeated_keys.conflicting_rows if found.repeated_keys else 0)
     differences = conflicts + rows.added + rows.removed
-    failing = conflicts if found.fail_on == "conflicting_values" and found.primary_key else differences
+    failing = conflicts if plan.arguments.fail_on == "conflicting_values" and plan.key else differences
     keys = sum(astuple(rows))
-    allowed = Fraction(str(found.max_difference_percent)) * keys / 100
-    return replace(found, equal=not differences, passed=failing <= allowed, difference_percent=percent(failing, keys))
+    allowed = Fraction(str(plan.arguments.max_difference_percent)) * keys / 100
+    return _Verdict(not differences, failing <= allowed, percent(failing, keys))
 
 
-def _about_sides(found: CompareResult) -> Iterator[str]:
-    if found.same_source:
-        yield f"Both sides are the same {'relation' if found.a.relation else 'query'}, so it was compared with itself."
-    if found.window and any(astuple(left_out := found.window.left_out)):
+def _about_sides(result: CompareResult) -> Iterator[str]:
+    if result.same_source:
+        yield f"Both sides are the same {'relation' if result.a.relation else 'query'}, so it was compared with itself."
+    if result.window and any(astuple(left_out := result.window.left_out)):
         yield (
             f"event_time left out {plural(left_out.a, 'row')} of A and {plural(left_out.b, 'row')} of B, whose "
-            f"{found.window.column} lies outside the range that both sides cover."
+            f"{result.window.column} lies outside the range that both sides cover."
         )
-    if found.row_counts and not any(astuple(found.row_counts)):
+    if result.row_counts and not any(astuple(result.row_counts)):
         yield "Neither side has any rows."
 
 
-def _about_columns(found: CompareResult) -> Iterator[str]:
-    wanted = [entry for entry in found.schema if not entry.excluded]
+def _about_columns(result: CompareResult) -> Iterator[str]:
+    wanted = [entry for entry in result.schema if not entry.excluded]
     if retyped := [entry for entry in wanted if entry.in_a and entry.in_b and not entry.type_match]:
         types = [f"{entry.column_name} ({entry.a_type} in A, {entry.b_type} in B)" for entry in retyped]
         yield f"Types differ in {plural(len(types), 'column')}: {listing(types, _NAMES_IN_A_WARNING)}."
@@ -72,14 +99,14 @@ def _about_columns(found: CompareResult) -> Iterator[str]:
         yield f"Only in B, and so not compared: {listing(added, _NAMES_IN_A_WARNING)}."
 
 
-def _about_keys(found: CompareResult, plan: Plan) -> Iterator[str]:
-    if (nulls := found.null_keys) and any(astuple(nulls)):
+def _about_keys(result: CompareResult, plan: Plan) -> Iterator[str]:
+    if (nulls := result.null_keys) and any(astuple(nulls)):
         yield f"The key holds a NULL in {plural(nulls.a, 'row')} of A and {plural(nulls.b, 'row')} of B."
-    if found.rows and (repeated := found.repeated_keys) and repeated.keys:
+    if result.rows and (repeated := result.repeated_keys) and repeated.keys:
         exactly = ", without tolerance" if any(field.tolerance for field in plan.fields) else ""
         outcome = f"differ for {plural(repeated.conflicting_keys, 'key')}" if repeated.conflicting_keys else "agree"
         yield (
             f"The primary key is not unique: {plural(repeated.keys, 'key repeats', 'keys repeat')}, in "
-            f"{plural(found.rows.nonunique_pk, 'row')}. These rows are left out of the columns' counts and compared "
+            f"{plural(result.rows.nonunique_pk, 'row')}. These rows are left out of the columns' counts and compared "
             f"as multisets{exactly}, which {outcome}."
         )

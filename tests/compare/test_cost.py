@@ -1,5 +1,6 @@
 """What a comparison reads, and with which rights."""
 
+import logging
 from collections import Counter
 
 import pytest
@@ -76,6 +77,29 @@ def test_read_rights_are_enough(warehouse):
 
     result = compare(get_audit_hook(reader), a_relation=tables.a, b_relation=tables.b, primary_key="id")
     assert (result.rows.added, result.rows.nonunique_pk) == (1, 2)
+
+
+@pytest.mark.warehouses(*ENGINES)
+def test_two_hooks_with_the_same_login_copy_no_row(warehouse, caplog):
+    tables, details = Tables(warehouse, "id int, v int", [(1, 1)], [(1, 2)]), warehouse.relation("details")
+    caplog.set_level(logging.INFO, "airflow_dbt_audit")
+
+    for b_hook, copies in ((warehouse.hook.clone(), False), (get_audit_hook(warehouse.add_connection()), True)):
+        result = tables.compare(b_hook=b_hook, details_table=details, include_columns="v", comparison_id="one")
+        assert (statuses(result), result["b"]["conn_id"]) == ({"modified": 1}, b_hook.conn_id)
+        assert ("Copying" in caplog.text) is copies
+        assert list(map(tuple, warehouse.rows(f"SELECT a_value, b_value, v FROM {details}"))) == [("1", "2", "2")]
+
+
+@pytest.mark.warehouses("postgres")
+def test_a_bare_name_in_b_goes_by_the_search_path_of_b(warehouse):
+    warehouse.create_table("orders", "id int", [(1,)])
+    warehouse.create_table("orders", "id int", [(2,)], schema=(schema := warehouse.new_schema()))
+    other = get_audit_hook(warehouse.add_connection(options=f"-c search_path={schema}"))
+
+    for b in ({"b_relation": "orders"}, {"b_query": "select * from orders"}):
+        result = compare(warehouse.hook, a_relation="orders", b_hook=other, **b)
+        assert statuses(result.to_dict()) == {"added": 1, "removed": 1}
 
 
 def write_after_the_key_check(warehouse, monkeypatch, statement):

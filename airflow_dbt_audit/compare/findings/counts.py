@@ -1,40 +1,41 @@
-"""Turn the census and the groups into a result's counts. Whatever no group holds is identical."""
+"""Turn the key stats and the groups into a result's counts. Whatever no group holds is identical."""
 
 from collections.abc import Sequence
 
-from airflow_dbt_audit.compare.findings.summary_query import Counters, Group, rows_changed
-from airflow_dbt_audit.compare.methods.key_stats import Census
-from airflow_dbt_audit.compare.methods.pairing import Status
+from airflow_dbt_audit.compare.findings.groups import FieldCounts, Group, rows_changed
+from airflow_dbt_audit.compare.methods.paired_rows import REPEATS, Status
+from airflow_dbt_audit.compare.methods.side_stats import KeyStats
 from airflow_dbt_audit.compare.planning.plan import Plan
-from airflow_dbt_audit.results.compare import ColumnResult, RepeatedKeys, RowStatuses, Share, ValueBuckets
-
-REPEATS = (Status.REPEATED_CONFLICT, Status.REPEATED)
+from airflow_dbt_audit.results.compare_findings import ColumnResult, RepeatedKeys, RowStatuses, Share, ValueBuckets
 
 
-class Tally:
-    """The counts of a comparison at the depth of rows."""
+class Counts:
+    """These are the counts of a comparison at the depth of rows. Counts that contradict each other are an error."""
 
-    def __init__(self, plan: Plan, census: Census, groups: Sequence[Group]) -> None:
-        self._plan, self._census = plan, census
+    def __init__(self, plan: Plan, stats: KeyStats, groups: Sequence[Group]) -> None:
+        self._plan, self._stats = plan, stats
         self._groups = {status: [group for group in groups if group.status is status] for status in Status}
         self._differing = [group for group in groups if group.status is not Status.IDENTICAL]
         self.rows = self._keyed_rows() if plan.key else self._unkeyed_rows()
+        # Without a snapshot, tables that were emptied after they were counted would seem to agree in every row.
+        # Of distinct keys that all agree, some are always kept as samples, so there must be a group.
+        if plan.arguments.sample_limit and stats.is_unique and self.rows.identical and not groups:
+            raise rows_changed()
 
     def _keys(self, *statuses: Status) -> int:
         return sum(group.keys for status in statuses for group in self._groups[status])
 
     def _rest(self, a_rows: int, b_rows: int) -> int:
-        """How many rows remain on each side beside these, which must be the same number."""
-        a_rest, b_rest = self._census.rows.a - a_rows, self._census.rows.b - b_rows
+        """Return how many rows remain on each side beside these, which must be the same number."""
+        a_rest, b_rest = self._stats.rows.a - a_rows, self._stats.rows.b - b_rows
         if a_rest != b_rest or a_rest < self._keys(Status.IDENTICAL):
             raise rows_changed()
         return a_rest
 
     def _keyed_rows(self) -> RowStatuses:
+        differing = self._differing
         return RowStatuses(
-            identical=self._rest(
-                *(sum(getattr(group, rows) for group in self._differing) for rows in ("a_rows", "b_rows"))
-            ),
+            identical=self._rest(sum(group.a_rows for group in differing), sum(group.b_rows for group in differing)),
             modified=self._keys(Status.MODIFIED),
             added=self._keys(Status.ADDED),
             removed=self._keys(Status.REMOVED),
@@ -52,14 +53,14 @@ class Tally:
 
     def columns(self) -> tuple[ColumnResult, ...]:
         fields = enumerate(self._plan.fields)
-        return tuple(self._column(place, field.name) for place, field in fields if field.is_column)
+        return tuple(self._column(index, field.name) for index, field in fields if field.is_column)
 
-    def _column(self, place: int, name: str) -> ColumnResult:
+    def _column(self, index: int, name: str) -> ColumnResult:
         rows = self.rows
         modified, added, removed = (
-            _sum(self._groups[status], place) for status in (Status.MODIFIED, Status.ADDED, Status.REMOVED)
+            _sum(self._groups[status], index) for status in (Status.MODIFIED, Status.ADDED, Status.REMOVED)
         )
-        identical_values = self._census.present_in_a[place] - _sum(self._differing, place).present_in_a
+        identical_values = self._stats.present_in_a[index] - _sum(self._differing, index).present_in_a
         both_null = rows.identical - identical_values + modified.both_null
         null_in_a_only = rows.modified - modified.present_in_a - modified.both_null
         null_in_b_only = rows.modified - modified.present_in_b - modified.both_null
@@ -80,11 +81,11 @@ class Tally:
 
 
 def percent(part: int, whole: int) -> float:
-    """A share to two decimals, or to more where those would show some as none or as all."""
+    """Return a share to two decimals, or to more where those would show some as none or as all."""
     exact = 100 * part / whole if whole else 0.0
     rounded = (round(exact, digits) for digits in range(2, 15))
     return next((share for share in rounded if 0 < share < 100), exact)
 
 
-def _sum(groups: Sequence[Group], place: int) -> Counters:
-    return Counters(*map(sum, zip((0, 0, 0, 0), *(group.counters[place] for group in groups), strict=True)))
+def _sum(groups: Sequence[Group], index: int) -> FieldCounts:
+    return FieldCounts(*map(sum, zip(*(group.counts[index] for group in groups), strict=True)))

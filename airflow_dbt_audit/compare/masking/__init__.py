@@ -1,1 +1,1 @@
-"""Keep the values of masked columns out of all that a comparison gives."""
+"""This package alone decides what ``mask_columns`` covers, and withholds it from results, tables and errors."""

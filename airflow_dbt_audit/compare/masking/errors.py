@@ -1,17 +1,16 @@
-"""Errors of a comparison with ``mask_columns``, which say what to do without quoting anything.
+"""Reword the errors of a comparison with ``mask_columns``, so that they say what to do without quoting anything.
 
-A message that we did not write may hold a masked value. It only chooses among the fixed sentences here.
+A message that we did not write may hold a masked value. Its cause only chooses among the fixed sentences here.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TypeVar
 
 from airflow_dbt_audit.arguments.compare import CompareArguments
-from airflow_dbt_audit.compare.findings.display import MASK
-from airflow_dbt_audit.compare.masking.columns import may_read, without_labels
-from airflow_dbt_audit.errors import AccessDeniedError, AuditError, ConnectionLostError, InputError, WarehouseError
-from airflow_dbt_audit.warehouse.protocol import Warehouse
+from airflow_dbt_audit.compare.masking.columns import MASK, may_read, without_labels
+from airflow_dbt_audit.errors import AccessDeniedError, Cause, ConnectionLostError, InputError, WarehouseError
+from airflow_dbt_audit.warehouse.error_causes import cause_of
 
 T = TypeVar("T")
 
@@ -20,33 +19,28 @@ _WITHHELD = (
     "The full message is withheld, since it may quote a value of mask_columns. To see it, run the comparison without "
     "mask_columns in a terminal, and not in a task whose log is kept."
 )
-#: The first pattern that the message matches gives the cause and the cure.
-_CAUSES = {
-    "statement_timeout": "A statement took too long. Read less, or raise the hook parameter statement_timeout.",
-    "lock_timeout": "A table stayed locked. Find the lock's holder, or raise the hook parameter lock_timeout.",
-    "the run was cancelled": "The run was cancelled.",
-    "changed while they were|rebuilt while it was": "The rows changed while they were read. Run again after the build.",
-    "To set up the details table": "To set up details_table, the role must be allowed to create tables in its schema.",
-    "read-only (mode|transaction)": "The connection is read-only. Use one that may write, or drop details_table.",
-    "limit for bytes billed": "A statement would bill too much. Read less, or raise maximum_bytes_billed.",
-    "out of memory|no space left|resources exceeded": "Memory or disk ran out. Narrow it with where or columns.",
-    "permission denied|access denied|not authorized": "The role lacks a grant. `airflow-dbt-audit doctor` names it.",
-    "CSV Error|invalid unicode|invalid byte seq": "A file or text cannot be read. Check its encoding and its format.",
-    "No files found": "A file that it reads is missing. Check the path on the worker.",
-    "syntax error|parser error": "The SQL has a syntax error. Try it in the warehouse's own client.",
-    "(operator|function .*) does not exist|no matching signature|no function matches|invalid argument types": (
-        "No operator or function has that name and those arguments. Add a cast, or check the call."
-    ),
-    "does not exist|not found|invalid identifier|unrecognized name|unknown function": (
-        "A column, table or function that it names does not exist. Check each name."
-    ),
-    "invalid input|conversion error|not recognized|out of range|overflow|bad \\w+ value": (
+_CURES = {
+    Cause.STATEMENT_TIMEOUT: "A statement took too long. Read less, or raise the hook parameter statement_timeout.",
+    Cause.LOCK_TIMEOUT: "A table stayed locked. Find the lock's holder, or raise the hook parameter lock_timeout.",
+    Cause.CANCELLED: "The run was cancelled.",
+    Cause.DATA_CHANGED: "The rows changed while they were read. Run again after the build.",
+    Cause.CANNOT_CREATE_TABLE: "To set up details_table, the role must be allowed to create tables in its schema.",
+    Cause.READ_ONLY: "The connection is read-only. Use one that may write, or drop details_table.",
+    Cause.BILLING_LIMIT: "A statement would bill too much. Read less, or raise maximum_bytes_billed.",
+    Cause.OUT_OF_RESOURCES: "Memory or disk ran out. Narrow it with where or columns.",
+    Cause.MISSING_GRANT: "The role lacks a grant. `airflow-dbt-audit doctor` names it.",
+    Cause.UNREADABLE_FILE: "A file or text cannot be read. Check its encoding and its format.",
+    Cause.MISSING_FILE: "A file that it reads is missing. Check the path on the worker.",
+    Cause.SYNTAX: "The SQL has a syntax error. Try it in the warehouse's own client.",
+    Cause.NO_SUCH_FUNCTION: "No operator or function has that name and those arguments. Add a cast, or check the call.",
+    Cause.NO_SUCH_NAME: "A column, table or function that it names does not exist. Check each name.",
+    Cause.BAD_VALUE: (
         "A value does not fit a type. Check the casts and constants in your SQL and in the views that it reads."
     ),
-    "division by zero": "There was a division by zero, in your SQL or in a view that it reads.",
+    Cause.DIVISION_BY_ZERO: "There was a division by zero, in your SQL or in a view that it reads.",
 }
 _OTHERWISE: dict[type[WarehouseError], str] = {
-    AccessDeniedError: "The role lacks a grant. `airflow-dbt-audit doctor` names it.",
+    AccessDeniedError: _CURES[Cause.MISSING_GRANT],
     ConnectionLostError: "The warehouse was out of reach or too busy. Try again later.",
     WarehouseError: "The warehouse gave an error. Select from each side in its own client, to see which one fails.",
 }
@@ -64,42 +58,40 @@ class RefusedSqlError(InputError):
         self.complaint = complaint
 
 
-def with_errors_masked(run: Callable[[], T], warehouses: Sequence[Warehouse], options: CompareArguments) -> T:
-    """Let no error out but in our own words."""
+def with_errors_masked(run: Callable[[], T], arguments: CompareArguments) -> T:
+    """Run a stage. If any column is masked, let no error out but in our own words."""
     try:
         return run()
     except Exception as error:
-        masked = _masked(error, warehouses, options)
-    # Raised out here, it is chained to nothing.
+        if not arguments.mask_columns:
+            raise
+        masked = _masked(error, arguments)
+    # The error is raised out here so that it is chained to nothing.
     raise masked from None
 
 
-def _masked(error: Exception, warehouses: Sequence[Warehouse], options: CompareArguments) -> AuditError:
+def _masked(error: Exception, arguments: CompareArguments) -> InputError | WarehouseError:
     if not isinstance(error, InputError):
         kind = next((kind for kind in _OTHERWISE if isinstance(error, kind)), WarehouseError)
-        return kind(_retold(error, warehouses))
+        return kind(_reworded(error))
     if not isinstance(error.__context__, WarehouseError):
-        return InputError(_without_expressions(without_labels(str(error)), options))
+        return InputError(_without_expressions(without_labels(str(error)), arguments))
     complaint = error.complaint if isinstance(error, RefusedSqlError) else "The warehouse refused an argument."
-    return InputError(f"{complaint} {_retold(error.__context__, warehouses)}")
+    return InputError(f"{complaint} {_reworded(error.__context__)}")
 
 
-def _without_expressions(complaint: str, options: CompareArguments) -> str:
-    """A complaint about a name quotes it, even if an expression was given in its place."""
-    for name in (*(options.primary_key or ()), *(options.columns or ()), options.event_time):
-        if name and any(may_read(name, masked) for masked in options.mask_columns) and not _NAME.fullmatch(name):
+def _without_expressions(complaint: str, arguments: CompareArguments) -> str:
+    """Mask an expression that was given in place of a name, since a complaint about a name quotes it."""
+    for name in (*(arguments.primary_key or ()), *(arguments.columns or ()), arguments.event_time):
+        if name and any(may_read(name, masked) for masked in arguments.mask_columns) and not _NAME.fullmatch(name):
             complaint = complaint.replace(repr(name), MASK)
     return complaint
 
 
-def _retold(error: Exception, warehouses: Sequence[Warehouse]) -> str:
-    """The connection that failed, and the cause."""
-    message = str(error)
-    places = (f"{each.dialect.title} (connection {each.conn_id!r}): " for each in warehouses)
-    place = next(filter(message.startswith, places), "")
-    causes = [
-        *(cause for pattern, cause in _CAUSES.items() if re.search(pattern, message, re.IGNORECASE)),
-        *(cause for kind, cause in _OTHERWISE.items() if isinstance(error, kind)),
-        f"Reading the rows failed with {type(error).__name__}.",
-    ]
-    return f"{place}{causes[0]} {_WITHHELD}"
+def _reworded(error: Exception) -> str:
+    """Name the connection that failed, and the cure."""
+    cause = error.cause if isinstance(error, WarehouseError) else cause_of(str(error))
+    connection = f"{error.connection}: " if isinstance(error, WarehouseError) and error.connection else ""
+    cures = (cure for kind, cure in _OTHERWISE.items() if isinstance(error, kind))
+    cure = _CURES[cause] if cause else next(cures, f"Reading the rows failed with {type(error).__name__}.")
+    return f"{connection}{cure} {_WITHHELD}"

@@ -1,1 +1,1 @@
-"""Ways to bring the rows of both sides together as pairs."""
+"""A method brings both sides' rows into one warehouse, where they are aligned and paired."""

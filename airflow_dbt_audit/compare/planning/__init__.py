@@ -1,1 +1,1 @@
-"""Decide what a comparison reads, before any row is read."""
+"""Planning decides what a comparison reads, before any row is read."""

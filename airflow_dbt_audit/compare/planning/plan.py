@@ -1,28 +1,27 @@
-"""Decide, from the arguments and both sides' columns, what is read and how each value is treated."""
+"""Decide, from the arguments and both sides' columns, what is read, where, and how each value is treated."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from airflow_dbt_audit.arguments.compare import CompareArguments, Tolerance
-from airflow_dbt_audit.compare.findings.display import MASK
-from airflow_dbt_audit.compare.masking.columns import may_read
-from airflow_dbt_audit.compare.planning.column_pairs import Pair, Schema
-from airflow_dbt_audit.compare.planning.keys import PrimaryKey, declared_key, given_key
-from airflow_dbt_audit.compare.planning.side_queries import Source, Typed, sources
+from airflow_dbt_audit.compare.masking.columns import Masks, refuse_quoting_names, shown_text
+from airflow_dbt_audit.compare.planning.column_pairs import ColumnPair, ColumnPairs
+from airflow_dbt_audit.compare.planning.keys import PrimaryKey, find_key
+from airflow_dbt_audit.compare.planning.side_queries import SideQuery, side_queries
 from airflow_dbt_audit.compare.planning.sides import Side
+from airflow_dbt_audit.compare.values.common_type import Typed
 from airflow_dbt_audit.core.names import match_name
 from airflow_dbt_audit.core.types import MOMENTS, NUMBERS, Kind
 from airflow_dbt_audit.errors import InputError
-from airflow_dbt_audit.results.compare import SchemaEntry
+from airflow_dbt_audit.results.compare_findings import SchemaEntry
 
 _TIMES = (MOMENTS, frozenset({Kind.TIME}))
 _ORDERED = (*_TIMES, NUMBERS - {Kind.FLOAT}, frozenset({Kind.TEXT}))
 
 
-@dataclass(frozen=True)
-class Field:
-    """A value that both sides give for each row: a column, or the key's expression."""
+class Field(NamedTuple):
+    """A field is a value that both sides give for each row: a column, or the key's expression."""
 
     name: str
     a: Typed
@@ -32,8 +31,8 @@ class Field:
     tolerance: Tolerance | None = None
 
 
-class Attribute(NamedTuple):
-    """A column of B that is only copied to the details table."""
+class IncludedColumn(NamedTuple):
+    """This is a column of B that ``include_columns`` copies to the details table."""
 
     name: str
     b: Typed
@@ -42,86 +41,97 @@ class Attribute(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """Everything that is settled before a row is read."""
+    """A plan holds everything that is settled before a row is read."""
 
-    a: Source
-    b: Source
+    arguments: CompareArguments
+    method: Literal["in_place", "copy"]
+    a: SideQuery
+    b: SideQuery
+    masks: Masks
     schema: tuple[SchemaEntry, ...]
     key: PrimaryKey | None
-    fields: Sequence[Field]
-    #: Where in ``fields`` the key's parts are.
-    key_places: Sequence[int]
+    #: These are the key's parts as a result shows them.
+    key_names: tuple[str, ...] | None
+    #: These are compared. There are none at the depths that read no values.
+    fields: tuple[Field, ...]
+    #: The key's parts have these indexes in ``fields``.
+    key_indexes: tuple[int, ...]
     event_time: Field | None
-    attributes: Sequence[Attribute]
+    included: tuple[IncludedColumn, ...]
+    warnings: tuple[str, ...]
 
     @property
-    def key_names(self) -> tuple[str, ...] | None:
-        """The key as a result shows it."""
-        return tuple(self.fields[place].name for place in self.key_places) if self.key else None
-
-    @property
-    def lacking(self) -> list[str]:
-        """The columns that should be compared, but that B does not have."""
-        return [entry.column_name for entry in self.schema if not (entry.in_b or entry.excluded)]
+    def paired_fields(self) -> tuple[Field, ...]:
+        """Return all that is read from both sides: the fields, then the event time."""
+        return (*self.fields, self.event_time) if self.event_time else self.fields
 
 
-def make_plan(a: Side, b: Side, options: CompareArguments, warnings: list[str]) -> Plan:
-    """Resolve every name among the arguments."""
-    schema = Schema(a, b, options.column_map or {})
-    key = _key(schema, options, warnings)
-    key_columns = key.columns if key else ()
-    excluded = _excluded(schema, options) - set(key_columns)
-    compared = [pair for pair in schema.pairs if pair.a and pair.b and pair not in excluded]
-    maker = _FieldMaker(schema, options)
-    tolerances = _tolerances(schema, options, excluded, key_columns)
-    fields = [maker.column(pair, tolerances.get(pair)) for pair in compared]
-    if key and key.expression:
-        fields.append(maker.expression(key.expression))
-    if not fields and options.depth in ("checksum", "rows"):
+def make_plan(a: Side, b: Side, arguments: CompareArguments) -> Plan:
+    """Resolve every name among the arguments, and choose the method."""
+    refuse_quoting_names([*a.columns, *b.columns], arguments.mask_columns)
+    pairs = ColumnPairs(a, b, arguments.column_map or {})
+    key, warnings = find_key(pairs, arguments)
+    key_columns, key_sql = (key.columns, key.expression) if key else ((), None)
+    excluded = _excluded(pairs, arguments) - set(key_columns)
+    compared = [pair for pair in pairs.all if pair.a and pair.b and pair not in excluded]
+    is_in_place = a.warehouse.reaches_tables_of(b.warehouse)
+    make = _FieldMaker(pairs, *side_queries(pairs, arguments.where, (a if is_in_place else b).warehouse), arguments)
+    tolerances = _tolerances(pairs, arguments, excluded, key_columns)
+    fields = (
+        *(make.column(pair, tolerances.get(pair)) for pair in compared),
+        *([make.key(key_sql)] if key_sql else ()),
+    )
+    key_indexes = (len(compared),) if key_sql else tuple(map(compared.index, key_columns))
+    reads_values = arguments.depth in ("checksum", "rows")
+    if reads_values and not fields:
         raise InputError(
             f"{a.label} and {b.label} have no column in common to compare. Check columns and exclude_columns, "
             "or pair columns of different names in column_map."
         )
     return Plan(
-        a=maker.a,
-        b=maker.b,
-        schema=schema.entries(excluded, maker.masked),
+        arguments=arguments,
+        method="in_place" if is_in_place else "copy",
+        a=make.a,
+        b=make.b,
+        masks=make.masks,
+        schema=pairs.schema(excluded, make.masks),
         key=key,
-        fields=fields,
-        key_places=[len(compared)] if key and key.expression else [compared.index(pair) for pair in key_columns],
-        event_time=maker.event_time(options.event_time) if options.event_time else None,
-        attributes=list({each.name: each for each in map(maker.attribute, options.include_columns)}.values()),
+        key_names=tuple(fields[index].name for index in key_indexes) or None,
+        fields=fields if reads_values else (),
+        key_indexes=key_indexes if reads_values else (),
+        event_time=make.event_time(arguments.event_time) if arguments.event_time else None,
+        included=tuple({each.name: each for each in map(make.included, arguments.include_columns)}.values()),
+        warnings=warnings,
     )
 
 
-def _key(schema: Schema, options: CompareArguments, warnings: list[str]) -> PrimaryKey | None:
-    if options.primary_key:
-        return given_key(schema, options.primary_key)
-    if options.depth == "rows" and (key := declared_key(schema, warnings)):
-        return key
-    options.check_without_key()
-    return None
-
-
-def _excluded(schema: Schema, options: CompareArguments) -> set[Pair]:
-    excluded = {schema.match_all("exclude_columns", name)[0] for name in options.exclude_columns}
-    if options.columns is None:
+def _excluded(pairs: ColumnPairs, arguments: CompareArguments) -> set[ColumnPair]:
+    excluded = {pairs.match("exclude_columns", name) for name in arguments.exclude_columns}
+    if arguments.columns is None:
         return excluded
-    chosen = {schema.match_all("columns", name)[0] for name in options.columns}
+    chosen = {pairs.match("columns", name) for name in arguments.columns}
     for pair in chosen - excluded:
         if pair.a is None:
-            schema.shared("columns", pair.name)
-    return excluded | (set(schema.pairs) - chosen)
+            pairs.shared("columns", pair.name)
+    return excluded | (set(pairs.all) - chosen)
+
+
+def _masks(pairs: ColumnPairs, arguments: CompareArguments) -> Masks:
+    found = {name: pairs.find_loosely(name) for name in arguments.mask_columns}
+    for name in found:
+        if not found[name] and name not in arguments.optional_columns:
+            pairs.match("mask_columns", name)
+    return Masks(frozenset((pair.a, pair.b) for matches in found.values() for pair in matches))
 
 
 def _tolerances(
-    schema: Schema, options: CompareArguments, excluded: Collection[Pair], key_columns: Collection[Pair]
-) -> dict[Pair, Tolerance]:
+    pairs: ColumnPairs, arguments: CompareArguments, excluded: Collection[ColumnPair], key: Collection[ColumnPair]
+) -> dict[ColumnPair, Tolerance]:
     tolerances = {}
-    for name, tolerance in options.tolerances.items():
-        pair = schema.match_all("tolerance", name)[0]
-        if pair in excluded or pair in key_columns or pair.a is None:
-            reason = "part of the key, which must match exactly" if pair in key_columns else "not compared"
+    for name, tolerance in arguments.tolerances.items():
+        pair = pairs.match("tolerance", name)
+        if pair in excluded or pair in key or pair.a is None:
+            reason = "part of the key, which must match exactly" if pair in key else "not compared"
             raise InputError(f"tolerance names {name!r}, which is {reason}.")
         if pair.b and not _both_in(pair, NUMBERS, *(() if tolerance.is_relative else _TIMES)):
             allowed = "numbers" if tolerance.is_relative else "numbers, dates and times"
@@ -130,44 +140,41 @@ def _tolerances(
     return tolerances
 
 
-def _both_in(pair: Pair, *families: frozenset[Kind]) -> bool:
+def _both_in(pair: ColumnPair, *families: frozenset[Kind]) -> bool:
     return any({column.type.kind for column in (pair.a, pair.b) if column} <= family for family in families)
 
 
-def _with_types(pair: Pair) -> str:
+def _with_types(pair: ColumnPair) -> str:
     types = dict.fromkeys(column.type.sql for column in (pair.a, pair.b) if column)
     return f"{pair.name!r} is {' in A and '.join(types)}{' in B' * (len(types) - 1)}"
 
 
 class _FieldMaker:
-    """Makes fields, each of which knows whether it is masked."""
+    """This makes all fields, so that each knows whether it is masked."""
 
-    def __init__(self, schema: Schema, options: CompareArguments) -> None:
-        self._schema = schema
-        self.a, self.b = sources(schema, options.where)
-        self.masked = {pair for name in options.mask_columns for pair in schema.in_any_case("mask_columns", name)}
+    def __init__(self, pairs: ColumnPairs, a: SideQuery, b: SideQuery, arguments: CompareArguments) -> None:
+        self._pairs, self.a, self.b, self.masks = pairs, a, b, _masks(pairs, arguments)
 
-    def column(self, pair: Pair, tolerance: Tolerance | None = None) -> Field:
+    def column(self, pair: ColumnPair, tolerance: Tolerance | None = None) -> Field:
         assert pair.a
         assert pair.b
-        return Field(pair.name, self.a.column(pair.a), self.b.column(pair.b), pair in self.masked, tolerance=tolerance)
+        is_masked = self.masks.covers(a=pair.a, b=pair.b)
+        return Field(pair.name, self.a.column(pair.a), self.b.column(pair.b), is_masked, tolerance=tolerance)
 
-    def expression(self, sql: str) -> Field:
-        complaint = f"is neither a column nor a valid expression.{self._schema.nearest(sql)}"
-        complaints = f"primary_key {complaint}", f"primary_key {sql!r} {complaint}"
-        a, b = (source.expression("primary_key", sql, *complaints) for source in (self.a, self.b))
-        masked_names = (column.name for pair in self.masked for column in (pair.a, pair.b) if column)
-        is_masked = any(may_read(sql, name) for name in masked_names)
-        return Field(MASK if is_masked else sql, a, b, is_masked, is_column=False)
+    def key(self, sql: str) -> Field:
+        complaint = f"is neither a column nor a valid expression.{self._pairs.nearest(sql)}"
+        a, b = (side.expression("primary_key", sql, complaint) for side in (self.a, self.b))
+        is_masked = self.masks.covers_expression(sql)
+        return Field(str(shown_text(sql, is_masked=is_masked)), a, b, is_masked, is_column=False)
 
     def event_time(self, name: str) -> Field:
-        pair = self._schema.shared("event_time", name)
+        pair = self._pairs.shared("event_time", name)
         if not _both_in(pair, *_ORDERED):
             raise InputError(f"event_time must be a date or time on both sides, but {_with_types(pair)}.")
         return self.column(pair)
 
-    def attribute(self, name: str) -> Attribute:
-        side = self._schema.b
+    def included(self, name: str) -> IncludedColumn:
+        side = self._pairs.b
         where = f"{side.label}, which include_columns refers to"
         column = side.columns[match_name(name, side.columns, where=where, rules=side.rules)]
-        return Attribute(column.name, self.b.column(column), any(pair.b == column for pair in self.masked))
+        return IncludedColumn(column.name, self.b.column(column), self.masks.covers(b=column))

@@ -1,13 +1,21 @@
 """Bring two values into one type in which plain equality goes by meaning, and in which nothing is lost."""
 
 import math
+from typing import NamedTuple
 
 from sqlglot import exp
 
-from airflow_dbt_audit.compare.planning.side_queries import Typed
 from airflow_dbt_audit.core.types import MOMENTS, NUMBERS, ColumnType, Kind
 from airflow_dbt_audit.warehouse.dialect.base import Dialect
 from airflow_dbt_audit.warehouse.dialect.comparison import PLAIN_KINDS
+
+
+class Typed(NamedTuple):
+    """This is a value in SQL, with its type."""
+
+    value: exp.Expr
+    type: ColumnType
+
 
 Both = tuple[Typed, Typed]
 

@@ -6,8 +6,7 @@ from decimal import ROUND_FLOOR, Context, Decimal
 from sqlglot import exp
 
 from airflow_dbt_audit.arguments.compare import Tolerance
-from airflow_dbt_audit.compare.planning.side_queries import Typed
-from airflow_dbt_audit.compare.values.common_type import Both, Coercion
+from airflow_dbt_audit.compare.values.common_type import Both, Coercion, Typed
 from airflow_dbt_audit.core.types import NUMBERS, ColumnType, Kind
 from airflow_dbt_audit.warehouse.dialect.base import Dialect
 

@@ -1,23 +1,21 @@
-"""Values as results show them."""
+"""Turn the texts that a warehouse sends into the values that a result shows."""
 
 import math
 from contextlib import suppress
 
+from airflow_dbt_audit.compare.masking.columns import MASK
 from airflow_dbt_audit.core.types import ColumnType, Kind
-from airflow_dbt_audit.results.compare import Value
+from airflow_dbt_audit.results.compare_findings import Value
 from airflow_dbt_audit.warehouse.dialect.comparison import UTC_SUFFIX
 
-MASK = "***"
 #: Longer values are cut in samples, and end in an ellipsis.
 MAX_SAMPLE_CHARACTERS = 10_000
 
 
-def shown(text: str | None, of: ColumnType, *, is_masked: bool) -> Value:
-    """A value's canonical text as the JSON value of its own side's type, where there is one that holds it exactly."""
-    if is_masked:
-        return MASK
-    if text is None:
-        return None
+def as_result_value(text: str | None, of: ColumnType) -> Value:
+    """Return a canonical text as the JSON value of its own side's type, where there is one that holds it exactly."""
+    if text is None or text == MASK:
+        return text
     if len(text) > MAX_SAMPLE_CHARACTERS:
         return text[:MAX_SAMPLE_CHARACTERS] + "…"
     if of.kind is Kind.BOOLEAN:

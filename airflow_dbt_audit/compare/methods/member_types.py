@@ -3,25 +3,33 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from airflow_dbt_audit.core.types import ColumnType, Kind
-from airflow_dbt_audit.warehouse.protocol import Warehouse
+from airflow_dbt_audit.warehouse.client import Warehouse
+
+
+class _Member(NamedTuple):
+    spelling: str
+    form: str
+    member_name: str | None
+    member_type: str
 
 
 def with_members(warehouse: Warehouse, types: Sequence[ColumnType]) -> list[ColumnType]:
-    """The types, with each row type as a struct, each domain as the type under it, and each range with its bound.
+    """Return each row type as a struct, each domain as the type under it, and each range with its bound.
 
     It takes a query for each level of nesting, and none if all types are known.
     """
     names = sorted({name for each in types for name in _unknown_names(each)})
     query = warehouse.dialect.comparison.type_members(names) if names else None
-    rows = warehouse.fetch(query) if query else []
+    rows = [_Member(*row) for row in warehouse.fetch(query)] if query else []
     if not rows:
         return list(types)
-    members = with_members(warehouse, [warehouse.dialect.parse_type(row[3]) for row in rows])
+    members = with_members(warehouse, [warehouse.dialect.parse_type(row.member_type) for row in rows])
     fields = defaultdict(list)
-    for (spelling, form, name, _), member in zip(rows, members, strict=True):
-        fields[spelling, form].append((name or "", member))
+    for row, member in zip(rows, members, strict=True):
+        fields[row.spelling, row.form].append((row.member_name or "", member))
     known = {spelling: _made_of(spelling, form, tuple(own)) for (spelling, form), own in fields.items()}
     return [_filled(each, known) for each in types]
 

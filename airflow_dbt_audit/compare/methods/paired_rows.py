@@ -1,0 +1,223 @@
+"""Pair the two sides' rows in SQL, so that each key is one row with a status. Consumers select from that query.
+
+The row has ``status``, ``a_rows``, ``b_rows``, ``common_rows`` (those of a repeated key that have an equal on the
+other side) and the key's parts ``k0``, ``k1``... For the field at index 7 it has both values, ``a7`` and ``b7``, and
+whether they differ, ``d7``. Included columns keep their names.
+"""
+
+import logging
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from functools import cached_property
+
+from sqlglot import exp
+
+from airflow_dbt_audit.compare.methods.aligned import A, AlignedSides, AlignedValue, B, aliased, own_column
+from airflow_dbt_audit.compare.methods.side_stats import KeyStats, fetch_key_stats
+from airflow_dbt_audit.compare.values.common_type import Typed
+from airflow_dbt_audit.compare.values.tolerance import Nearness
+from airflow_dbt_audit.core.types import Kind
+from airflow_dbt_audit.warehouse.dialect.comparison import any_of
+
+log = logging.getLogger(__name__)
+
+
+class Status(IntEnum):
+    IDENTICAL = 0
+    MODIFIED = 1
+    ADDED = 2
+    REMOVED = 3
+    #: The key repeats, and both sides have the same rows under it.
+    REPEATED = 4
+    REPEATED_CONFLICT = 5
+
+
+#: Repeated keys whose rows differ come first, since samples are taken in this order.
+REPEATS = (Status.REPEATED_CONFLICT, Status.REPEATED)
+#: A reader gives the SQL for a value on one side of a pair.
+_Reader = Callable[[int, AlignedValue], exp.Expr]
+
+STATUS_CODES = {status.name.lower(): int(status) for status in Status}
+_JOINED_STATUS = """
+CASE WHEN {b_key} IS NULL THEN {removed} WHEN {a_key} IS NULL THEN {added}
+  WHEN {differs} THEN {modified} ELSE {identical} END
+"""
+_GROUPED_STATUS = """
+CASE WHEN SUM(in_a) > 1 OR SUM(in_b) > 1
+    THEN CASE WHEN MAX(ABS(in_a - in_b)) = 0 THEN {repeated} ELSE {repeated_conflict} END
+  WHEN SUM(in_b) = 0 THEN {removed} WHEN SUM(in_a) = 0 THEN {added} WHEN {differs} THEN {modified} ELSE {identical} END
+"""
+_UNKEYED = """
+SELECT CASE WHEN in_a > in_b THEN {removed} WHEN in_a < in_b THEN {added} ELSE {identical} END AS status,
+  in_a AS a_rows, in_b AS b_rows, LEAST(in_a, in_b) AS common_rows, {keys}
+FROM {rows} AS distinct_rows
+"""
+# Postgres would add up wider integers as decimals, which is several times slower.
+_DISTINCT_ROWS = """
+SELECT CAST(SUM(from_a) AS INT) AS in_a, CAST(SUM(1 - from_a) AS INT) AS in_b, {kept}
+FROM {rows} AS stacked GROUP BY {values}
+"""
+
+
+def pair_rows(sides: AlignedSides) -> "PairedRows":
+    """Check the key, and return the cheapest pairing that is right for it."""
+    stats = fetch_key_stats(sides)
+    log.info("A has %s rows and B has %s. Pairing them.", f"{stats.rows.a:,}", f"{stats.rows.b:,}")
+    return (_WholeRows if not sides.keys else _JoinedRows if stats.is_unique else PairedRows)(sides, stats)
+
+
+class PairedRows:
+    """These rows are paired by a key that may be NULL or repeat. They are grouped, so that they cannot multiply."""
+
+    def __init__(self, sides: AlignedSides, stats: KeyStats, included: Sequence[AlignedValue] = ()) -> None:
+        self.sides, self.stats, self.included = sides, stats, included
+        self._template, self._sql = sides.dialect.template, sides.dialect.comparison
+        self._compared = [*sides.values, *sides.measures.values()]
+
+    def including(self, columns: Sequence[AlignedValue]) -> "PairedRows":
+        """Return the same pairs, with further columns of B that are not compared."""
+        return type(self)(self.sides, self.stats, columns)
+
+    def query(self, indexes: Sequence[int]) -> exp.Expr:
+        """Return a query in brackets with a row for each key, which has the fields at these indexes."""
+        return self._sql.sealed(self._pairs(indexes))
+
+    @property
+    def keys(self) -> list[AlignedValue]:
+        """Return the values that ``k0``, ``k1``... hold."""
+        return self.sides.keys
+
+    def batches(self) -> list[range]:
+        """Split the fields' indexes into runs of as many as one statement can take."""
+        count, size = len(self.sides.values), self._sql.batch_columns
+        return [range(start, min(start + size, count)) for start in range(0, count, size)]
+
+    def present_in_a(self, index: int) -> exp.Expr:
+        """Return an aggregate over pairs that counts their rows in A that have a value."""
+        return self.sides.dialect.cast(exp.Sum(this=own_column(f"n{index}")), Kind.INTEGER)
+
+    def _pairs(self, indexes: Sequence[int]) -> exp.Expr:
+        def read(side: int, value: AlignedValue) -> exp.Expr:
+            has_row = exp.GT(this=own_column(("in_a", "in_b")[side]), expression=exp.Literal.number(0))
+            return self._sql.only_value(exp.Case(ifs=[exp.If(this=has_row, true=value.column())]), value.type)
+
+        keys = [value.column() for value in self.keys]
+        status = self._template(_GROUPED_STATUS, differs=self._any_differs(read), **STATUS_CODES)
+        counts = [self._template(f"SUM({rows})") for rows in ("in_a", "in_b", "LEAST(in_a, in_b)")]
+        present = "SUM(CASE WHEN {value} IS NULL THEN 0 ELSE in_a END)"
+        outputs = self._outputs(status, counts, keys, indexes, read)
+        outputs += [aliased(self._sql.fill(present, self.sides.values[at].column()), f"n{at}") for at in indexes]
+        query = "SELECT {outputs} FROM {rows} AS distinct_rows GROUP BY {keys}"
+        return self._template(query, outputs=outputs, rows=self._distinct_rows, keys=keys)
+
+    @cached_property
+    def _distinct_rows(self) -> exp.Expr:
+        """Select each different row once, with how often either side has it."""
+        selected = [*self._compared, *self.included]
+        a, b = (self.sides.select(side, selected, aliased(exp.Literal.number(1 - side), "from_a")) for side in (A, B))
+        values = [value.column() for value in self._compared]
+        kept = [
+            *values,
+            *(aliased(self._sql.only_value(value.column(), value.type), value.name) for value in self.included),
+        ]
+        stacked = self._template("SELECT * FROM {a} AS a UNION ALL SELECT * FROM {b} AS b", a=a, b=b)
+        return self._sql.sealed(self._template(_DISTINCT_ROWS, kept=kept, rows=stacked, values=values))
+
+    def _outputs(
+        self,
+        status: exp.Expr,
+        counts: Sequence[exp.Expr],
+        keys: Sequence[exp.Expr],
+        indexes: Sequence[int],
+        read: _Reader,
+    ) -> list[exp.Expr]:
+        outputs = list(map(aliased, [status, *counts], ["status", "a_rows", "b_rows", "common_rows"]))
+        outputs += [aliased(key, f"k{number}") for number, key in enumerate(keys)]
+        for index in indexes:
+            value = self.sides.values[index]
+            outputs += [aliased(read(A, value), f"a{index}"), aliased(read(B, value), f"b{index}")]
+            outputs.append(aliased(self._differs(index, read), f"d{index}"))
+        return outputs + [aliased(read(B, value), value.name) for value in self.included]
+
+    def _any_differs(self, read: _Reader) -> exp.Expr:
+        indexes = set(range(len(self.sides.values))) - set(self.sides.plan.key_indexes)
+        return self._sql.sealed(any_of([self._differs(index, read) for index in sorted(indexes)]))
+
+    def _differs(self, index: int, read: _Reader) -> exp.Expr:
+        value = self.sides.values[index]
+        distinct = exp.Paren(this=exp.NullSafeNEQ(this=read(A, value), expression=read(B, value)))
+        if not (tolerance := self.sides.plan.fields[index].tolerance):
+            return distinct
+        if measure := self.sides.measures.get(index):
+            near = self.sides.tolerance_checks[index].holds(read(A, measure), read(B, measure))
+        else:
+            nearness = Nearness(
+                self.sides.dialect, tolerance, *(Typed(read(side, value), value.type) for side in (A, B))
+            )
+            near = nearness.holds(*(self._sql.sealed(each.value) for each in nearness.measures))
+        differs = self._template("{distinct} AND NOT COALESCE({near}, FALSE)", distinct=distinct, near=near)
+        return self._sql.sealed(differs)
+
+
+class _JoinedRows(PairedRows):
+    """These rows are paired by a key that is known to be unique and never NULL."""
+
+    def present_in_a(self, index: int) -> exp.Expr:
+        return self._sql.count_values(own_column(f"a{index}"), self.sides.values[index].type)
+
+    @cached_property
+    def _selects(self) -> tuple[exp.Expr, exp.Expr]:
+        return self.sides.select(A, self._compared), self.sides.select(B, [*self._compared, *self.included])
+
+    def _pairs(self, indexes: Sequence[int]) -> exp.Expr:
+        a, b = self._selects
+        on = exp.and_(*(key.column("a").eq(key.column("b")) for key in self.keys))
+        joined = self._joined_outputs(indexes)
+        if self._sql.has_fast_full_join:
+            return self._template(
+                "SELECT {joined} FROM {a} AS a FULL JOIN {b} AS b ON {on}", joined=joined, a=a, b=b, on=on
+            )
+        return self._template(
+            "SELECT {joined} FROM {a} AS a LEFT JOIN {b} AS b ON {on} UNION ALL "
+            "SELECT {added} FROM {b} AS b WHERE NOT EXISTS (SELECT 1 FROM {a_keys} AS a WHERE {on})",
+            joined=joined,
+            added=self._added_outputs(indexes),
+            a=a,
+            b=b,
+            a_keys=self.sides.select(A, self.keys),
+            on=on,
+        )
+
+    def _joined_outputs(self, indexes: Sequence[int]) -> list[exp.Expr]:
+        def read(side: int, value: AlignedValue) -> exp.Expr:
+            return value.column("ab"[side])
+
+        a_key, b_key = read(A, self.keys[0]), read(B, self.keys[0])
+        status = self._template(
+            _JOINED_STATUS, a_key=a_key, b_key=b_key, differs=self._any_differs(read), **STATUS_CODES
+        )
+        counts = [self._sql.fill("CASE WHEN {value} IS NULL THEN 0 ELSE 1 END", key) for key in (a_key, b_key)]
+        keys = [exp.Coalesce(this=read(A, key), expressions=[read(B, key)]) for key in self.keys]
+        return self._outputs(status, [*counts, exp.Literal.number(0)], keys, indexes, read)
+
+    def _added_outputs(self, indexes: Sequence[int]) -> list[exp.Expr]:
+        def read(side: int, value: AlignedValue) -> exp.Expr:
+            return value.column("b") if side == B else self.sides.dialect.cast(exp.null(), value.type)
+
+        status, *counts = map(exp.Literal.number, (int(Status.ADDED), 0, 1, 0))
+        return self._outputs(status, counts, [key.column("b") for key in self.keys], indexes, read)
+
+
+class _WholeRows(PairedRows):
+    """Without a key, each different row is its own key, and its status tells which side has it more often."""
+
+    @property
+    def keys(self) -> list[AlignedValue]:
+        return self.sides.values
+
+    def batches(self) -> list[range]:
+        return [range(0)]
+
+    def _pairs(self, indexes: Sequence[int]) -> exp.Expr:
+        keys = [aliased(value.column(), f"k{number}") for number, value in enumerate(self.keys)]
+        return self._template(_UNKEYED, keys=keys, rows=self._distinct_rows, **STATUS_CODES)
