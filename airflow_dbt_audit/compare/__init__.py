@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from airflow_dbt_audit.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from airflow_dbt_audit.change_audit.job import run_change_audit
     from airflow_dbt_audit.change_audit.plan import plan_change_audit
     from airflow_dbt_audit.change_audit.summary import summarize_change_audit
     from airflow_dbt_audit.compare.job import compare
@@ -17,9 +18,17 @@ else:
             "compare": "compare.job",
             "CompareResult": "results.compare",
             "plan_change_audit": "change_audit.plan",
-            "summarize_change_audit": "results.change_audit",
+            "run_change_audit": "change_audit.job",
+            "summarize_change_audit": "change_audit.summary",
             "ChangeAuditResult": "results.change_audit",
         },
     )
 
-__all__ = ["ChangeAuditResult", "CompareResult", "compare", "plan_change_audit", "summarize_change_audit"]
+__all__ = [
+    "ChangeAuditResult",
+    "CompareResult",
+    "compare",
+    "plan_change_audit",
+    "run_change_audit",
+    "summarize_change_audit",
+]
