@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
+from typing import NoReturn
 
 from airflow_dbt_audit.core.names import Name, Part, nearest
 from airflow_dbt_audit.core.shards import sharded_tables
@@ -16,7 +17,7 @@ _MAX_FILTERED_NAMES = 200
 
 
 class Catalog:
-    """Name resolution for one run of a job. Schema lists are remembered; tables are read afresh each time."""
+    """A catalog resolves names for one run of a job. It remembers lists of schemas, but never tables."""
 
     def __init__(self, warehouse: Warehouse) -> None:
         self.warehouse = warehouse
@@ -29,11 +30,11 @@ class Catalog:
         return self.warehouse.namespace()
 
     def label(self, relation: Relation) -> str:
-        """A relation as people read and type it; the database appears only if it is not the connection's."""
+        """Spell a relation as people type it. The database appears only if it is not the connection's."""
         return self.rules.spell(*(relation[1:] if relation.database == self.namespace.database else relation))
 
     def table(self, text: str) -> Table:
-        """The one table or view that a name means, with the columns and types that it has now.
+        """Return the one table or view that a name means, with the columns and types that it has now.
 
         A miss is an error that lists the nearest names, and so is a view that cannot be read.
         """
@@ -47,7 +48,7 @@ class Catalog:
         return table
 
     def find(self, text: str) -> Table | None:
-        """The one table or view that a name means, if it exists, as the catalog lists it."""
+        """Return the one table or view that a name means, if it exists, as the catalog lists it."""
         return next(iter(self.listed([self.parse(text)], shards_as_one=True)[0]), None)
 
     def parse(self, text: str) -> Name:
@@ -58,14 +59,14 @@ class Catalog:
         return name
 
     def match(self, names: Sequence[Name], *, shards_as_one: bool = False) -> list[list[Table]]:
-        """Like :meth:`listed`, but each view has the columns that it returns now, or is ``unreadable``."""
+        """Do as :meth:`listed` does, but give each view the columns that it returns now, or mark it ``unreadable``."""
         matches = self.listed(names, shards_as_one=shards_as_one)
         distinct = {table.relation: table for tables in matches for table in tables}
         actual = dict(zip(distinct, described(self.warehouse, distinct.values()), strict=True))
         return [[actual[table.relation] for table in tables] for tables in matches]
 
     def listed(self, names: Sequence[Name], *, shards_as_one: bool = False) -> list[list[Table]]:
-        """For each name or pattern, the tables that it means, from one bulk read per database.
+        """Return the tables that each name or pattern means, from one bulk read per database.
 
         :param shards_as_one: give the table ``events_*`` in place of the shards that a pattern matches.
         """
@@ -106,7 +107,7 @@ class Catalog:
     def select(
         self, names: Sequence[Name], relations: Iterable[Relation], all_schemas: dict[str, list[str]] | None = None
     ) -> list[list[Relation]]:
-        """For each name or pattern, which of the given relations it means; they need not exist any more."""
+        """Tell which of the given relations each name or pattern means. They need not exist any more."""
         index: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
         for relation in relations:
             index[relation.database][relation.schema].add(relation.name)
@@ -123,13 +124,8 @@ class Catalog:
             selected.append(fitting if name.wildcard else fitting[:1])
         return selected
 
-    def target(self, text: str) -> Relation:
-        """The relation that a name means if it exists, and otherwise the one that creating it would make."""
-        table = self.find(text)
-        return table.relation if table and not table.shards else self.unmade(self.parse(text))
-
     def unmade(self, name: Name) -> Relation:
-        """The relation that creating a table of this name would make."""
+        """Return the relation that creating a table of this name would make."""
         if self.rules.has_shards and "*" in name.table.text:
             raise InputError(f"{name.text!r} is a pattern, but the name of one table to write is needed.")
         database = self.database_of(name)
@@ -138,17 +134,17 @@ class Catalog:
         return Relation(database, schema, self.rules.stored(name.table))
 
     def schemas(self, database: str) -> list[str]:
-        """The schemas of a database."""
+        """List the schemas of a database."""
         if database not in self._schemas:
             self._schemas[database] = self.warehouse.schemas(database)
         return self._schemas[database]
 
     def forget_schemas(self) -> None:
-        """Call after creating a schema."""
+        """Forget the lists of schemas, since one may have been created."""
         self._schemas.clear()
 
     def database_of(self, name: Name) -> str:
-        """The stored name of the database that a name points into."""
+        """Return the stored name of the database that a name points into."""
         if name.database is None:
             if self.namespace.database is None:
                 # Snowflake logs in without a word where the role may not use the connection's database.
@@ -171,7 +167,7 @@ class Catalog:
         return folded if folded == self.namespace.database or self._quotes_ignore_case else text
 
     def schemas_of(self, name: Name, schemas: Collection[str]) -> list[str]:
-        """Which of the schemas a name may point into, in the order in which they are searched."""
+        """Tell which of the schemas a name may point into, in the order in which they are searched."""
         return [schema for part in self._schema_parts(name) for schema in self._pick(part, schemas)]
 
     def _pick(self, part: Part, stored_names: Collection[str]) -> list[str]:
@@ -193,7 +189,7 @@ class Catalog:
             raise InputError(f"The connection has no default schema. Write {name.text!r} as schema.table.")
         return [Part(schema, quoted=True, exact=True) for schema in dict.fromkeys(self.namespace.schemas)]
 
-    def missing(self, name: Name) -> Table:
+    def missing(self, name: Name) -> NoReturn:
         """Raise the error for a name that matches nothing."""
         database = self.database_of(name)
         schemas = self.schemas_of(name, self.schemas(database))

@@ -1,4 +1,4 @@
-"""Our own tables in a user's warehouse: finding, creating, upgrading and reading them. ``writes`` changes them."""
+"""Find, create, upgrade and read our own tables in a user's warehouse. ``writes`` changes them."""
 
 from __future__ import annotations
 
@@ -18,27 +18,27 @@ from airflow_dbt_audit.warehouse.client import Row
 
 @dataclass(frozen=True)
 class Shape:
-    """What one of our tables looks like."""
+    """A definition says which columns one of our tables has."""
 
-    #: For messages, such as ``profile table``.
+    #: Messages call the table this, such as ``profile table``.
     purpose: str
     #: Names in lower case are stored as if typed without quotes, and all others exactly.
     columns: Mapping[str, Kind | ColumnType]
-    #: Columns that an existing table may lack. They read as NULL until :meth:`StoredTable.create` adds them.
+    #: An existing table may lack these columns. They read as NULL until :meth:`StoredTable.create` adds them.
     optional: Collection[str] = ()
 
 
 class StoredTable:
-    """One of our tables, which need not exist yet. An existing table of another shape is refused."""
+    """A stored table is one of ours, and need not exist yet. An existing table with other columns is refused."""
 
     def __init__(self, catalog: Catalog, relation: Relation, shape: Shape, found: Table | None) -> None:
         self.catalog, self.relation, self.shape = catalog, relation, shape
         self.warehouse, self.dialect = catalog.warehouse, catalog.warehouse.dialect
-        self._take(found)
+        self._match_columns(found)
 
     @classmethod
     def open(cls, catalog: Catalog, name: str, shape: Shape) -> StoredTable:
-        """The table that a user named. Nothing is written."""
+        """Look up the table that a user named. Nothing is written."""
         found = catalog.find(name)
         relation = found.relation if found else catalog.unmade(catalog.parse(name))
         if max(len(relation.schema.encode()), len(relation.name.encode())) > catalog.rules.max_bytes:
@@ -49,12 +49,12 @@ class StoredTable:
         return cls(catalog, relation, shape, found)
 
     def companion(self, suffix: str, shape: Shape) -> StoredTable:
-        """The table ``<name>__<suffix>`` beside this one. Nothing is written."""
+        """Look up the table ``<name>__<suffix>`` beside this one. Nothing is written."""
         relation = self.companion_relation(suffix)
         return StoredTable(self.catalog, relation, shape, self._look_up(relation))
 
     def companion_relation(self, suffix: str) -> Relation:
-        """A companion's name. One that would be too long is cut, and kept unique by a hash."""
+        """Return a companion's name. One that would be too long is cut, and kept unique by a hash."""
         rules, stem, ending = self.catalog.rules, self.relation.name.encode(), f"__{suffix}"
         if len(stem) + len(ending) > rules.max_bytes:
             ending = f"_{hashlib.sha256(stem).hexdigest()[:8]}{ending}"
@@ -67,29 +67,29 @@ class StoredTable:
 
     @property
     def is_complete(self) -> bool:
-        return not self._lacking()
+        return not self._missing_columns()
 
     @property
     def label(self) -> str:
         return self.catalog.label(self.relation)
 
     def has(self, column: str) -> bool:
-        """Whether the table has one of the shape's columns yet."""
+        """Tell whether the table has one of its defined columns yet."""
         return column in self._columns
 
     def stored_name(self, column: str) -> str:
-        """A column's name as the warehouse has or would have it."""
+        """Return a column's name as the warehouse has or would have it."""
         if column in self._columns:
             return self._columns[column].name
         return self.catalog.rules.fold(column) if column == column.lower() else column
 
     def kind(self, column: str) -> Kind:
-        """The kind of value to write. Whether a time has a zone is up to whoever made the table."""
+        """Return the kind of value to write. Whether a time has a zone is up to whoever made the table."""
         wanted = _kind(self.shape.columns[column])
         return self._columns[column].type.kind if wanted in MOMENTS and self.has(column) else wanted
 
     def template(self, sql: str, /, **slots: Any) -> Any:
-        """The dialect's ``template``, with a slot ``{table}`` and one for each column, such as ``{profile_name}``."""
+        """Fill a template that has the slot ``{table}`` and a slot for each column, such as ``{profile_name}``."""
         return self.dialect.template(sql, **self._slots(sql) | slots)
 
     def _slots(self, sql: str) -> dict[str, Any]:
@@ -97,7 +97,7 @@ class StoredTable:
         return {"table": self.relation, **columns}
 
     def column(self, name: str) -> exp.Expr:
-        """A column, or a typed NULL if the table lacks it."""
+        """Return a column, or a typed NULL if the table lacks it."""
         if self.exists and not self.has(name):
             return self.dialect.cast(exp.null(), self.shape.columns[name])
         return self.dialect.identifier(self.stored_name(name))
@@ -118,19 +118,19 @@ class StoredTable:
             self.refresh()
             if not self.exists:
                 self._create_schema()
-                self.define([self.dialect.storage.create_table(self.relation, self._lacking())])
-            if lacking := self._lacking():
-                self.define(self.dialect.storage.add_columns(self.relation, lacking))
+                self.define([self.dialect.storage.create_table(self.relation, self._missing_columns())])
+            if missing := self._missing_columns():
+                self.define(self.dialect.storage.add_columns(self.relation, missing))
 
     def define(self, statements: list[str]) -> None:
         """Run statements that create the table or complete it."""
-        self._run_unless_beaten(statements, self._is_complete_now)
+        self._run_ddl(statements, self._is_complete_now)
         self.refresh()
 
     def refresh(self) -> None:
         """Look again, since another run may have created or upgraded the table."""
         self.catalog.forget_schemas()
-        self._take(self._look_up(self.relation))
+        self._match_columns(self._look_up(self.relation))
 
     def check_version(self, version: int | None, known: int) -> None:
         """Refuse rows that a later release wrote in a format of its own."""
@@ -144,7 +144,7 @@ class StoredTable:
         self.refresh()
         return self.is_complete
 
-    def _lacking(self) -> dict[str, Kind | ColumnType]:
+    def _missing_columns(self) -> dict[str, Kind | ColumnType]:
         return {self.stored_name(name): kind for name, kind in self.shape.columns.items() if not self.has(name)}
 
     def _create_schema(self) -> None:
@@ -156,10 +156,10 @@ class StoredTable:
 
         # IF NOT EXISTS alone would need the right to create schemas even where there is one.
         if schema not in self.catalog.schemas(database):
-            self._run_unless_beaten([self.dialect.storage.create_schema(database, schema)], exists)
+            self._run_ddl([self.dialect.storage.create_schema(database, schema)], exists)
 
-    def _run_unless_beaten(self, statements: list[str], is_done: Callable[[], bool]) -> None:
-        """IF NOT EXISTS still fails when two sessions run it at the same moment."""
+    def _run_ddl(self, statements: list[str], is_done: Callable[[], bool]) -> None:
+        """Ignore a failure if the work is done, since IF NOT EXISTS still fails when two sessions race."""
         try:
             for statement in statements:
                 self.warehouse.execute(statement)
@@ -184,7 +184,7 @@ class StoredTable:
         ]
         return next(iter(exact), None)
 
-    def _take(self, found: Table | None) -> None:
+    def _match_columns(self, found: Table | None) -> None:
         self.found = found
         self._columns: dict[str, Column] = {}
         if found is None:

@@ -14,16 +14,16 @@ _ALL_COLUMNS = "SELECT * FROM {table} AS v WHERE FALSE"
 
 
 def described(warehouse: Warehouse, tables: Iterable[Table], kinds: Collection[str] | None = None) -> list[Table]:
-    """The tables with their real columns. One that cannot be described keeps the listed ones, as ``unreadable``.
+    """Give the tables their real columns. One that cannot be described keeps the listed ones, and is ``unreadable``.
 
     :param kinds: the kinds of table to describe; by default those whose listed column names may be wrong.
     """
     stale = warehouse.dialect.catalog.stale_columns if kinds is None else kinds
-    return [_tried(warehouse, table, _described) if table.kind in stale else table for table in tables]
+    return [_read_or_mark(warehouse, table, _describe) if table.kind in stale else table for table in tables]
 
 
 def inspected(warehouse: Warehouse, tables: Iterable[Table]) -> dict[Relation, Table]:
-    """The tables with their real columns, and with all the details that the catalog has of them."""
+    """Give the tables their real columns, and all the details that the catalog has of them."""
     catalog = warehouse.dialect.catalog
     by_database = defaultdict(list)
     for table in described(warehouse, tables, catalog.stale_types):
@@ -32,7 +32,7 @@ def inspected(warehouse: Warehouse, tables: Iterable[Table]) -> dict[Relation, T
 
 
 def with_faults(warehouse: Warehouse, tables: Collection[Table]) -> dict[Relation, Table]:
-    """The tables, as ``unreadable`` where one of the dialect's probes fails."""
+    """Mark a table as ``unreadable`` if one of the dialect's probes fails."""
     probes = warehouse.dialect.catalog.probes(list(tables), warehouse)
 
     def probe(warehouse: Warehouse, table: Table) -> Table:
@@ -40,10 +40,13 @@ def with_faults(warehouse: Warehouse, tables: Collection[Table]) -> dict[Relatio
             warehouse.fetch(query)
         return table
 
-    return {table.relation: _tried(warehouse, table, probe) if table.relation in probes else table for table in tables}
+    return {
+        table.relation: _read_or_mark(warehouse, table, probe) if table.relation in probes else table
+        for table in tables
+    }
 
 
-def _tried(warehouse: Warehouse, table: Table, read: Callable[[Warehouse, Table], Table]) -> Table:
+def _read_or_mark(warehouse: Warehouse, table: Table, read: Callable[[Warehouse, Table], Table]) -> Table:
     try:
         with warehouse.in_region(warehouse.region(*table.relation[:2])), warehouse.tentatively():
             return read(warehouse, table)
@@ -56,7 +59,7 @@ def _tried(warehouse: Warehouse, table: Table, read: Callable[[Warehouse, Table]
         return replace(table, unreadable=Unreadable(error.reason, denied=is_denied))
 
 
-def _described(warehouse: Warehouse, table: Table) -> Table:
+def _describe(warehouse: Warehouse, table: Table) -> Table:
     listed = {column.name: column for column in table.columns}
     columns = warehouse.describe(warehouse.dialect.sql(_ALL_COLUMNS, table=table.relation))
     undescribed = warehouse.dialect.catalog.undescribed_kinds

@@ -1,1 +1,1 @@
-"""How each warehouse's SQL, types, names and catalog differ. One package per warehouse; no I/O."""
+"""A dialect builds one warehouse's SQL and does no I/O. Each plug-in subclasses the base classes here."""

@@ -43,10 +43,10 @@ class Dialect(SqlBuilder):
     parse_type: ClassVar[TypeParser]
 
     catalog: CatalogSql
+    storage: StorageSql
     comparison: ComparisonSql = _needed_for("comparisons")
     defaults: DefaultsSql = _needed_for("safe selects")
     doctor: DoctorSql = _needed_for("the doctor command")
     export: ExportSql = _needed_for("comparisons across connections")
     dependencies: DependenciesSql = _needed_for("usage checks")
-    storage: StorageSql = _needed_for("storing schema profiles or other tables")
     usage: UsageSql = _needed_for("usage checks")

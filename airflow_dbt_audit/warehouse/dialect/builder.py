@@ -19,32 +19,32 @@ _SLOT = "__slot_"
 
 
 class SqlBuilder:
-    """Names, values and templates in one warehouse's spelling."""
+    """A builder spells names, values and templates for one warehouse."""
 
-    #: sqlglot's name for the dialect.
+    #: sqlglot knows the dialect by this name.
     name: ClassVar[str]
-    #: The widest ordinary type of each kind, for our own tables and casts.
+    #: Our own tables and casts use these types, the widest ordinary one of each kind.
     type_names: ClassVar[dict[Kind, str]]
 
     def identifier(self, stored_name: str) -> exp.Identifier:
-        """A quoted name, which must be exactly as the catalog stores it."""
+        """Quote a name, which must be exactly as the catalog stores it."""
         return exp.Identifier(this=sendable(stored_name), quoted=True)
 
     def column(self, stored_name: str, table: str | None = None) -> exp.Column:
-        """A quoted column, under one of our own unquoted aliases."""
+        """Quote a column, under one of our own unquoted aliases."""
         return exp.Column(this=self.identifier(stored_name), table=exp.to_identifier(table))
 
     def table(self, relation: Relation) -> exp.Table:
-        """A quoted, fully qualified table."""
+        """Quote a table's full name."""
         catalog, db, this = map(self.identifier, relation)
         return exp.Table(this=this, db=db, catalog=catalog)
 
     def source(self, relation: Relation, shards: Sequence[str] = ()) -> exp.Expr:
-        """What follows FROM to read a table that may be sharded. ``shards`` are its ``Table.shards``, if known."""
+        """Build what follows FROM to read a table that may be sharded. ``shards`` are ``Table.shards``, if known."""
         return self.table(relation)
 
     def literal(self, value: Any) -> exp.Expr:
-        """A Python value as a constant. A datetime becomes an instant, taken as UTC if it has no zone."""
+        """Write a Python value as a constant. A datetime becomes an instant, in UTC if it has no zone."""
         if isinstance(value, str):
             return exp.Literal.string(sendable(value))
         if isinstance(value, datetime):
@@ -61,16 +61,16 @@ class SqlBuilder:
         raise TypeError(f"A {type(value).__name__} has no SQL literal.")
 
     def rows(self, rows: Iterable[Iterable[Any]]) -> list[exp.Tuple]:
-        """Rows of values or trees, to fill the slot in ``VALUES ({rows})``."""
+        """Build rows of values or trees, to fill the slot in ``VALUES ({rows})``."""
         return [exp.Tuple(expressions=[self._node(value) for value in row]) for row in rows]
 
     def cast(self, value: exp.Expr, to: Kind | ColumnType) -> exp.Expr:
-        """A cast to the widest type of a kind, or to a type exactly as the catalog spelt it."""
+        """Cast a value to the widest type of a kind, or to a type exactly as the catalog spelt it."""
         spelling = self.type_names[to] if isinstance(to, Kind) else to.sql
         return exp.Cast(this=value, to=exp.DataType(this=exp.DataType.Type.USERDEFINED, kind=spelling))
 
     def verbatim(self, sql: str) -> exp.Expr:
-        """A user's SQL in brackets, as written. It must have passed a check in ``core.queries``."""
+        """Put a user's SQL in brackets, as written. It must have passed a check in ``core.queries``."""
         return exp.Paren(this=exp.Var(this=sql))
 
     def template(self, sql: str, /, **slots: Any) -> Any:
@@ -87,22 +87,22 @@ class SqlBuilder:
         return tree
 
     def _fill(self, marker: exp.Identifier, value: Any) -> exp.Expr | None:
-        """Put a value in a marker's place. Returns it if it has become the root of the tree."""
+        """Replace a marker with a value, and return the value if it has become the root of the tree."""
         holder = marker.parent
         whole = isinstance(holder, exp.Column | exp.Table) and len(holder.parts) == 1
-        place = holder if holder and whole and not isinstance(value, exp.Identifier) else marker
+        target = holder if holder and whole and not isinstance(value, exp.Identifier) else marker
         if isinstance(value, Sequence) and not isinstance(value, str | Relation):
-            is_row_of_values = isinstance(place.parent, exp.Tuple) and isinstance(place.parent.parent, exp.Values)
-            listed = place.parent if place.parent and is_row_of_values else place
+            is_row_of_values = isinstance(target.parent, exp.Tuple) and isinstance(target.parent.parent, exp.Values)
+            listed = target.parent if target.parent and is_row_of_values else target
             listed.replace([self._node(item) for item in value])
             return None
         node = self._node(value)
-        if isinstance(place, exp.Table):
-            node = _aliased_like(node, place)
-        elif isinstance(node, exp.Binary | exp.Predicate | exp.Not) and _is_operand(place):
+        if isinstance(target, exp.Table):
+            node = _aliased_like(node, target)
+        elif isinstance(node, exp.Binary | exp.Predicate | exp.Not) and _is_operand(target):
             node = exp.Paren(this=node)
-        is_root = place.parent is None
-        place.replace(node)
+        is_root = target.parent is None
+        target.replace(node)
         return node if is_root else None
 
     def _node(self, value: Any) -> exp.Expr:
@@ -111,7 +111,7 @@ class SqlBuilder:
         return self.table(value) if isinstance(value, Relation) else self.literal(value)
 
     def render(self, tree: exp.Expr) -> str:
-        """The text to send."""
+        """Return the text to send."""
         return tree.sql(dialect=self.name, comments=False)
 
     def sql(self, template: str, /, **slots: Any) -> str:
@@ -133,18 +133,18 @@ def _parsed(template: str, dialect: str) -> exp.Expr:
     return sqlglot.parse_one(re.sub(r"\{([a-z_][a-z_0-9]*)\}", rf"{_SLOT}\1", template), read=dialect)
 
 
-def _is_operand(place: exp.Expr) -> bool:
-    return isinstance(place.parent, exp.Binary | exp.Predicate | exp.Not | exp.Neg | exp.AtTimeZone)
+def _is_operand(target: exp.Expr) -> bool:
+    return isinstance(target.parent, exp.Binary | exp.Predicate | exp.Not | exp.Neg | exp.AtTimeZone)
 
 
-def _aliased_like(source: exp.Expr, place: exp.Table) -> exp.Expr:
+def _aliased_like(source: exp.Expr, target: exp.Table) -> exp.Expr:
     """Turn a table or query into a FROM item that keeps the alias and joins written in the template."""
     if isinstance(source, exp.Paren):
         # A user's query is opaque text, which sqlglot's generators accept as a table but not as a subquery.
         source = exp.Table(this=source)
     elif not isinstance(source, exp.Table | exp.Subquery):
         source = exp.Subquery(this=source)
-    for key, value in place.args.items():
+    for key, value in target.args.items():
         if value and key != "this":
             source.set(key, value)
     return source

@@ -1,4 +1,4 @@
-"""The queries that read a warehouse's catalog."""
+"""Build the queries that read a warehouse's catalog."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,7 @@ from airflow_dbt_audit.warehouse.dialect.type_parser import TypeParser
 
 
 class CatalogRow(NamedTuple):
-    """One column of one table. A table without columns has one row, whose ``column`` is None."""
+    """A catalog row is one column of one table. A table without columns has one row, whose ``column`` is None."""
 
     schema: str
     table: str
@@ -46,8 +46,8 @@ def tables_of(database: str, rows: Iterable[CatalogRow], parse_type: TypeParser)
     ]
 
 
-class Reader(Protocol):
-    """The part of a warehouse through which a dialect asks its follow-up questions."""
+class CatalogReader(Protocol):
+    """A dialect asks its follow-up questions through this part of a client."""
 
     def fetch(self, sql: str) -> list[tuple[Any, ...]]: ...
 
@@ -55,20 +55,20 @@ class Reader(Protocol):
 
 
 class CatalogSql(DialectPart, ABC):
-    """Bulk reads of the catalog: per schema or per batch of schemas, never per table."""
+    """This part reads the catalog in bulk: per schema or per batch of schemas, never per table."""
 
-    #: Whether the catalog leaves out tables that the role has no grant on, so that they look dropped.
+    #: This tells whether the catalog leaves out tables that the role has no grant on, so that they look dropped.
     hides_tables: ClassVar[bool] = False
-    #: The kinds of table whose listed columns are those of the day when it was created.
+    #: For these kinds of table, the listed columns are those of the day when it was created.
     stale_columns: ClassVar[frozenset[str]] = frozenset()
-    #: Those, and the kinds of which only the listed types can be out of date.
+    #: For these kinds of table, which include those, the listed types can be out of date.
     stale_types: ClassVar[frozenset[str]] = frozenset()
-    #: The kinds of type that the description of a query gives as some other type.
+    #: The description of a query gives these kinds of type as some other type.
     undescribed_kinds: ClassVar[frozenset[Kind]] = frozenset()
 
     @abstractmethod
     def columns(self, database: str, schemas: Sequence[str], tables: Sequence[str] | None) -> list[str]:
-        """Queries for all columns in the schemas, ordered by table and position.
+        """Build queries for all columns in the schemas, ordered by table and position.
 
         ``tables`` narrows them to those names in any letter case.
         """
@@ -77,16 +77,16 @@ class CatalogSql(DialectPart, ABC):
         """Read one row of those queries."""
         return CatalogRow(*values)
 
-    def detailed(self, tables: Sequence[Table], reader: Reader) -> list[Table]:
-        """The tables with what the list of columns leaves out: the insides of types, collations, grants, partitions."""
+    def detailed(self, tables: Sequence[Table], reader: CatalogReader) -> list[Table]:
+        """Add what the list of columns leaves out: the insides of types, collations, grants, partitions."""
         return list(tables)
 
-    def probes(self, tables: Sequence[Table], reader: Reader) -> dict[Relation, list[str]]:
-        """Cheap queries that fail if a table cannot be read, for those that are not described."""
+    def probes(self, tables: Sequence[Table], reader: CatalogReader) -> dict[Relation, list[str]]:
+        """Build cheap queries that fail if a table cannot be read, for those that are not described."""
         return {}
 
     def named(self, column: str, tables: Sequence[str] | None) -> exp.Expr:
-        """The condition that a catalog column holds one of the table names."""
+        """Build the condition that a catalog column holds one of the table names."""
         if tables is None:
             return exp.true()
         # The warehouse lowers both sides, since its idea of letter case beyond ASCII may not be Python's.

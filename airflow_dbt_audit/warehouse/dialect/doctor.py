@@ -1,4 +1,4 @@
-"""What ``doctor`` asks a warehouse. None of it writes, and none of it reads the rows of a user's table."""
+"""Build the questions that ``doctor`` asks. None of them writes, and none reads the rows of a user's table."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -13,60 +13,60 @@ TRIED_TABLES = 3
 
 
 class Role(NamedTuple):
-    """Who is connected, and where."""
+    """A role is who is connected, and to which database."""
 
     name: str
     database: str
 
 
 class Right(NamedTuple):
-    """One thing that a job needs."""
+    """A right is one thing that a job needs."""
 
-    #: In words that follow "may".
+    #: These words follow "may".
     what: str
-    #: One row of one value, which is true if the role has the right.
+    #: This query gives one value, which is true if the role has the right.
     query: str
-    #: What gives it: a statement, where there is one.
+    #: This statement or sentence tells how to give the right.
     grant: str
-    #: Whether the query is only compiled, and the role has the right if that succeeds.
+    #: A compiled query is not run, and the role has the right if it compiles.
     is_compiled: bool = False
-    #: Whether the job works without it, though less well.
+    #: The job works without an optional right, though less well.
     is_optional: bool = False
 
 
 class Probe(NamedTuple):
-    """A question on behaviour that the vendor does not promise."""
+    """A probe is a question on behaviour that the vendor does not promise."""
 
     name: str
-    #: One row: how many things there are to look at, and how many of them need attention.
+    #: This query counts how many things there are to look at, and how many of them need attention.
     query: str
-    #: What it means if there are none, if none needs attention, and if some do. They take ``found`` and ``flagged``.
+    #: These say what it means if there are none, if all are fine, and if not. They take ``found`` and ``flagged``.
     if_none: str
     if_fine: str
     if_flagged: str
 
 
 class DoctorSql(DialectPart, ABC):
-    """One warehouse's rights, probes and literals."""
+    """This part has one warehouse's rights, probes and literals."""
 
-    #: One row: the server's version, and the role. Either may be NULL.
+    #: This query gives the server's version and the role. Either may be NULL.
     who: ClassVar[str]
     #: Unless the user names them, only so many schemas are looked at, since each takes a few statements.
     most_schemas: ClassVar[int] = 10
-    #: Templates that make a ``{value}`` of text into a kind, where a cast does not. None if there is no such type.
+    #: These make a ``{value}`` of text into a kind, where a cast does not. None means that there is no such type.
     #: Binary is given in hex, an interval in hours, and an array or struct by one number that it is to hold.
     literals: ClassVar[Mapping[Kind, str | None]] = {}
 
     def has(self, kind: Kind) -> bool:
-        """Whether the warehouse has a type of this kind."""
+        """Tell whether the warehouse has a type of this kind."""
         return self.literals.get(kind, "") is not None
 
     def to_list(self, role: Role, schema: str) -> list[Right]:
-        """What a profile of a schema takes, beyond being shown its tables."""
+        """List the rights that a schema profile takes, beyond being shown its tables."""
         return []
 
     def to_read(self, role: Role, schema: str, tables: Sequence[Table]) -> list[Right]:
-        """What it takes to select from a schema's tables."""
+        """List the rights that it takes to select from a schema's tables."""
         return [
             Right(
                 f"read {schema}.{table.relation.name}",
@@ -79,27 +79,27 @@ class DoctorSql(DialectPart, ABC):
 
     @abstractmethod
     def read_grant(self, role: Role, schema: str) -> str:
-        """What lets a role see and select all of a schema."""
+        """Say what lets a role see and select all of a schema."""
 
     @abstractmethod
     def to_write(self, role: Role, schema: str, *, exists: bool) -> list[Right]:
-        """What it takes to keep our own tables in a schema."""
+        """List the rights that it takes to keep our own tables in a schema."""
 
     def to_read_log(self, role: Role, region: str | None) -> list[Right]:
-        """What it takes to read the warehouse's own query log. Empty if it has none."""
+        """List the rights that it takes to read the warehouse's own query log, if it has one."""
         return []
 
     def probes(self, role: Role, region: str | None) -> list[Probe]:
-        """The questions on the catalog and the log."""
+        """List the questions on the catalog and the log."""
         return []
 
     def quoted(self, *names: str) -> str:
-        """A dotted name for a statement that the user is to run."""
+        """Quote a dotted name for a statement that the user is to run."""
         return ".".join(self.builder.render(self.builder.identifier(name)) for name in names)
 
 
 def materialized_views(query: str, cure: str) -> Probe:
-    """The probe of a query that counts materialized views, and those whose definition the role is not shown."""
+    """Make a probe of a query that counts materialized views, and those whose definition the role is not shown."""
     return Probe(
         "materialized views in the catalog",
         query,
@@ -110,7 +110,7 @@ def materialized_views(query: str, cure: str) -> Probe:
 
 
 def background_jobs(query: str, sender: str) -> Probe:
-    """The probe of a query that counts the warehouse's own jobs in the log, and those that look like people's."""
+    """Make a probe of a query that counts the warehouse's own jobs in the log, and those that look like people's."""
     return Probe(
         "background jobs in the log",
         query,

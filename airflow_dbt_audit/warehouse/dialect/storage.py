@@ -40,7 +40,7 @@ class StorageSql(DialectPart):
     max_statement_bytes: ClassVar[int] = 8_000_000
     #: This query selects ``{cells}`` from a row for each item of the JSON array ``{rows}``.
     unpack_rows: ClassVar[str]
-    #: This expression gives the text of such a row's cell at a ``{place}``, which counts from 0.
+    #: This expression gives the text of such a row's cell at a ``{position}``, which counts from 0.
     unpack_cell: ClassVar[str]
 
     def create_schema(self, database: str, schema: str) -> str:
@@ -103,7 +103,7 @@ class StorageSql(DialectPart):
             if values.count(values[0]) == len(values):
                 cell = self.builder.literal(values[0])
             else:
-                cell = self._cell(len(varying))
+                cell = self.builder.template(self.unpack_cell.format(position=len(varying)))
                 varying.append(values)
             cells.append(exp.alias_(self._from_text(cell, kind), f"c{number}"))
         packed = list(zip(*varying, strict=True)) if varying else [(0,)] * len(rows)
@@ -117,9 +117,6 @@ class StorageSql(DialectPart):
     def _from_text(self, text: exp.Expr, kind: Kind) -> exp.Expr:
         """Read a cell or constant as a value of its column's kind."""
         return self.builder.cast(text, kind)
-
-    def _cell(self, place: int) -> exp.Expr:
-        return self.builder.template(self.unpack_cell.format(place=place))
 
 
 def _time_text(moment: date | None, kind: Kind) -> str | None:

@@ -11,7 +11,7 @@ _QUOTED = r"""(?:"(?:[^"]|"")*"|`[^`]*`|'(?:[^']|'')*')"""
 
 
 class TypeParser:
-    """Parses the spellings of one warehouse.
+    """A parser reads the spellings of one warehouse.
 
     :param known: each type with its default parameters, and its synonyms separated by commas.
     """

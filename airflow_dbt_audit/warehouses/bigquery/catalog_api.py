@@ -1,4 +1,4 @@
-"""What BigQuery's API tells of datasets and tables. Unlike INFORMATION_SCHEMA, it is free."""
+"""Ask BigQuery's API about datasets and tables. Unlike INFORMATION_SCHEMA, it is free."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -13,11 +13,11 @@ from airflow_dbt_audit.warehouses.bigquery.dialect.types import TYPES
 
 
 class Datasets(NamedTuple):
-    """A project's datasets."""
+    """These are a project's datasets."""
 
-    #: Each one's region in lower case, where the list tells.
+    #: Each one's region is in lower case, where the list tells.
     regions: dict[str, str | None]
-    #: The regions that did not answer, and whose datasets are therefore not listed.
+    #: These regions did not answer, so their datasets are not listed.
     unreachable: list[str]
 
 
@@ -34,7 +34,7 @@ def list_datasets(client: Any, project: str, timeout: float) -> Datasets:
 def table_rows(
     client: Any, project: str, dataset: str, names: Sequence[str] | None, timeout: float
 ) -> list[CatalogRow]:
-    """A dataset's columns, with a request for each table. What was dropped meanwhile is left out."""
+    """Read a dataset's columns, with a request for each table. What was dropped meanwhile is left out."""
     wanted = None if names is None else {name.lower() for name in names}
     rows: list[CatalogRow] = []
     with suppress(NotFound):
@@ -53,7 +53,7 @@ def _rows(table: Any) -> Iterator[CatalogRow]:
 
 
 def spelling(field: SchemaField) -> str:
-    """A field's type in SQL."""
+    """Spell a field's type in SQL."""
     if field.field_type in ("RECORD", "STRUCT"):
         members = (f"`{member.name}` {spelling(member)}" for member in field.fields)
         single = f"STRUCT<{', '.join(members)}>"

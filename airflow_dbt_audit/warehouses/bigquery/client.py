@@ -33,11 +33,11 @@ from airflow_dbt_audit.warehouse.dialect.storage import NewRows
 from airflow_dbt_audit.warehouse.sessions import Session
 from airflow_dbt_audit.warehouses.bigquery.catalog_api import Datasets, list_datasets, spelling, table_rows
 from airflow_dbt_audit.warehouses.bigquery.dialect import BigQueryDialect
-from airflow_dbt_audit.warehouses.bigquery.policies import PolicyRecord
+from airflow_dbt_audit.warehouses.bigquery.policies import JobPolicies
 
 log = logging.getLogger(__name__)
 
-# https://cloud.google.com/bigquery/docs/error-messages
+# A later try may work after these: https://cloud.google.com/bigquery/docs/error-messages
 _BUSY_REASONS = {
     *("backendError", "internalError", "jobBackendError", "jobInternalError"),
     *("jobRateLimitExceeded", "rateLimitExceeded", "tableUnavailable"),
@@ -47,7 +47,7 @@ _CANCEL_SECONDS = 5
 _REQUEST_SECONDS = 120
 
 
-class _Rows:
+class _JobCursor:
     """This gives a job's result the two cursor methods that the base client needs."""
 
     def __init__(self, rows: Iterable[Any]) -> None:
@@ -65,7 +65,7 @@ class _BigQuerySession(Session):
     job_config: Any = None
     last_job: Any = None
     region: str | None = None
-    policies: PolicyRecord = field(default_factory=PolicyRecord)
+    policies: JobPolicies = field(default_factory=JobPolicies)
 
 
 class _ListedDatasets(threading.local):
@@ -117,7 +117,7 @@ class BigQueryClient(Warehouse):
         job = self._session.last_job = self._start(sql)
         rows = job.result(timeout=self.statement_timeout + _REQUEST_SECONDS)
         self._session.policies.note(job)
-        return _Rows(rows)
+        return _JobCursor(rows)
 
     def _interrupt(self) -> None:
         if self._session.last_job is not None:

@@ -14,8 +14,8 @@ _FLAGS: dict[Literal["row", "masking"], tuple[str, str]] = {
 _REQUEST_SECONDS = 60
 
 
-class PolicyRecord:
-    """What a session's jobs have reported of policies."""
+class JobPolicies:
+    """This keeps what a session's jobs have reported of policies."""
 
     def __init__(self) -> None:
         self._met: dict[tuple[Literal["row", "masking"], frozenset[str]], None] = {}
@@ -29,20 +29,20 @@ class PolicyRecord:
                 self._met[kind, frozenset(map(str, job.referenced_tables))] = None
 
     def find(self, client: Any, dry_run: Any) -> Policies:
-        """The policies on the tables behind a query: by name where the role may list them, else as jobs met them."""
+        """Find the policies behind a query: by name where the role may list them, and else as jobs met them."""
         self.note(dry_run)
         listed = {str(table): _row_policies(client, table) for table in dry_run.referenced_tables}
         found = [Policy("row", table, names) for table, names in listed.items() if names]
         for kind, tables in self._met:
             shared = tables & listed.keys() if tables and listed else tables or listed.keys() or {"a table"}
             # A job does not say which of its tables has the policy, but a list that the role may read does.
-            if suspects := sorted(table for table in shared if kind == "masking" or listed.get(table) is None):
-                found.append(Policy(kind, " or ".join(suspects)))
+            if candidates := sorted(table for table in shared if kind == "masking" or listed.get(table) is None):
+                found.append(Policy(kind, " or ".join(candidates)))
         return Policies(list(dict.fromkeys(found)))
 
 
 def _row_policies(client: Any, table: Any) -> tuple[str, ...] | None:
-    """The names on the first page, or None if the role may not list them. The client has no method for this.
+    """Return the names on the first page, or None if the role may not list them. The client has no method for this.
 
     https://cloud.google.com/bigquery/docs/reference/rest/v2/rowAccessPolicies/list
     """

@@ -33,23 +33,23 @@ def _masks(warehouse: Warehouse, query: str) -> list[Policy]:
 
 
 def _row_policies(warehouse: Warehouse, query: str) -> Policies:
-    """The catalog names the suspects, and the server itself says whether it applies any of their policies."""
+    """The catalog names the candidates, and the server itself says whether it applies any of their policies."""
     sql = PostgresPoliciesSql(warehouse.dialect)
     with warehouse.tentatively():
         plan = "\n".join(line for (line,) in warehouse.fetch(sql.explain(query)))
         if run := bool(warehouse.fetch(sql.calls_functions(plan))):
             warehouse.fetch(sql.explain(query, run=True))
-        suspects = warehouse.fetch(sql.secured_and_read(calls_functions=run))
-        refusal = _refusal(warehouse, sql.explain(query, run=run)) if suspects else None
+        candidates = warehouse.fetch(sql.secured_and_read(calls_functions=run))
+        refusal = _refusal(warehouse, sql.explain(query, run=run)) if candidates else None
     unchecked = [_FOREIGN] if "Foreign Scan" in plan else []
     if refusal is None:
         return Policies(unchecked=unchecked)
     # The message is in the server's language, but in each it has the table's name.
-    named = [row for row in suspects if re.search(rf"[\"«»„“] ?{re.escape(row[1])} ?[\"«»“”]", refusal)]
+    named = [row for row in candidates if re.search(rf"[\"«»„“] ?{re.escape(row[1])} ?[\"«»“”]", refusal)]
     return Policies(
         [
             Policy("row", warehouse.dialect.names.spell(*table), tuple(name for *_, name in rows if name))
-            for table, rows in groupby(named or suspects, lambda row: row[:2])
+            for table, rows in groupby(named or candidates, lambda row: row[:2])
         ],
         unchecked,
     )

@@ -16,19 +16,19 @@ from airflow_dbt_audit.warehouses.snowflake.dialect.policies import SnowflakePol
 
 
 class _Mentions(NamedTuple):
-    """What a query or a view's definition names."""
+    """A query or a view's definition names these."""
 
     relations: list[Relation]
-    #: In upper case. None if it may read columns without naming them.
+    #: These are in upper case. None means that it may read columns without naming them.
     columns: set[str] | None
 
 
 def find_policies(warehouse: Warehouse, query: str) -> Policies:
     """Look at the plan, and at each table and view that the query reaches."""
-    return _Search(warehouse).run(query)
+    return _PolicySearch(warehouse).run(query)
 
 
-class _Search:
+class _PolicySearch:
     def __init__(self, warehouse: Warehouse) -> None:
         self._warehouse, self._sql = warehouse, SnowflakePoliciesSql(warehouse.dialect)
         self._found: list[Policy] = []
@@ -37,8 +37,8 @@ class _Search:
 
     def run(self, query: str) -> Policies:
         namespace = self._warehouse.namespace()
-        self._follow(query, namespace, "the query")
-        plan = self._ask(self._sql.explain(query))
+        self._check_sql(query, namespace, "the query")
+        plan = self._try_fetch(self._sql.explain(query))
         if plan is None:
             self._unchecked.append("The query could not be explained, so a row access policy may have gone unseen.")
         for text, *_ in plan or ():
@@ -50,57 +50,57 @@ class _Search:
             if (relation := self._relation(name)) is None:
                 self._unchecked.append(f"The plan reads {name}, on which a masking policy may have gone unseen.")
             elif relation not in self._seen:
-                self._look_at(relation, None)
+                self._check_relation(relation, None)
         named = {policy.table.rpartition(".")[2].strip('"') for policy in self._found if policy.kind == "row"}
         self._found += [Policy("row", name) for name in self._sql.secured_in(plan) if name not in named]
 
     def _relation(self, name: str) -> Relation | None:
-        """None unless it is a full name. Snowflake does not promise how a plan spells its tables."""
+        """Return None unless it is a full name. Snowflake does not promise how a plan spells its tables."""
         try:
             parts = self._warehouse.dialect.names.split(name)
         except InputError:
             return None
         return Relation(*(part.text for part in parts)) if len(parts) == len(Relation._fields) else None
 
-    def _follow(self, sql: str, namespace: Namespace, what: str) -> None:
+    def _check_sql(self, sql: str, namespace: Namespace, what: str) -> None:
         if (mentions := _mentions(sql, namespace)) is None:
             self._unchecked.append(f"A masking policy on a view behind {what} may have gone unseen.")
             return
         for relation in mentions.relations:
-            self._look_at(relation, mentions.columns)
+            self._check_relation(relation, mentions.columns)
 
-    def _look_at(self, relation: Relation, columns: set[str] | None) -> None:
+    def _check_relation(self, relation: Relation, columns: set[str] | None) -> None:
         is_new, label = relation not in self._seen, self._warehouse.dialect.names.spell(*relation)
         self._seen.add(relation)
-        view = self._ask(self._sql.view(relation))
+        view = self._try_fetch(self._sql.view(relation))
         self._found += [
             policy
             for policy in self._policies(relation, label, is_view=bool(view))
             if policy.column is None or columns is None or policy.column.upper() in columns
         ]
-        self._note_tags(relation, label, columns)
+        self._check_tags(relation, label, columns)
         if view and is_new:
-            [(text,), *_] = view if view[0][0] else self._ask(self._sql.shown_view(relation)) or view
-            self._follow(text or "", Namespace(relation.database, (relation.schema,)), label)
+            [(text,), *_] = view if view[0][0] else self._try_fetch(self._sql.shown_view(relation)) or view
+            self._check_sql(text or "", Namespace(relation.database, (relation.schema,)), label)
 
-    def _note_tags(self, relation: Relation, label: str, columns: set[str] | None) -> None:
+    def _check_tags(self, relation: Relation, label: str, columns: set[str] | None) -> None:
         """Most tags set no policy, so a tagged column is stated, and is no doubt."""
         masked = {policy.column for policy in self._found if policy.table == label}
-        tagged = {name for (name,) in self._ask(self._sql.tagged(relation)) or ()} - masked
+        tagged = {name for (name,) in self._try_fetch(self._sql.tagged(relation)) or ()} - masked
         if any(columns is None or name.upper() in columns for name in tagged):
             self._unchecked.append(f"{label} has tagged columns, and only its owner is shown a mask that a tag sets.")
 
     def _policies(self, relation: Relation, label: str, *, is_view: bool) -> Iterator[Policy]:
-        references = self._ask(self._sql.references(relation, is_view=is_view)) or []
+        references = self._try_fetch(self._sql.references(relation, is_view=is_view)) or []
         yield from (Policy("row", label, (name,)) for kind, name, _ in references if kind == "ROW_ACCESS_POLICY")
-        if (described := self._ask(self._sql.describe(relation))) is None:
+        if (described := self._try_fetch(self._sql.describe(relation))) is None:
             self._unchecked.append(f"The role may not describe {label}, so a masking policy may have gone unseen.")
         masks = self._sql.masks_in(described or ())
         masks |= {column: name for kind, name, column in references if kind == "MASKING_POLICY"}
         yield from (Policy("masking", label, (name,), column) for column, name in masks.items())
 
-    def _ask(self, sql: str) -> list[Row] | None:
-        """None if Snowflake refuses, as it does for tables that the role reads only through a view."""
+    def _try_fetch(self, sql: str) -> list[Row] | None:
+        """Return None if Snowflake refuses, as it does for tables that the role reads only through a view."""
         try:
             return self._warehouse.fetch(sql)
         except ConnectionLostError:
@@ -110,7 +110,7 @@ class _Search:
 
 
 def _mentions(sql: str, namespace: Namespace) -> _Mentions | None:
-    """None for a text that is hidden or not understood."""
+    """Return None for a text that is hidden or not understood."""
     try:
         tokens = tokenize(sql, read="snowflake")
         # A view's definition is its whole CREATE statement, of which sqlglot knows less than of the query in it.
@@ -130,7 +130,7 @@ def _mentions(sql: str, namespace: Namespace) -> _Mentions | None:
 
 
 def _opens_query(tokens: list[Token], at: int) -> bool:
-    """Whether a query starts here: at the very start, or after the AS of a CREATE statement."""
+    """Tell whether a query starts here: at the very start, or after the AS of a CREATE statement."""
     opens = tokens[at].token_type in (TokenType.SELECT, TokenType.WITH, TokenType.L_PAREN)
     return opens and (at == 0 or tokens[at - 1].token_type is TokenType.ALIAS)
 

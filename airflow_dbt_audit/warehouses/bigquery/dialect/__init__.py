@@ -1,4 +1,4 @@
-"""The BigQuery dialect."""
+"""This package builds BigQuery's SQL."""
 
 import re
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ from airflow_dbt_audit.warehouses.bigquery.dialect.types import TYPE_NAMES, TYPE
 from airflow_dbt_audit.warehouses.bigquery.dialect.usage import BigQueryUsageSql
 
 _ESCAPES = str.maketrans({"\\": r"\\", "`": r"\x60", "\n": r"\n", "\r": r"\r"})
-#: A field's quoted name, or else what a column's type may have and a cast's may not.
+#: This matches a field's quoted name, or else what a column's type may have and a cast's may not.
 _ONLY_IN_COLUMNS = re.compile(r"(`[^`]*`)|\([\d\s,]+\)|\s+NOT NULL|\s+COLLATE\s+'[^']*'")
 # The pseudo-column keeps the value that it has under the name that the user gave, for the user's filter.
 _SHARDS = """
@@ -33,7 +33,7 @@ SELECT *, CONCAT({century}, _TABLE_SUFFIX) AS _TABLE_SUFFIX FROM {table} WHERE R
 
 
 class BigQueryDialect(Dialect):
-    """BigQuery's names, types and SQL."""
+    """BigQuery minds letter case in tables' names, but not in columns'."""
 
     name = "bigquery"
     title = "BigQuery"
@@ -56,7 +56,8 @@ class BigQueryDialect(Dialect):
         self.usage = BigQueryUsageSql(self)
 
     def identifier(self, stored_name: str) -> exp.Identifier:
-        # Inside backticks BigQuery reads backslash escapes, and no doubled quotes, which is what sqlglot writes.
+        # Inside backticks BigQuery reads backslash escapes, and no doubled quotes, which is what sqlglot writes:
+        # https://docs.cloud.google.com/bigquery/docs/reference/standard-sql/lexical
         return super().identifier(stored_name.translate(_ESCAPES))
 
     def cast(self, value: exp.Expr, to: Kind | ColumnType) -> exp.Expr:

@@ -1,4 +1,4 @@
-"""BigQuery's catalog, read from the INFORMATION_SCHEMA of a dataset or a region."""
+"""Read BigQuery's catalog from the INFORMATION_SCHEMA of a dataset or a region."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -22,7 +22,7 @@ KINDS = {"VIEW": "view", "MATERIALIZED VIEW": "materialized view", "EXTERNAL": "
 
 
 def information_schema(builder: SqlBuilder, project: str, dataset_or_region: str, view: str) -> exp.Table:
-    """One of the INFORMATION_SCHEMA views of a dataset or region."""
+    """Name one of the INFORMATION_SCHEMA views of a dataset or region."""
     return exp.Table(
         this=exp.Var(this=f"INFORMATION_SCHEMA.{view}"),
         db=builder.identifier(dataset_or_region),
@@ -31,7 +31,7 @@ def information_schema(builder: SqlBuilder, project: str, dataset_or_region: str
 
 
 class BigQueryCatalogSql(CatalogSql):
-    """One query a region, or else one a dataset, which needs no right beyond that dataset."""
+    """A query reads a region, or else one dataset, which needs no right beyond that dataset."""
 
     hides_tables = True
     # A view's stored schema is not updated when its tables change: https://docs.cloud.google.com/bigquery/docs/views-intro
@@ -44,7 +44,7 @@ class BigQueryCatalogSql(CatalogSql):
     def columns_in_region(
         self, project: str, region: str, datasets: Sequence[str], tables: Sequence[str] | None
     ) -> str:
-        """Like :meth:`columns`, in one query. It takes the right to list tables in the whole project.
+        """Do as :meth:`columns` does, in one query. It takes the right to list tables in the whole project.
 
         https://docs.cloud.google.com/bigquery/docs/information-schema-intro#region_qualifier
         """

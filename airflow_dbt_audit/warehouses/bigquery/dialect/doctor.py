@@ -27,7 +27,7 @@ WHERE creation_time > TIMESTAMP_SUB(CURRENT_TIMESTAMP(), INTERVAL 7 DAY) AND job
 
 
 class BigQueryDoctorSql(DoctorSql):
-    """BigQuery's rights, probes and literals."""
+    """Each right is tried with a statement that needs it."""
 
     who = "SELECT NULL AS server_version, SESSION_USER() AS role_name"
     literals = {  # noqa: RUF012
@@ -75,10 +75,10 @@ class BigQueryDoctorSql(DoctorSql):
         return information_schema(self.builder, role.database, f"region-{region or 'us'}", view)
 
     def _on_dataset(self, role: Role, name: str, schema: str) -> str:
-        """https://cloud.google.com/bigquery/docs/reference/standard-sql/data-control-language"""
+        """Write a GRANT: https://cloud.google.com/bigquery/docs/reference/standard-sql/data-control-language"""
         kind = "serviceAccount" if role.name.endswith(".gserviceaccount.com") else "user"
         member = self.builder.render(self.builder.literal(f"{kind}:{role.name}"))
         return f"GRANT `roles/bigquery.{name}` ON SCHEMA {self.quoted(role.database, schema)} TO {member};"
 
-    def _on_project(self, role: Role, name: str, place: str | None = None) -> str:
-        return f"Grant roles/bigquery.{name} on {place or f'the project {role.database}'} to {role.name}."
+    def _on_project(self, role: Role, name: str, scope: str | None = None) -> str:
+        return f"Grant roles/bigquery.{name} on {scope or f'the project {role.database}'} to {role.name}."

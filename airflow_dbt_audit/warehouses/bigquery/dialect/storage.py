@@ -1,4 +1,4 @@
-"""How BigQuery creates and writes our own tables."""
+"""Create and write our own tables in BigQuery."""
 
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.warehouse.dialect.storage import Definitions, StorageSql
@@ -7,11 +7,11 @@ _EXPIRY = " OPTIONS (expiration_timestamp = TIMESTAMP_ADD(CURRENT_TIMESTAMP(), I
 
 
 class BigQueryStorageSql(StorageSql):
-    """How BigQuery creates and writes our own tables. Its limits: https://cloud.google.com/bigquery/quotas"""
+    """These statements keep within BigQuery's limits: https://cloud.google.com/bigquery/quotas"""
 
     max_statement_bytes = 900_000
     unpack_rows = "SELECT {cells} FROM UNNEST(JSON_QUERY_ARRAY({rows})) AS packed"
-    unpack_cell = "JSON_VALUE(packed, '$[{place}]')"
+    unpack_cell = "JSON_VALUE(packed, '$[{position}]')"
 
     def create_staging_table(self, relation: Relation, columns: Definitions) -> str:
         """Create a table that expires, since a worker that is killed outright cannot drop it."""

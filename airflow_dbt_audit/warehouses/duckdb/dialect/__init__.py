@@ -1,4 +1,4 @@
-"""The DuckDB dialect."""
+"""This package builds DuckDB's SQL."""
 
 from airflow_dbt_audit.core.names import NameRules
 from airflow_dbt_audit.warehouse.dialect.base import Dialect
@@ -15,7 +15,7 @@ from airflow_dbt_audit.warehouses.duckdb.dialect.usage import DuckDBUsageSql
 
 
 class DuckDBDialect(Dialect):
-    """DuckDB's names, types and SQL."""
+    """DuckDB keeps a name's letter case, but ignores it, even in quotes."""
 
     name = "duckdb"
     title = "DuckDB"

@@ -1,4 +1,4 @@
-"""DuckDB's catalog."""
+"""Read DuckDB's catalog."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlglot import TokenType, tokenize
 
 from airflow_dbt_audit.core.tables import Relation, Table
-from airflow_dbt_audit.warehouse.dialect.catalog import CatalogSql, Reader
+from airflow_dbt_audit.warehouse.dialect.catalog import CatalogReader, CatalogSql
 
 NAMESPACE = "SELECT current_database(), list_append(current_schemas(false), current_schema())"
 DATABASES = "SELECT database_name FROM duckdb_databases() WHERE NOT internal"
@@ -26,7 +26,7 @@ _COLLATED = "SELECT database_name, schema_name, table_name, sql FROM duckdb_tabl
 
 
 class DuckDBCatalogSql(CatalogSql):
-    """One query for any number of schemas."""
+    """One query reads any number of schemas."""
 
     stale_columns = stale_types = frozenset({"view"})
 
@@ -34,26 +34,26 @@ class DuckDBCatalogSql(CatalogSql):
         named = self.named("c.table_name", tables)
         return [self.builder.sql(_COLUMNS, database=database, schemas=schemas, named=named)]
 
-    def detailed(self, tables: Sequence[Table], reader: Reader) -> list[Table]:
+    def detailed(self, tables: Sequence[Table], reader: CatalogReader) -> list[Table]:
         definitions = {Relation(*names): sql for *names, sql in reader.fetch(_COLLATED)}
         return [_collated(table, sql) if (sql := definitions.get(table.relation)) else table for table in tables]
 
 
 def _collated(table: Table, definition: str) -> Table:
-    """By tokens, since sqlglot does not parse all that a DuckDB table may have."""
+    """Find the collations by tokens, since sqlglot does not parse all that a DuckDB table may have."""
     collations: dict[int, str] = {}
-    tokens, depth, place = tokenize(definition, read="duckdb"), 0, 0
+    tokens, depth, position = tokenize(definition, read="duckdb"), 0, 0
     for at, token in enumerate(tokens):
         depth += token.token_type in (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
         depth -= token.token_type in (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
-        place += depth == 1 and token.token_type is TokenType.COMMA
+        position += depth == 1 and token.token_type is TokenType.COMMA
         if depth == 1 and token.token_type is TokenType.COLLATE:
             end = at + 2
             while tokens[end].token_type is TokenType.DOT:
                 end += 2
-            collations[place] = "".join(part.text for part in tokens[at + 1 : end]).lower()
+            collations[position] = "".join(part.text for part in tokens[at + 1 : end]).lower()
     columns = (
-        column._replace(type=replace(column.type, collation=collations.get(place)))
-        for place, column in enumerate(table.columns)
+        column._replace(type=replace(column.type, collation=collations.get(position)))
+        for position, column in enumerate(table.columns)
     )
     return replace(table, columns=tuple(columns))

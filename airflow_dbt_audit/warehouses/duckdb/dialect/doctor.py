@@ -7,7 +7,7 @@ _IS_WRITABLE = "SELECT NOT readonly FROM duckdb_databases() WHERE database_name 
 
 
 class DuckDBDoctorSql(DoctorSql):
-    """DuckDB's rights and literals."""
+    """The only right that can be missing is to write to the file."""
 
     who = "SELECT version(), NULL"
     most_schemas = 200

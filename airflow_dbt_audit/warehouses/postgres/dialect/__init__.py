@@ -1,4 +1,4 @@
-"""The Postgres dialect."""
+"""This package builds Postgres's SQL."""
 
 from airflow_dbt_audit.core.names import NameRules
 from airflow_dbt_audit.warehouse.dialect.base import Dialect
@@ -15,7 +15,7 @@ from airflow_dbt_audit.warehouses.postgres.dialect.usage import PostgresUsageSql
 
 
 class PostgresDialect(Dialect):
-    """Postgres's names, types and SQL."""
+    """Postgres folds bare names to lower case, and cuts long ones without an error."""
 
     name = "postgres"
     title = "Postgres"

@@ -1,10 +1,10 @@
-"""Postgres's catalog, read from pg_catalog: information_schema omits materialized views and ungranted tables."""
+"""Read Postgres's pg_catalog, since information_schema omits materialized views and ungranted tables."""
 
 from collections.abc import Sequence
 from functools import lru_cache
 
 from airflow_dbt_audit.core.tables import Relation, Table
-from airflow_dbt_audit.warehouse.dialect.catalog import CatalogSql, Reader
+from airflow_dbt_audit.warehouse.dialect.catalog import CatalogReader, CatalogSql
 from airflow_dbt_audit.warehouses.postgres.dialect import catalog_details
 
 NAMESPACE = "SELECT CAST(current_database() AS TEXT), CAST(current_schemas(false) AS TEXT[])"
@@ -42,15 +42,15 @@ ORDER BY c.oid, a.attnum
 
 
 class PostgresCatalogSql(CatalogSql):
-    """One query for any number of schemas."""
+    """One query reads any number of schemas."""
 
     def columns(self, database: str, schemas: Sequence[str], tables: Sequence[str] | None) -> list[str]:
         return [_columns(self, tuple(schemas), None if tables is None else tuple(tables))]
 
-    def detailed(self, tables: Sequence[Table], reader: Reader) -> list[Table]:
+    def detailed(self, tables: Sequence[Table], reader: CatalogReader) -> list[Table]:
         return catalog_details.detailed(self.builder, tables, reader) if tables else []
 
-    def probes(self, tables: Sequence[Table], reader: Reader) -> dict[Relation, list[str]]:
+    def probes(self, tables: Sequence[Table], reader: CatalogReader) -> dict[Relation, list[str]]:
         return catalog_details.probes(self.builder, tables, reader)
 
 

@@ -1,4 +1,4 @@
-"""What Postgres's list of columns leaves out: users' types, collations, grants, partitions and broken views."""
+"""Find what Postgres's list of columns leaves out: users' types, collations, grants, partitions and broken views."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from airflow_dbt_audit.core.tables import Relation, Table, Unreadable
 from airflow_dbt_audit.core.types import ColumnType, Kind
 from airflow_dbt_audit.warehouse.dialect.builder import SqlBuilder
-from airflow_dbt_audit.warehouse.dialect.catalog import Reader
+from airflow_dbt_audit.warehouse.dialect.catalog import CatalogReader
 from airflow_dbt_audit.warehouses.postgres.dialect.types import TYPES
 
 # Only the exceptions come back, so that a plain schema costs no row per column. Collation 100 is the default.
@@ -44,7 +44,7 @@ SELECT CAST(co.oid AS TEXT), co.collname, co.collisdeterministic, COALESCE(
 )
 FROM pg_catalog.pg_collation AS co WHERE CAST(co.oid AS TEXT) IN ({oids})
 """
-# A row for each field of a row type, each label of an enum, and the one type under a domain or range.
+# This gives a row for each field of a row type, each label of an enum, and the type under a domain or range.
 _MEMBERS = """
 WITH wanted AS MATERIALIZED (
   SELECT t.oid, format_type(t.oid, NULL) AS spelling, t.typtype, t.typrelid, t.typbasetype, t.typtypmod
@@ -93,8 +93,8 @@ class _Member(NamedTuple):
     collation: str | None
 
 
-def detailed(builder: SqlBuilder, tables: Sequence[Table], reader: Reader) -> list[Table]:
-    """Tables of one database, with each user's type resolved and each exception noted."""
+def detailed(builder: SqlBuilder, tables: Sequence[Table], reader: CatalogReader) -> list[Table]:
+    """Return the tables of one database, with each user's type resolved and each exception noted."""
     names = sorted({table.relation.name for table in tables})
     few = len(names) <= _MAX_FILTERED_NAMES
     query = builder.sql(
@@ -116,10 +116,10 @@ def detailed(builder: SqlBuilder, tables: Sequence[Table], reader: Reader) -> li
 
 
 class _UserTypes:
-    """The types and collations that some columns refer to by name, to any depth."""
+    """This looks up the types and collations that some columns refer to by name, to any depth."""
 
     def __init__(
-        self, builder: SqlBuilder, reader: Reader, spellings: Iterable[str], collations: Iterable[Iterable[str]]
+        self, builder: SqlBuilder, reader: CatalogReader, spellings: Iterable[str], collations: Iterable[Iterable[str]]
     ) -> None:
         self.members: dict[str, list[_Member]] = {}
         asked: set[str] = set()
@@ -169,7 +169,7 @@ def _named(spellings: Iterable[str]) -> set[str]:
 
 
 def _collation(name: str, deterministic: bool, locale: str | None) -> str:
-    """Its name may stay while it is created anew with other rules."""
+    """Spell a collation with its rules, since its name may stay while it is created anew with other rules."""
     rules = [rule for rule in (locale, None if deterministic else "nondeterministic") if rule and rule != name]
     return f"{name} ({', '.join(rules)})" if rules else name
 
@@ -192,7 +192,7 @@ def _detailed(table: Table, exceptions: dict[str, dict[str, str]], types: _UserT
     )
 
 
-def probes(builder: SqlBuilder, tables: Sequence[Table], reader: Reader) -> dict[Relation, list[str]]:
+def probes(builder: SqlBuilder, tables: Sequence[Table], reader: CatalogReader) -> dict[Relation, list[str]]:
     """A view is read for no rows, and a foreign table, also one under a view, for one."""
     queries: dict[Relation, list[str]] = {}
     for table in (table for table in tables if table.kind in ("view", "external table")):

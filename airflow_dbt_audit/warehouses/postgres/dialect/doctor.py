@@ -28,7 +28,7 @@ SELECT COUNT(*), COUNT(CASE WHEN pg_get_viewdef(oid) IS NULL THEN 1 END) FROM pg
 
 
 class PostgresDoctorSql(DoctorSql):
-    """Postgres's rights, probes and literals."""
+    """One query checks a right on all tables of a schema."""
 
     who = "SELECT current_setting('server_version'), CAST(current_user AS TEXT)"
     most_schemas = 200

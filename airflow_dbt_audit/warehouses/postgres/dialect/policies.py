@@ -1,8 +1,8 @@
-"""Postgres's masks and row-level security: https://www.postgresql.org/docs/current/ddl-rowsecurity.html"""
+"""Find Postgres's masks and row-level security: https://www.postgresql.org/docs/current/ddl-rowsecurity.html"""
 
 from airflow_dbt_audit.warehouse.dialect.builder import DialectPart
 
-#: One row: whether any table has row-level security or is foreign, and whether PostgreSQL Anonymizer masks this role.
+#: This tells whether any table has row-level security or is foreign, and whether PostgreSQL Anonymizer masks the role.
 #: https://access.crunchydata.com/documentation/postgresql-anonymizer/latest/dynamic_masking
 ANY_POLICIES = """
 SELECT EXISTS (SELECT 1 FROM pg_catalog.pg_class WHERE relrowsecurity OR relkind = 'f'), EXISTS (
@@ -10,7 +10,7 @@ SELECT EXISTS (SELECT 1 FROM pg_catalog.pg_class WHERE relrowsecurity OR relkind
   WHERE r.rolname = current_user AND l.label ~* '^ *MASKED *$'
 )
 """
-#: Schema, table and column of each masking rule on what this transaction has read.
+#: This gives the schema, table and column of each masking rule on what this transaction has read.
 MASKED_AND_READ = """
 SELECT DISTINCT n.nspname, c.relname, a.attname FROM pg_catalog.pg_seclabel AS l
 JOIN pg_catalog.pg_class AS c ON c.oid = l.objoid AND l.classoid = c.tableoid
@@ -77,9 +77,9 @@ class PostgresPoliciesSql(DialectPart):
         return f"EXPLAIN ({'ANALYZE, TIMING OFF' if run else 'VERBOSE'}, COSTS OFF) {query}"
 
     def calls_functions(self, plan: str) -> str:
-        """A query that has a row if a plan calls a function that may read tables."""
+        """Build a query that has a row if a plan calls a function that may read tables."""
         return self.builder.sql(_CALLS_FUNCTIONS, plan=plan)
 
     def secured_and_read(self, *, calls_functions: bool) -> str:
-        """Schema, table and policy for whatever this transaction has read, and perhaps not in full."""
+        """Select the schema, table and policy of whatever this transaction has read, and perhaps not in full."""
         return self.builder.sql(_SECURED_AND_READ, calls_functions=calls_functions)

@@ -1,4 +1,4 @@
-"""The Snowflake dialect."""
+"""This package builds Snowflake's SQL."""
 
 from datetime import date, datetime
 from typing import Any
@@ -21,11 +21,11 @@ from airflow_dbt_audit.warehouses.snowflake.dialect.usage import SnowflakeUsageS
 
 
 class SnowflakeDialect(Dialect):
-    """Snowflake's names, types and SQL."""
+    """Snowflake folds bare names to upper case."""
 
     name = "snowflake"
     title = "Snowflake"
-    # QUOTED_IDENTIFIERS_IGNORE_CASE: https://docs.snowflake.com/en/sql-reference/identifiers-syntax
+    # A setting makes it fold quoted names too: https://docs.snowflake.com/en/sql-reference/identifiers-syntax
     names = NameRules(fold=str.upper, may_fold_quoted=True)
     reading = READING
     parse_type = TYPES

@@ -1,11 +1,11 @@
-"""Snowflake's catalog, read from each database's INFORMATION_SCHEMA."""
+"""Read Snowflake's catalog from each database's INFORMATION_SCHEMA."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from airflow_dbt_audit.core.tables import Table
 from airflow_dbt_audit.core.types import Kind
-from airflow_dbt_audit.warehouse.dialect.catalog import CatalogRow, CatalogSql, Reader
+from airflow_dbt_audit.warehouse.dialect.catalog import CatalogReader, CatalogRow, CatalogSql
 from airflow_dbt_audit.warehouses.snowflake.dialect.catalog_details import FullTypes
 from airflow_dbt_audit.warehouses.snowflake.dialect.types import spelling
 
@@ -26,7 +26,7 @@ _KINDS = {"VIEW": "view", "MATERIALIZED VIEW": "materialized view", "EXTERNAL TA
 
 
 class SnowflakeCatalogSql(CatalogSql):
-    """One query a schema, since INFORMATION_SCHEMA refuses filters that select too much."""
+    """Each schema takes a query, since a wider filter is refused: https://docs.snowflake.com/en/sql-reference/info-schema"""
 
     hides_tables = True
     # A view keeps its columns' names, and fails once they no longer fit its tables.
@@ -39,16 +39,16 @@ class SnowflakeCatalogSql(CatalogSql):
         return [self.builder.sql(_COLUMNS, schema=schema, **slots) for schema in schemas]
 
     def table_names(self, database: str, schema: str, tables: Sequence[str] | None) -> str:
-        """The stored names of a schema's tables, for when even one schema is too much."""
+        """Select the stored names of a schema's tables, for when even one schema is too much."""
         named = self.named("table_name", tables)
         return self.builder.sql(_TABLE_NAMES, database=self.builder.identifier(database), schema=schema, named=named)
 
     def columns_of(self, database: str, schema: str, stored_name: str) -> str:
-        """Like :meth:`columns`, for exactly one table."""
+        """Do as :meth:`columns` does, for exactly one table."""
         named = self.builder.template("c.table_name = {name}", name=stored_name)
         return self.builder.sql(_COLUMNS, database=self.builder.identifier(database), schema=schema, named=named)
 
-    def detailed(self, tables: Sequence[Table], reader: Reader) -> list[Table]:
+    def detailed(self, tables: Sequence[Table], reader: CatalogReader) -> list[Table]:
         return FullTypes(self.builder, tables, reader).tables()
 
     def row(self, values: Sequence[Any]) -> CatalogRow:

@@ -1,4 +1,4 @@
-"""The full spelling of the types that Snowflake's COLUMNS view gives as one word.
+"""Find the full spelling of the types that Snowflake's COLUMNS view gives as one word.
 
 https://docs.snowflake.com/en/sql-reference/info-schema/fields
 https://docs.snowflake.com/en/sql-reference/info-schema/element_types
@@ -16,7 +16,7 @@ from sqlglot import exp
 from airflow_dbt_audit.core.tables import Column, Table
 from airflow_dbt_audit.errors import WarehouseError
 from airflow_dbt_audit.warehouse.dialect.builder import SqlBuilder
-from airflow_dbt_audit.warehouse.dialect.catalog import Reader
+from airflow_dbt_audit.warehouse.dialect.catalog import CatalogReader
 from airflow_dbt_audit.warehouses.snowflake.dialect.types import TYPES, spelling
 
 _STRUCTURED = ("OBJECT", "ARRAY", "MAP")
@@ -45,14 +45,14 @@ _Row = Sequence[Any]
 
 
 class FullTypes:
-    """Asks about the tables of one database, a schema at a time, and only for the types that occur."""
+    """This asks about the tables of one database, a schema at a time, and only for the types that occur."""
 
-    def __init__(self, builder: SqlBuilder, tables: Sequence[Table], reader: Reader) -> None:
+    def __init__(self, builder: SqlBuilder, tables: Sequence[Table], reader: CatalogReader) -> None:
         self._builder, self._tables, self._reader = builder, tables, reader
         self._full: dict[tuple[str, str, str], str] = {}
 
     def tables(self) -> list[Table]:
-        """The tables, each column with its full type."""
+        """Return the tables, each column with its full type."""
         for schema, names in self._having(_STRUCTURED).items():
             self._read_structured(schema, names)
         for schema, names in self._having(_TIMES).items():

@@ -1,4 +1,4 @@
-"""Snowflake's rights: https://docs.snowflake.com/en/user-guide/security-access-control-privileges"""
+"""Check Snowflake's rights: https://docs.snowflake.com/en/user-guide/security-access-control-privileges"""
 
 from sqlglot import exp
 
@@ -17,7 +17,7 @@ from airflow_dbt_audit.warehouse.dialect.doctor import (
 _HOLDS = """
 SELECT COUNT(*) > 0 FROM $1 WHERE "privilege" IN ('OWNERSHIP', {privilege}) AND IS_ROLE_IN_SESSION("grantee_name")
 """
-#: For each view of ACCOUNT_USAGE, the database role that shows it, and whether usage works without it.
+#: Each view of ACCOUNT_USAGE has here the database role that shows it, and whether usage works without it.
 #: https://docs.snowflake.com/en/sql-reference/account-usage
 _ACCOUNT_USAGE = {
     "QUERY_HISTORY": ("GOVERNANCE_VIEWER", False),
@@ -37,7 +37,7 @@ WHERE start_time > DATEADD(DAY, -7, CURRENT_TIMESTAMP()) AND user_name = 'SYSTEM
 
 
 class SnowflakeDoctorSql(DoctorSql):
-    """Snowflake's rights, probes and literals."""
+    """SHOW GRANTS tells the rights to write, and the rights to read are tried."""
 
     who = "SELECT CURRENT_VERSION() AS server_version, CURRENT_ROLE() AS role_name"
     literals = {  # noqa: RUF012

@@ -1,4 +1,4 @@
-"""Snowflake's row access and masking policies."""
+"""Find Snowflake's row access and masking policies."""
 
 import json
 import re
@@ -33,15 +33,15 @@ class SnowflakePoliciesSql(DialectPart):
         return f"EXPLAIN USING JSON {query}"
 
     def secured_in(self, plan: str) -> list[str]:
-        """The tables and views to which a plan applies a row access policy."""
+        """List the tables and views to which a plan applies a row access policy."""
         return [found[1] for _, name in _objects(plan) if (found := _ROW_POLICY.fullmatch(name))]
 
     def scanned_in(self, plan: str) -> list[str]:
-        """The full names of the tables that a plan scans."""
+        """List the full names of the tables that a plan scans."""
         return [name for operation, name in _objects(plan) if operation == "TableScan"]
 
     def references(self, relation: Relation, *, is_view: bool) -> str:
-        """Kind, name and column of each policy on a table or view."""
+        """Select the kind, name and column of each policy on a table or view."""
         return self.builder.sql(
             _REFERENCES,
             database=self.builder.identifier(relation.database),
@@ -50,27 +50,27 @@ class SnowflakePoliciesSql(DialectPart):
         )
 
     def describe(self, relation: Relation) -> str:
-        """A row for each column of a table or view."""
+        """Select a row for each column of a table or view."""
         return f"DESCRIBE TABLE {self.builder.render(self.builder.table(relation))}"
 
     def masks_in(self, described: Sequence[Sequence[str]]) -> dict[str, str]:
-        """Each masked column's policy. An Iceberg table's description has one more field before ``null?``."""
+        """Return each masked column's policy. An Iceberg table's description has one more field before ``null?``."""
         policies = ((row[0], row[10:11] if row[3] in ("Y", "N") else row[11:12]) for row in described)
         return {column: policy[0] for column, policy in policies if any(policy)}
 
     def tagged(self, relation: Relation) -> str:
-        """The columns that have or inherit a tag."""
+        """Select the columns that have or inherit a tag."""
         name = self.builder.render(self.builder.table(relation))
         return self.builder.sql(_TAGGED, database=self.builder.identifier(relation.database), name=name)
 
     def shown_view(self, relation: Relation) -> str:
-        """Like :meth:`view`, for a role that does not own it: https://docs.snowflake.com/en/sql-reference/sql/show-views"""
+        """Select the definition of another role's view: https://docs.snowflake.com/en/sql-reference/sql/show-views"""
         schema = ".".join(self.builder.render(self.builder.identifier(part)) for part in relation[:2])
         name = self.builder.render(self.builder.literal(relation.name))
         return f'SHOW VIEWS IN SCHEMA {schema} STARTS WITH {name} ->> SELECT "text" FROM $1 WHERE "name" = {name}'
 
     def view(self, relation: Relation) -> str:
-        """A view's definition, which is NULL or empty if the role may not see it; no row for a table."""
+        """Select a view's definition, which is NULL or empty if the role may not see it. A table gives no row."""
         database, schema, name = relation
         return self.builder.sql(_VIEW, database=self.builder.identifier(database), schema=schema, name=name)
 

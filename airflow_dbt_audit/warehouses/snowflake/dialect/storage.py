@@ -1,4 +1,4 @@
-"""How Snowflake creates and writes our own tables."""
+"""Create and write our own tables in Snowflake."""
 
 from sqlglot import exp
 
@@ -9,12 +9,12 @@ from airflow_dbt_audit.warehouses.snowflake.dialect.types import TYPE_NAMES, TYP
 
 
 class SnowflakeStorageSql(StorageSql):
-    """How Snowflake creates and writes our own tables."""
+    """Snowflake needs short statements, and an explicit format for times."""
 
     # Snowflake cannot retry a statement of more than 1 MB: https://docs.snowflake.com/en/user-guide/query-size-limits
     max_statement_bytes = 900_000
     unpack_rows = "SELECT {cells} FROM TABLE(FLATTEN(INPUT => PARSE_JSON({rows}))) AS packed"
-    unpack_cell = "CAST(packed.value[{place}] AS VARCHAR)"
+    unpack_cell = "CAST(packed.value[{position}] AS VARCHAR)"
 
     def _from_text(self, text: exp.Expr, kind: Kind) -> exp.Expr:
         # A plain cast reads text by the account's input formats: https://docs.snowflake.com/en/sql-reference/parameters
