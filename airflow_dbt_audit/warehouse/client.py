@@ -168,7 +168,7 @@ class Warehouse(SessionRunner):
         """Open a DuckDB file on the worker that lasts for the block, and is cancelled together with this client."""
         plugin = load_plugin("duckdb")
         open_scratch = plugin.load("airflow_dbt_audit.warehouses.duckdb.scratch:open_scratch")
-        with open_scratch() as scratch, self._on_cancel(scratch.cancel):
+        with open_scratch() as scratch, self.on_cancel(scratch.cancel):
             yield scratch
 
 

@@ -119,7 +119,7 @@ class SessionRunner(ABC):
             yield
             return
         session = self.session_class()
-        with self._using(session), self._on_cancel(partial(self._cancel_session, session)):
+        with self._using(session), self.on_cancel(partial(self._cancel_session, session)):
             self.login.refresh()
             with self._connected(self._connect):
                 yield
@@ -147,7 +147,8 @@ class SessionRunner(ABC):
                 del self._sessions[thread]
 
     @contextmanager
-    def _on_cancel(self, callback: Callable[[], None]) -> Iterator[None]:
+    def on_cancel(self, callback: Callable[[], None]) -> Iterator[None]:
+        """Call back if this client, or one that it was cloned from, is cancelled during the block."""
         # There is no lock, because ``cancel`` also runs in a signal handler, which would wait for its own thread.
         try:
             for callbacks in self._cancel_callbacks:

@@ -8,7 +8,14 @@ import pytest
 
 from airflow_dbt_audit.core.marks import COMMENT
 from airflow_dbt_audit.core.types import Kind
-from airflow_dbt_audit.errors import ConnectionLostError, InputError, WarehouseError
+from airflow_dbt_audit.errors import (
+    AccessDeniedError,
+    Cause,
+    ConnectionLostError,
+    InputError,
+    NotFoundError,
+    WarehouseError,
+)
 
 HOSTILE_TEXTS = [
     "",
@@ -137,3 +144,11 @@ def test_a_refused_statement_names_the_connection_and_cause_but_not_its_text(war
         warehouse.hook.fetch(query)
     assert not isinstance(raised.value, ConnectionLostError)
     assert "private value" not in "".join(traceback.format_exception(raised.value))
+
+
+def test_a_missing_table_is_a_typed_error(warehouse):
+    # Snowflake does not say whether a table is absent or only not granted.
+    with pytest.raises(AccessDeniedError if warehouse.name == "snowflake" else NotFoundError) as raised:
+        warehouse.hook.fetch(f"SELECT id FROM {warehouse.relation('absent')}")
+    assert str(raised.value) == f"{warehouse.hook.label}: {raised.value.reason}"
+    assert raised.value.cause in (Cause.NO_SUCH_NAME, Cause.MISSING_GRANT)

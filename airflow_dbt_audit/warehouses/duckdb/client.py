@@ -28,6 +28,7 @@ from airflow_dbt_audit.errors import (
 from airflow_dbt_audit.versions import duckdb_arrow_reader
 from airflow_dbt_audit.warehouse.client import Warehouse
 from airflow_dbt_audit.warehouse.dialect.policies import Policies
+from airflow_dbt_audit.warehouse.sessions import SessionRunner
 from airflow_dbt_audit.warehouses.duckdb.dialect import DuckDBDialect, catalog
 
 _LOCK_POLL_SECONDS = 0.2
@@ -56,8 +57,16 @@ class DuckDBClient(Warehouse):
         super().__post_init__()
         self.lock_timeout = duration("lock_timeout", self.lock_timeout).total_seconds()
 
+    @property
+    def _path(self) -> str:
+        return str(self.login.settings.get("database") or ":memory:")
+
+    def reaches_tables_of(self, other: SessionRunner) -> bool:
+        # Each connection to :memory: has a database of its own.
+        return self is other or (super().reaches_tables_of(other) and self._path != ":memory:")
+
     def _connect(self) -> Any:
-        path = str(self.login.settings.get("database", ":memory:"))
+        path = self._path
         # DuckDB would create an empty file, in which every table is missing. Names with a colon are not files.
         if ":" not in path and not Path(path).expanduser().exists():
             raise InputError(f"Connection {self.conn_id!r} names the DuckDB file {path!r}, which does not exist.")
