@@ -8,13 +8,13 @@ from importlib import metadata
 
 from airflow_dbt_audit.arguments.base import takes
 from airflow_dbt_audit.arguments.doctor import DoctorArguments
-from airflow_dbt_audit.doctor.rights import Rights
+from airflow_dbt_audit.doctor.grants import GrantChecks
 from airflow_dbt_audit.doctor.self_test import self_test
 from airflow_dbt_audit.errors import AuditError, ConnectionLostError, WarehouseError
 from airflow_dbt_audit.results.doctor import Check, DoctorResult
 from airflow_dbt_audit.warehouse.catalog import Catalog
+from airflow_dbt_audit.warehouse.client import Warehouse
 from airflow_dbt_audit.warehouse.dialect.doctor import Role
-from airflow_dbt_audit.warehouse.protocol import Warehouse
 
 log = logging.getLogger(__name__)
 
@@ -55,19 +55,19 @@ def _on_connection(hook: Warehouse, schemas: Sequence[str], audit_schema: str | 
         try:
             stack.enter_context(hook.session())
             catalog = Catalog(hook)
-            server, role = _who(catalog)
+            server, role = _server_and_role(catalog)
         except AuditError as error:
             yield Check("connection", "failed", str(error))
             yield from (Check(name, "skipped", "There is no connection.") for name in ("grants", "self-test"))
             return
         yield Check("connection", "ok", server)
         log.info("Checking the role's grants.")
-        yield from Rights(catalog, role, schemas, audit_schema).checks()
+        yield from GrantChecks(catalog, role, schemas, audit_schema).checks()
         log.info("Running the self-test.")
         yield from self_test(hook)
 
 
-def _who(catalog: Catalog) -> tuple[str, Role]:
+def _server_and_role(catalog: Catalog) -> tuple[str, Role]:
     warehouse, database = catalog.warehouse, catalog.namespace.database
     try:
         [(version, name)] = warehouse.fetch(warehouse.dialect.doctor.who)

@@ -1,31 +1,31 @@
-"""Pairs of literal values, and what a comparison must say of them."""
+"""These are pairs of literal values, with what a comparison must say of them."""
 
 from typing import NamedTuple
 
 from airflow_dbt_audit.core.types import Kind
-from airflow_dbt_audit.results.compare import Value
+from airflow_dbt_audit.results.compare_findings import Value
 
 _UUID = "123e4567-e89b-12d3-a456-42661417400"
 
 
 class Case(NamedTuple):
-    """One column of the self-test."""
+    """A case is one column of the self-test."""
 
     name: str
     kind: Kind
-    #: Two spellings of one value, and two values that are as near as can be without being one.
+    #: These are two spellings of one value, and two values that are as near as can be without being one.
     same: tuple[str, str]
     different: tuple[str, str | None]
-    #: How a sample shows the different values, where every warehouse must show them alike.
+    #: A sample shows the different values so, where every warehouse must show them alike.
     shown: tuple[Value, Value] | None = None
-    #: B's kind, where it is not A's.
+    #: This is B's kind, where it is not A's.
     b_kind: Kind | None = None
-    #: For what the vendors do not promise: what follows if ``same`` differs or ``shown`` is not met. That only warns.
+    #: Where vendors promise nothing, it only warns if ``same`` differs or ``shown`` is not met. This says what follows.
     otherwise: str | None = None
 
 
 def _plain(name: str, kind: Kind, same: tuple[str, str], different: tuple[str, str]) -> Case:
-    """A case whose different values are shown as they are written."""
+    """Make a case whose different values are shown as they are written."""
     return Case(name, kind, same, different, different)
 
 

@@ -10,11 +10,11 @@ from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.doctor.known_answers import CASES, Case
 from airflow_dbt_audit.errors import ConnectionLostError
 from airflow_dbt_audit.results.doctor import Check, failure
-from airflow_dbt_audit.warehouse.protocol import Warehouse
+from airflow_dbt_audit.warehouse.client import Warehouse
 
-#: The keys of the rows that hold each case's same values, its different ones, and NULL on both sides.
+#: The rows with these keys hold each case's same values, its different ones, and NULL on both sides.
 _KEYS = _SAME, _DIFFERENT, _NULL = 1, 2, 3
-#: Rows of a key and a number, with every status, a NULL key, and a difference within and beyond a tolerance of 1.
+#: These rows of a key and a number have every status, a NULL key, and a difference within and beyond a tolerance of 1.
 _A_ROWS = ((1, 10), (2, 20), (3, 30), (4, 40), (4, 40), (None, 50), (6, 60))
 _B_ROWS = ((1, 10), (2, 21), (3, 32), (4, 40), (4, 40), (None, 50), (7, 70))
 _PAIRINGS: dict[str, tuple[dict[str, Any], tuple[int, ...]]] = {
@@ -24,35 +24,37 @@ _PAIRINGS: dict[str, tuple[dict[str, Any], tuple[int, ...]]] = {
 
 
 def self_test(warehouse: Warehouse) -> Iterator[Check]:
-    """A check for each case that the warehouse has the types for, one for the checksum, and one for each pairing."""
+    """Check each case that the warehouse has the types for, then the checksum, then each way of pairing rows."""
     sql = warehouse.dialect.doctor
     cases = [case for case in CASES if sql.has(case.kind)]
-    checks = _by_rows(warehouse, cases)
+    checks = _check_rows(warehouse, cases)
     yield from checks
-    yield _by_checksum(warehouse, [case for case, check in zip(cases, checks, strict=True) if check.status == "ok"])
-    yield from (_paired(warehouse, name, *asked) for name, asked in _PAIRINGS.items())
+    yield _check_checksum(warehouse, [case for case, check in zip(cases, checks, strict=True) if check.status == "ok"])
+    yield from (_check_pairing(warehouse, name, *asked) for name, asked in _PAIRINGS.items())
 
 
-def _by_rows(warehouse: Warehouse, cases: Sequence[Case]) -> list[Check]:
-    """All cases in one comparison. If the warehouse refuses it, halving finds the cases that are to blame."""
+def _check_rows(warehouse: Warehouse, cases: Sequence[Case]) -> list[Check]:
+    """Run all cases in one comparison. If the warehouse refuses it, halving finds the cases that are to blame."""
     try:
         result = compare(warehouse, **_queries(warehouse, cases), primary_key="id").to_dict()
     except Exception as error:
         if len(cases) == 1 or isinstance(error, ConnectionLostError):
             return [failure(_name(case.name), error) for case in cases]
-        return _by_rows(warehouse, cases[: len(cases) // 2]) + _by_rows(warehouse, cases[len(cases) // 2 :])
+        return _check_rows(warehouse, cases[: len(cases) // 2]) + _check_rows(warehouse, cases[len(cases) // 2 :])
     changes = {
         (key, column.lower()): (change["a"], change["b"])
         for sample in result["samples"]["modified"]
         for key in sample["key"].values()
         for column, change in sample["changes"].items()
     }
-    return [_judged(case, *(changes.get((key, f"v{place}")) for key in _KEYS)) for place, case in enumerate(cases)]
+    return [
+        _check_case(case, *(changes.get((key, f"v{number}")) for key in _KEYS)) for number, case in enumerate(cases)
+    ]
 
 
-def _judged(case: Case, same: tuple | None, different: tuple | None, null: tuple | None) -> Check:
+def _check_case(case: Case, same: tuple | None, different: tuple | None, null: tuple | None) -> Check:
     """Each of the three is the change that was found in that row, if any was."""
-    name, equal_pair, unequal_pair = _name(case.name), _spelt(case.same), _spelt(case.different)
+    name, equal_pair, unequal_pair = _name(case.name), _quoted(case.same), _quoted(case.different)
     if different is None:
         return Check(name, "failed", f"{unequal_pair} were taken for equal. Do not trust an equal of this type.")
     if null is not None:
@@ -60,13 +62,13 @@ def _judged(case: Case, same: tuple | None, different: tuple | None, null: tuple
     if same is not None:
         fault = f"{equal_pair} were taken to differ."
     elif case.shown and different != case.shown:
-        fault = f"{_spelt(case.shown)} were shown as {_spelt(different)}."
+        fault = f"{_quoted(case.shown)} were shown as {_quoted(different)}."
     else:
         return Check(name, "ok", "Equal values are equal, and near ones differ.")
     return Check(name, "warning", f"{fault} {case.otherwise}") if case.otherwise else Check(name, "failed", fault)
 
 
-def _by_checksum(warehouse: Warehouse, cases: Sequence[Case]) -> Check:
+def _check_checksum(warehouse: Warehouse, cases: Sequence[Case]) -> Check:
     name = _name("checksum")
     if not cases:
         return Check(name, "skipped", "No type passed by rows.")
@@ -80,7 +82,7 @@ def _by_checksum(warehouse: Warehouse, cases: Sequence[Case]) -> Check:
     return Check(name, "ok" if verdicts == [True, False] else "failed", detail)
 
 
-def _paired(warehouse: Warehouse, name: str, arguments: dict[str, Any], expected: tuple[int, ...]) -> Check:
+def _check_pairing(warehouse: Warehouse, name: str, arguments: dict[str, Any], expected: tuple[int, ...]) -> Check:
     cast, literal = warehouse.dialect.cast, warehouse.dialect.literal
     a, b = (
         _query(warehouse, [{"id": cast(literal(key), Kind.INTEGER), "v": literal(value)} for key, value in rows])
@@ -105,9 +107,9 @@ def _queries(warehouse: Warehouse, cases: Sequence[Case], keys: Sequence[int] = 
 
 def _row(warehouse: Warehouse, cases: Sequence[Case], side: int, key: int) -> dict[str, exp.Expr]:
     row = {"id": warehouse.dialect.literal(key)}
-    for place, case in enumerate(cases):
+    for number, case in enumerate(cases):
         text = {_SAME: case.same[side], _DIFFERENT: case.different[side], _NULL: None}[key]
-        row[f"v{place}"] = _value(warehouse, (case.kind, case.b_kind or case.kind)[side], text)
+        row[f"v{number}"] = _value(warehouse, (case.kind, case.b_kind or case.kind)[side], text)
     return row
 
 
@@ -117,7 +119,7 @@ def _value(warehouse: Warehouse, kind: Kind, text: str | None) -> exp.Expr:
         return dialect.template(template, value=dialect.cast(dialect.literal(text), Kind.TEXT))
     if text is None:
         return dialect.cast(exp.null(), kind)
-    return dialect.comparison.constant(text, dialect.parse_type(dialect.type_names[kind]))
+    return dialect.values.constant(text, dialect.parse_type(dialect.type_names[kind]))
 
 
 def _query(warehouse: Warehouse, rows: Sequence[dict[str, exp.Expr]]) -> str:
@@ -129,5 +131,5 @@ def _name(name: str) -> str:
     return f"self-test: {name}"
 
 
-def _spelt(pair: Sequence[object]) -> str:
+def _quoted(pair: Sequence[object]) -> str:
     return " and ".join("NULL" if value is None else repr(value) for value in pair)

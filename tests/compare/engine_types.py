@@ -2,7 +2,7 @@
 
 from airflow_dbt_audit.versions import at_least
 
-DUCKDB_TYPES_SINCE = {"::time_ns": "1.4", "::variant": "1.5", "::geometry": "1.5"}
+DUCKDB_TYPES_SINCE = {"::time_ns": "1.4", "::variant": "1.5", "::geometry": "1.5", "::timestamptz_ns": "2.0"}
 
 
 def supported(cases, postgres=None):

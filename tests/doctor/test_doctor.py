@@ -53,19 +53,20 @@ def test_a_healthy_warehouse_passes_and_nothing_is_written_or_read(warehouse):
     ("part", "broken", "name", "detail"),
     [
         ("bytewise", "LOWER({value})", "text", "taken for equal"),
-        ("texts", {Kind.JSON: "CAST({value} AS VARCHAR)"}, "JSON", "taken to differ"),
+        ("forms", {Kind.JSON: "CAST({value} AS VARCHAR)"}, "JSON", "taken to differ"),
         ("in_utc", "TIMEZONE('Asia/Tokyo', {value})", "timestamp with a zone", "were shown as"),
-        ("texts", {Kind.BINARY: "NO_SUCH_FUNCTION({value})"}, "binary", "no_such_function"),
-        ("digest", lambda row: exp.Literal.number(1), "checksum", "True for those that differ"),
+        ("forms", {Kind.BINARY: "NO_SUCH_FUNCTION({value})"}, "binary", "no_such_function"),
+        ("row_hash", lambda row: exp.Literal.number(1), "checksum", "True for those that differ"),
     ],
     ids=["false equal", "false difference", "wrong text", "refused SQL", "blind checksum"],
 )
 def test_the_self_test_fails_where_the_dialects_sql_is_wrong(warehouse, monkeypatch, part, broken, name, detail):
-    comparison = warehouse.hook.dialect.comparison
+    dialect = warehouse.hook.dialect
+    sql = dialect.comparison if part == "row_hash" else dialect.values
     few = [case for case in CASES if case.name in (name, "integer")]
     monkeypatch.setattr("airflow_dbt_audit.doctor.self_test.CASES", few)
     monkeypatch.setattr("airflow_dbt_audit.doctor.self_test._PAIRINGS", {})
-    monkeypatch.setattr(comparison, part, {**comparison.texts, **broken} if part == "texts" else broken)
+    monkeypatch.setattr(sql, part, {**sql.forms, **broken} if part == "forms" else broken)
     result = doctor(warehouse.hook)
 
     assert not result.passed

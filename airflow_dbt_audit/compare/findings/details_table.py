@@ -133,7 +133,7 @@ class DetailsTable:
         skipped = REPEATS if self._all else (Status.IDENTICAL, *REPEATS)
         return dialect.template(
             _CELLS,
-            key=key[0] if len(key) == 1 else dialect.comparison.packed(key),
+            key=key[0] if len(key) == 1 else dialect.comparison.as_json_array(key),
             a_text=_of_listed_column(indexes, lambda index: sides.shown(f"a{index}", sides.values[index])),
             b_text=_of_listed_column(indexes, lambda index: sides.shown(f"b{index}", sides.values[index])),
             a_is_null=_of_listed_column(indexes, lambda index: own_column(f"a{index}").is_(exp.null())),

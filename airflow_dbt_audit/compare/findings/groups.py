@@ -126,8 +126,8 @@ class _GroupsQuery:
         counters = [counter for index in indexes for counter in self._counters(index)]
         return self._template(
             _GROUPS,
-            counters=self._sql.packed(counters) if counters else "[]",
-            texts=self._sql.packed(self._texts(indexes)) if self._limit else "[]",
+            counters=self._sql.as_json_array(counters) if counters else "[]",
+            texts=self._sql.as_json_array(self._texts(indexes)) if self._limit else "[]",
             numbered=self._numbered(pairs),
         )
 
@@ -171,4 +171,4 @@ class _GroupsQuery:
         return self._template("SELECT *, {place} FROM {rows} AS unranked", place=place.as_(name), rows=rows)
 
     def _shard(self, count: int) -> exp.Expr:
-        return self._template("MOD({hash}, {count})", hash=self._sql.scatter(self._keys), count=count)
+        return self._template("MOD({hash}, {count})", hash=self._sql.quick_hash(self._keys), count=count)

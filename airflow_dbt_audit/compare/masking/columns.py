@@ -47,7 +47,7 @@ def shown_sql(dialect: Dialect, value: exp.Expr, of: ColumnType, *, is_masked: b
 
     A masked value, NULL or not, is replaced in the query, and so never leaves the warehouse.
     """
-    return dialect.cast(dialect.literal(MASK), Kind.TEXT) if is_masked else dialect.comparison.text(value, of)
+    return dialect.cast(dialect.literal(MASK), Kind.TEXT) if is_masked else dialect.values.text(value, of)
 
 
 def shown_text(text: str | None, *, is_masked: bool) -> str | None:

@@ -11,7 +11,7 @@ from sqlglot import exp
 from airflow_dbt_audit.compare.masking.columns import shown_sql
 from airflow_dbt_audit.compare.planning.plan import Plan
 from airflow_dbt_audit.compare.values.common_type import Coercion, Typed
-from airflow_dbt_audit.compare.values.tolerance import Nearness, is_single
+from airflow_dbt_audit.compare.values.tolerance import ToleranceCheck, is_float32
 from airflow_dbt_audit.core.types import ColumnType, Kind
 from airflow_dbt_audit.warehouse.client import Warehouse
 
@@ -62,7 +62,7 @@ class AlignedSides:
         self.plan, self.warehouse, self.dialect = plan, warehouse, warehouse.dialect
         self.coercion = Coercion(self.dialect)
         self._types = (a.types, b.types)
-        self._from = [self.dialect.comparison.sealed(rows.query) for rows in (a, b)]
+        self._from = [self.dialect.comparison.rendered(rows.query) for rows in (a, b)]
         self._conditions: Sequence[exp.Expr] = ()
 
     def where(self, a: exp.Expr, b: exp.Expr) -> Self:
@@ -93,13 +93,13 @@ class AlignedSides:
         return [self.values[index] for index in self.plan.key_indexes]
 
     @cached_property
-    def tolerance_checks(self) -> dict[int, Nearness]:
+    def tolerance_checks(self) -> dict[int, ToleranceCheck]:
         """Return, by index, a check for each field whose shared type cannot serve to apply its tolerance."""
         return {
-            index: Nearness(self.dialect, field.tolerance, self.raw(A, index), self.raw(B, index))
+            index: ToleranceCheck(self.dialect, field.tolerance, self.raw(A, index), self.raw(B, index))
             for index, field in enumerate(self.plan.fields)
             if field.tolerance
-            and (self.values[index].type.kind is Kind.TEXT or any(is_single(of[index]) for of in self._types))
+            and (self.values[index].type.kind is Kind.TEXT or any(is_float32(of[index]) for of in self._types))
         }
 
     @cached_property
@@ -114,7 +114,7 @@ class AlignedSides:
         query = self.dialect.template("SELECT {named} FROM {rows} AS given", named=named, rows=self._from[side])
         if self._conditions:
             query = query.where(self._conditions[side].copy(), copy=False)
-        return self.dialect.comparison.sealed(query)
+        return self.dialect.comparison.rendered(query)
 
     def shown(self, column: str, value: AlignedValue) -> exp.Expr:
         """Return the SQL for the text that people may see of a column that holds this value."""

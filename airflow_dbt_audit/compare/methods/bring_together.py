@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
+from airflow_dbt_audit.compare.masking.columns import keyed_hash
 from airflow_dbt_audit.compare.methods.aligned import AlignedSides, SideRows
-from airflow_dbt_audit.compare.methods.copy.transfer import Extract, transferred
 from airflow_dbt_audit.compare.methods.member_types import with_members
 from airflow_dbt_audit.compare.planning.plan import Field, IncludedColumn, Plan
 from airflow_dbt_audit.compare.planning.side_queries import SideQuery
@@ -30,9 +30,12 @@ def _in_place(plan: Plan, a: SideRows, b: SideRows) -> Iterator[AlignedSides]:
 
 @contextmanager
 def _copied(plan: Plan, a: SideRows, b: SideRows) -> Iterator[AlignedSides]:
+    # pyarrow is slow to import, and only a copy needs it.
+    from airflow_dbt_audit.compare.methods.copy.transfer import CopySource, copy_sides
+
     fields = _read_from_b(plan)
     a_source, b_source = (
-        Extract(
+        CopySource(
             side.warehouse,
             side.side.label,
             rows.query,
@@ -42,20 +45,9 @@ def _copied(plan: Plan, a: SideRows, b: SideRows) -> Iterator[AlignedSides]:
     )
     measured = [at for at, field in enumerate(plan.paired_fields) if field.tolerance or field is plan.event_time]
     masked = [at for at, each in enumerate(fields) if each.is_masked]
-    with transferred(
-        a_source, b_source, max_rows=plan.arguments.max_transfer_rows, measured=measured, masked=masked
-    ) as copies:
-        yield AlignedSides(
-            plan,
-            copies.warehouse,
-            *(
-                SideRows(
-                    copies.warehouse.dialect.template("SELECT * FROM {table}", table=table.relation),
-                    [column.type for column in table.columns],
-                )
-                for table in (copies.a, copies.b)
-            ),
-        )
+    most, hash_text = plan.arguments.max_transfer_rows, keyed_hash()
+    with copy_sides(a_source, b_source, max_rows=most, measured=measured, masked=masked, hash_text=hash_text) as copies:
+        yield AlignedSides(plan, copies.warehouse, SideRows(*copies.a), SideRows(*copies.b))
 
 
 def _read_from_b(plan: Plan) -> list[Field | IncludedColumn]:
@@ -64,6 +56,6 @@ def _read_from_b(plan: Plan) -> list[Field | IncludedColumn]:
 
 def _select(side: SideQuery, values: Sequence[Typed]) -> SideRows:
     types = with_members(side.warehouse, [typed.type for typed in values])
-    readable = side.dialect.comparison.readable
-    read = [Typed(*readable(typed.value.copy(), of)) for typed, of in zip(values, types, strict=True)]
+    convert = side.dialect.values.in_ordinary_type
+    read = [Typed(*convert(typed.value.copy(), of)) for typed, of in zip(values, types, strict=True)]
     return SideRows(side.select([typed.value for typed in read]), [typed.type for typed in read])

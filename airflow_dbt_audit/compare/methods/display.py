@@ -6,7 +6,7 @@ from contextlib import suppress
 from airflow_dbt_audit.compare.masking.columns import MASK
 from airflow_dbt_audit.core.types import ColumnType, Kind
 from airflow_dbt_audit.results.compare_findings import Value
-from airflow_dbt_audit.warehouse.dialect.comparison import UTC_SUFFIX
+from airflow_dbt_audit.warehouse.dialect.canonical import UTC_SUFFIX
 
 #: Longer values are cut in samples, and end in an ellipsis.
 MAX_SAMPLE_CHARACTERS = 10_000

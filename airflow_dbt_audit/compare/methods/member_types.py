@@ -22,7 +22,7 @@ def with_members(warehouse: Warehouse, types: Sequence[ColumnType]) -> list[Colu
     It takes a query for each level of nesting, and none if all types are known.
     """
     names = sorted({name for each in types for name in _unknown_names(each)})
-    query = warehouse.dialect.comparison.type_members(names) if names else None
+    query = warehouse.dialect.values.type_members(names) if names else None
     rows = [_Member(*row) for row in warehouse.fetch(query)] if query else []
     if not rows:
         return list(types)

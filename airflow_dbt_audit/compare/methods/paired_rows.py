@@ -15,7 +15,7 @@ from sqlglot import exp
 from airflow_dbt_audit.compare.methods.aligned import A, AlignedSides, AlignedValue, B, aliased, own_column
 from airflow_dbt_audit.compare.methods.side_stats import KeyStats, fetch_key_stats
 from airflow_dbt_audit.compare.values.common_type import Typed
-from airflow_dbt_audit.compare.values.tolerance import Nearness
+from airflow_dbt_audit.compare.values.tolerance import ToleranceCheck
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.warehouse.dialect.comparison import any_of
 
@@ -80,7 +80,7 @@ class PairedRows:
 
     def query(self, indexes: Sequence[int]) -> exp.Expr:
         """Return a query in brackets with a row for each key, which has the fields at these indexes."""
-        return self._sql.sealed(self._pairs(indexes))
+        return self._sql.rendered(self._pairs(indexes))
 
     @property
     def keys(self) -> list[AlignedValue]:
@@ -121,7 +121,7 @@ class PairedRows:
             *(aliased(self._sql.only_value(value.column(), value.type), value.name) for value in self.included),
         ]
         stacked = self._template("SELECT * FROM {a} AS a UNION ALL SELECT * FROM {b} AS b", a=a, b=b)
-        return self._sql.sealed(self._template(_DISTINCT_ROWS, kept=kept, rows=stacked, values=values))
+        return self._sql.rendered(self._template(_DISTINCT_ROWS, kept=kept, rows=stacked, values=values))
 
     def _outputs(
         self,
@@ -141,7 +141,7 @@ class PairedRows:
 
     def _any_differs(self, read: _Reader) -> exp.Expr:
         indexes = set(range(len(self.sides.values))) - set(self.sides.plan.key_indexes)
-        return self._sql.sealed(any_of([self._differs(index, read) for index in sorted(indexes)]))
+        return self._sql.rendered(any_of([self._differs(index, read) for index in sorted(indexes)]))
 
     def _differs(self, index: int, read: _Reader) -> exp.Expr:
         value = self.sides.values[index]
@@ -151,12 +151,12 @@ class PairedRows:
         if measure := self.sides.measures.get(index):
             near = self.sides.tolerance_checks[index].holds(read(A, measure), read(B, measure))
         else:
-            nearness = Nearness(
+            check = ToleranceCheck(
                 self.sides.dialect, tolerance, *(Typed(read(side, value), value.type) for side in (A, B))
             )
-            near = nearness.holds(*(self._sql.sealed(each.value) for each in nearness.measures))
+            near = check.holds(*(self._sql.rendered(each.value) for each in check.measures))
         differs = self._template("{distinct} AND NOT COALESCE({near}, FALSE)", distinct=distinct, near=near)
-        return self._sql.sealed(differs)
+        return self._sql.rendered(differs)
 
 
 class _JoinedRows(PairedRows):

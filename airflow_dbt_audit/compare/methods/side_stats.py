@@ -61,7 +61,7 @@ def compare_checksums(sides: AlignedSides) -> tuple[PerSide, bool]:
     The rows' hashes are added up without overflow. Unlike XOR, a sum counts a repeated row each time.
     """
     template, values = sides.dialect.template, sides.values
-    row_hash = sides.dialect.comparison.digest([(value.column(), value.type) for value in values])
+    row_hash = sides.dialect.comparison.row_hash([(value.column(), value.type) for value in values])
     a, b = _fetch_each(sides, lambda at: template(_CHECKSUM, side=at, row_hash=row_hash, rows=sides.select(at, values)))
     return PerSide(a.total, b.total), (a.total, a.checksum) == (b.total, b.checksum)
 
@@ -80,13 +80,13 @@ def _key_stats_query(sides: AlignedSides, side: int) -> exp.Expr:
     counted = [sides.raw(A, index) for index in range(len(sides.values))] if side == A else []
     counts = [dialect.comparison.count_values(*typed) for typed in counted]
     # Two keys that share a hash look like a repeat. That costs time, but changes no answer.
-    whole_key = keys[0] if len(keys) == 1 else dialect.comparison.scatter(keys)
+    whole_key = keys[0] if len(keys) == 1 else dialect.comparison.quick_hash(keys)
     return dialect.template(
         _KEY_STATS,
         side=side,
         has_null=any_of([key.is_(exp.null()) for key in keys]),
         keys=dialect.template("COUNT(*)" if _is_enforced(sides, side) else "COUNT(DISTINCT {key})", key=whole_key),
-        present=dialect.comparison.packed(counts) if counts else "[]",
+        present=dialect.comparison.as_json_array(counts) if counts else "[]",
         rows=sides.select(side, sides.keys, *(typed.value for typed in counted)),
     )
 

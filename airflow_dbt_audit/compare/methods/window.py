@@ -60,7 +60,7 @@ def limit_to_overlap(sides: AlignedSides, field: Field) -> Overlap:
         )
     start, end = row.a_earliest if row.a_starts else row.b_earliest, row.a_latest if row.a_ends else row.b_latest
     # As constants, the bounds let the warehouse skip partitions.
-    first, last = (dialect.comparison.constant(bound, time.type) for bound in (start, end))
+    first, last = (dialect.values.constant(bound, time.type) for bound in (start, end))
     within = sides.where(*(dialect.template(_WITHIN, time=value, start=first, end=last) for value in time.sql))
     return Overlap(within, field.name, shown(start), shown(end), PerSide(row.a_total, row.b_total))
 
@@ -69,7 +69,7 @@ def _fetch_ranges(sides: AlignedSides, time: AlignedValue) -> SimpleNamespace:
     template = sides.dialect.template
     a, b = (template(_RANGE, time=time.column(), rows=sides.select(side, [time])) for side in (A, B))
     bounds = [
-        sides.dialect.comparison.text(own_column(bound, side), time.type).as_(f"{side}_{bound}")
+        sides.dialect.values.text(own_column(bound, side), time.type).as_(f"{side}_{bound}")
         for side in "ab"
         for bound in ("earliest", "latest")
     ]

@@ -1,1 +1,1 @@
-"""What makes two values equal, or near enough."""
+"""Decide whether two values are equal, or near enough."""

@@ -1,4 +1,4 @@
-"""When two values that differ are still near enough."""
+"""Decide whether two values that differ are still within a tolerance."""
 
 import sys
 from decimal import ROUND_FLOOR, Context, Decimal
@@ -13,19 +13,18 @@ from airflow_dbt_audit.warehouse.dialect.base import Dialect
 # NaN and the infinities are near nothing, and beyond this size a subtraction could overflow.
 _FINITE = "CASE WHEN ABS({value}) < 1e300 THEN {value} END"
 # As doubles, 1.0 and 1.1 lie a little more than 0.1 apart. That much is forgiven where it is nothing beside the bound.
-_NEAR_DOUBLES = "ABS({a} - {b}) <= {bound} + CASE WHEN {rounding} * 1000 <= {bound} THEN {rounding} ELSE {doubt} END"
-
+_NEAR_DOUBLES = "ABS({a} - {b}) <= {bound} + CASE WHEN {rounding} * 1000 <= {bound} THEN {rounding} ELSE {margin} END"
 # Beyond 2^24 a 32-bit float is a whole number, which its shortest spelling is not always.
-_AS_SPELT = "CASE WHEN ABS({value}) < 16777216 THEN {spelt} ELSE {value} END"
+_AS_PRINTED = "CASE WHEN ABS({value}) < 16777216 THEN {printed} ELSE {value} END"
 
 
-def is_single(of: ColumnType) -> bool:
-    """Whether it is a 32-bit float."""
+def is_float32(of: ColumnType) -> bool:
+    """Tell whether a type is a 32-bit float."""
     return of.kind is Kind.FLOAT and of.bits == 32
 
 
-class Nearness:
-    """One column's tolerance. ``measures`` are its two values in a type that can be subtracted."""
+class ToleranceCheck:
+    """This applies one column's tolerance. ``measures`` are its two values in a type that can be subtracted."""
 
     def __init__(self, dialect: Dialect, tolerance: Tolerance, a: Typed, b: Typed) -> None:
         self._dialect, self._sql, self._coercion = dialect, dialect.comparison, Coercion(dialect)
@@ -47,26 +46,26 @@ class Nearness:
         return Typed(self._sql.try_cast(own.value, decimal), decimal)
 
     def holds(self, a: exp.Expr, b: exp.Expr) -> exp.Expr:
-        """Whether two measures are near enough; NULL if either is."""
-        if not any(map(is_single, self._types)):
+        """Write the condition that two measures are near enough. It is NULL if either of them is."""
+        if not any(map(is_float32, self._types)):
             return self._within(a, b)
         # The 32-bit float 10.01 widens to 10.0100002, but is as near to 10 as the double 10.01 is.
-        spelt = (self._as_spelt(measure, of) for measure, of in zip((a, b), self._types, strict=True))
-        return exp.or_(self._within(a, b), self._within(*spelt), copy=False)
+        printed = (self._as_printed(measure, of) for measure, of in zip((a, b), self._types, strict=True))
+        return exp.or_(self._within(a, b), self._within(*printed), copy=False)
 
-    def _as_spelt(self, measure: exp.Expr, of: ColumnType) -> exp.Expr:
-        if not is_single(of):
+    def _as_printed(self, measure: exp.Expr, of: ColumnType) -> exp.Expr:
+        if not is_float32(of):
             return measure
         cast = self._dialect.cast
-        spelt = cast(cast(cast(measure.copy(), of), Kind.TEXT), self.measures[0].type)
-        return self._dialect.template(_AS_SPELT, value=measure, spelt=spelt)
+        printed = cast(cast(cast(measure.copy(), of), Kind.TEXT), self.measures[0].type)
+        return self._dialect.template(_AS_PRINTED, value=measure, printed=printed)
 
     def _within(self, a: exp.Expr, b: exp.Expr) -> exp.Expr:
         template, measure = self._dialect.template, self.measures[0].type
         if measure.kind is Kind.FLOAT:
             return self._for_doubles(a, b)
         if not self._is_relative:
-            limit = self._sql.constant(f"{_fitted(self._bound, measure):f}", measure)
+            limit = self._dialect.values.constant(f"{_rounded_down(self._bound, measure):f}", measure)
             return template("ABS({a} - {b}) <= {limit}", a=a, b=b, limit=limit)
         if self._sql.decimal_digits is None:
             return template("ABS({a} - {b}) <= {share} * ABS({a})", a=a, b=b, share=self._bound)
@@ -82,15 +81,15 @@ class Nearness:
             "{unit} * GREATEST(ABS({a}), ABS({b}))", unit=self._double(sys.float_info.epsilon), a=a, b=b
         )
         # An exact number was rounded on its way to a double, which may have hidden a difference.
-        doubt = 0 if self._kinds == {Kind.FLOAT} else template("-{rounding}", rounding=rounding)
-        return template(_NEAR_DOUBLES, a=a, b=b, bound=bound, rounding=rounding, doubt=doubt)
+        margin = 0 if self._kinds == {Kind.FLOAT} else template("-{rounding}", rounding=rounding)
+        return template(_NEAR_DOUBLES, a=a, b=b, bound=bound, rounding=rounding, margin=margin)
 
     def _double(self, number: float) -> exp.Expr:
         return self._dialect.cast(self._dialect.literal(repr(number)), Kind.FLOAT)
 
 
-def _fitted(bound: Decimal, to: ColumnType) -> Decimal:
-    """The largest value of a decimal type that is within the bound. No gap of that type lies between the two."""
+def _rounded_down(bound: Decimal, to: ColumnType) -> Decimal:
+    """Round the bound down to a decimal type. No difference of that type lies between the two."""
     if to.precision is None or to.scale is None:
         return bound
     largest = Decimal(f"{'9' * to.precision}e-{to.scale}")

@@ -10,11 +10,11 @@ from airflow_dbt_audit.warehouse.dialect.comparison import ComparisonSql
 from airflow_dbt_audit.warehouse.dialect.defaults import DefaultsSql
 from airflow_dbt_audit.warehouse.dialect.dependencies import DependenciesSql
 from airflow_dbt_audit.warehouse.dialect.doctor import DoctorSql
-from airflow_dbt_audit.warehouse.dialect.export import ExportSql
 from airflow_dbt_audit.warehouse.dialect.reading import ReadingRules
 from airflow_dbt_audit.warehouse.dialect.storage import StorageSql
 from airflow_dbt_audit.warehouse.dialect.type_parser import TypeParser
 from airflow_dbt_audit.warehouse.dialect.usage import UsageSql
+from airflow_dbt_audit.warehouse.dialect.values import ValueSql
 
 
 class _MissingPart:
@@ -44,9 +44,9 @@ class Dialect(SqlBuilder):
 
     catalog: CatalogSql
     storage: StorageSql
+    values: ValueSql = _needed_for("comparisons")
     comparison: ComparisonSql = _needed_for("comparisons")
     defaults: DefaultsSql = _needed_for("safe selects")
     doctor: DoctorSql = _needed_for("the doctor command")
-    export: ExportSql = _needed_for("comparisons across connections")
     dependencies: DependenciesSql = _needed_for("usage checks")
     usage: UsageSql = _needed_for("usage checks")

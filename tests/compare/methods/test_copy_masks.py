@@ -5,8 +5,7 @@ import tempfile
 
 import pytest
 
-from airflow_dbt_audit.compare import compare
-from airflow_dbt_audit.compare.findings import collect as findings
+from airflow_dbt_audit.compare import compare, job
 
 SECRET, AMOUNT = "078-05-1120", 987654321987
 ROWS = f"""
@@ -21,7 +20,7 @@ COUNTS = ("equal", "rows", "row_counts", "null_keys", "repeated_keys", "columns"
 def on_disk(tmp_path, monkeypatch, duckdb_warehouse, postgres_warehouse):
     """All that the scratch directory holds once the rows are compared, before and after its log is folded in."""
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    seen, read = bytearray(), findings._read
+    seen, read = bytearray(), job._compare_aligned
 
     def look():
         seen.extend(b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()))
@@ -33,7 +32,7 @@ def on_disk(tmp_path, monkeypatch, duckdb_warehouse, postgres_warehouse):
         look()
         return found
 
-    monkeypatch.setattr(findings, "_read", watched)
+    monkeypatch.setattr(job, "_compare_aligned", watched)
     return seen
 
 

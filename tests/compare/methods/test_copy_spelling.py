@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlglot import exp
 
-from airflow_dbt_audit.compare.methods.copy.column_types import Staged, settle
-from airflow_dbt_audit.compare.methods.copy.documents import DocumentSpeller
+from airflow_dbt_audit.compare.methods.copy.column_types import LoadedSide, typed_queries
+from airflow_dbt_audit.compare.methods.copy.documents import DocumentRewriter
 from airflow_dbt_audit.core.tables import Column
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.warehouses.bigquery.dialect import BigQueryDialect
@@ -24,7 +24,7 @@ DOCUMENTS = st.recursive(
 
 def spelt(dialect, column_type, text, partner=None):
     partner = partner and BIGQUERY.parse_type(partner)
-    return DocumentSpeller(dialect.export, dialect.parse_type(column_type), partner)(text)
+    return DocumentRewriter(dialect.values, dialect.parse_type(column_type), partner)(text)
 
 
 @pytest.mark.parametrize(
@@ -64,26 +64,26 @@ WIDE = f"{'9' * 38}.{'0' * 37}1"
 
 
 @pytest.mark.parametrize(
-    ("column_type", "arriving", "landed_type", "landed"),
+    ("column_type", "arriving", "stored_type", "stored"),
     [
         ("BIGNUMERIC", ["1.5", "-20"], "DECIMAL(3,1)", ["1.5", "-20.0"]),
-        ("BIGNUMERIC", [WIDE, "1.50"], "VARCHAR", [WIDE, "1.5"]),
+        ("BIGNUMERIC", [WIDE, "1.5"], "VARCHAR", [WIDE, "1.5"]),
         ("NUMBER(38,0)", ["-" + "9" * 38], "DECIMAL(38,0)", ["-" + "9" * 38]),
-        ("TIMESTAMP_NTZ", [f"{FAR}.000000000"], "TIMESTAMP", [FAR]),
+        ("TIMESTAMP_NTZ", [FAR], "TIMESTAMP", [FAR]),
         ("TIMESTAMP_TZ", [FINE], "TIMESTAMP_NS", [FINE]),
-        ("TIMESTAMP_TZ", [FINE, f"{FAR}.000000000"], "VARCHAR", [FINE, FAR]),
+        ("TIMESTAMP_TZ", [FINE, FAR], "VARCHAR", [FINE, FAR]),
     ],
 )
-def test_a_column_gets_the_type_that_holds_all_its_values(duckdb_warehouse, column_type, arriving, landed_type, landed):
+def test_a_column_gets_the_type_that_holds_all_its_values(duckdb_warehouse, column_type, arriving, stored_type, stored):
     hook = duckdb_warehouse.hook
     duckdb_warehouse.create_table("staged", "c0 text", [(text,) for text in arriving])
     source = BIGQUERY if column_type == "BIGNUMERIC" else SNOWFLAKE
-    side = Staged(exp.table_("staged"), "A", [Column("x", source.parse_type(column_type))], [True])
+    side = LoadedSide(exp.table_("staged"), "A", [Column("x", source.parse_type(column_type))], [0])
 
-    query = hook.dialect.render(settle(hook, side, side, ())[0])
+    query = hook.dialect.render(typed_queries(hook, [side], ())[0])
 
-    assert hook.describe(query)[0].type.sql == landed_type
-    assert hook.fetch(f"SELECT replace(c0::text, chr(0), '0') FROM ({query})") == [(text,) for text in landed]
+    assert hook.describe(query)[0].type.sql == stored_type
+    assert hook.fetch(f"SELECT replace(c0::text, chr(0), '0') FROM ({query})") == [(text,) for text in stored]
 
 
 def test_a_null_item_of_a_variant_is_not_jsons_null():

@@ -1,5 +1,7 @@
 """Across connections, equal values stay equal and the nearest unequal ones stay apart."""
 
+import re
+
 import pytest
 
 from airflow_dbt_audit.compare import compare
@@ -222,7 +224,8 @@ def test_snowflake_is_asked_for_all_nine_digits(snowflake_warehouse, duckdb_ware
     columns = "id int, at_local timestamp, at_utc timestamptz, clock time"
     old, new = snowflake_warehouse.create_table("t", columns), duckdb_warehouse.create_table("t", columns)
     assert across(snowflake_warehouse, duckdb_warehouse, a_relation=old, b_relation=new)["equal"]
-    assert max(sql.upper().count("HH24:MI:SS.FF9") for sql in snowflake_warehouse.statements) == 3
+    asked = re.findall(r'"(c\d)"[^"]*?HH24:MI:SS\.FF9', " ".join(snowflake_warehouse.statements), re.IGNORECASE)
+    assert set(asked) == {"c1", "c2", "c3"}
 
 
 def test_bigquery_intervals_and_shapes(bigquery_warehouse, duckdb_warehouse):

@@ -1,10 +1,10 @@
-"""Give staged columns their DuckDB types, where only their values can tell which type loses nothing.
+"""Give copied columns their DuckDB types, where only their values can tell which type loses nothing.
 
 A Postgres numeric may have any number of digits or be NaN, and Snowflake keeps nanoseconds for any year, but nearly
-all real columns fit one of DuckDB's types. One that does not is compared as canonical text, and so is its partner.
+all real columns fit one of DuckDB's types. One that does not is compared in its canonical form, and so is its partner.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -13,101 +13,88 @@ from airflow_dbt_audit.core.tables import Column
 from airflow_dbt_audit.core.types import MOMENTS, NUMBERS, ColumnType, Kind
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.versions import duckdb_has_nanosecond_times
+from airflow_dbt_audit.warehouse.client import Warehouse
 from airflow_dbt_audit.warehouse.dialect.base import Dialect
-from airflow_dbt_audit.warehouse.protocol import Warehouse
+from airflow_dbt_audit.warehouse.dialect.canonical import ZONELESS, are_one_family
 
 _MAX_DIGITS = 38
-NUMBER_LIKE = NUMBERS | {Kind.BOOLEAN}
-_FAMILIES = (NUMBER_LIKE, MOMENTS, frozenset({Kind.TIME}))
-
-# Digits before and after the point. NaN and the infinities, which all hold an N, count as too many.
+# This counts the digits before and after the point. NaN and the infinities, which all hold an N, count as too many.
 _DIGITS = """[
     MAX(CASE WHEN CONTAINS({value}, 'N') OR CONTAINS({value}, 'n') THEN 99
         ELSE LENGTH(LTRIM(SPLIT_PART({value}, '.', 1), '-0')) END),
-    MAX(LENGTH(RTRIM(SPLIT_PART({value}, '.', 2), '0')))
+    MAX(LENGTH(SPLIT_PART({value}, '.', 2)))
 ]"""
-# Digits after the second, and how many values lie outside the years that TIMESTAMP_NS spans.
-_FRACTIONS = """[
-    MAX(LENGTH(RTRIM(SPLIT_PART({value}, '.', 2), '0'))),
-    COUNT({value}) - COUNT(TRY_CAST({value} AS TIMESTAMP_NS))
-]"""
-_WITHOUT_ZEROS = r"REGEXP_REPLACE({text}, '(\.\d*[1-9])0+$|\.0+$', '\1')"
-_WITH_WHOLE_PART = r"REGEXP_REPLACE({text}, '^(-?)\.', '\10.')"
+# This counts the digits after the second, and the values that lie outside the years that TIMESTAMP_NS spans.
+_FRACTIONS = "[MAX(LENGTH(SPLIT_PART({value}, '.', 2))), COUNT({value}) - COUNT(TRY_CAST({value} AS TIMESTAMP_NS))]"
 
 
-class Staged(NamedTuple):
-    """One side as it was loaded."""
+class LoadedSide(NamedTuple):
+    """This is one side's table in the scratch file. The source's ``columns`` are named ``c0``, ``c1``... there."""
 
     table: exp.Table
     label: str
-    #: The source's columns; in the table they are ``c0``, ``c1``...
     columns: Sequence[Column]
-    unsettled: Sequence[bool]
+    #: The columns at these positions are still text, and need a type.
+    untyped: Sequence[int]
 
 
-def settle(scratch: Warehouse, a: Staged, b: Staged, measured: Collection[int]) -> list[exp.Query]:
-    """For each side, the query that gives its rows in their final types."""
-    sides = [(side, _fitting_types(scratch, side)) for side in (a, b)]
-    as_text: dict[int, frozenset[Kind]] = {}
-    for side, types in sides:
-        for place in (place for place, fitting in types.items() if fitting is None):
-            if place in measured:
-                raise _cannot_measure(side, side.columns[place])
-            as_text[place] = next(family for family in _FAMILIES if side.columns[place].type.kind in family)
-    return [_select(scratch.dialect, side, types, as_text) for side, types in sides]
+def typed_queries(scratch: Warehouse, sides: Sequence[LoadedSide], measured: Collection[int]) -> list[exp.Query]:
+    """Write for each side the query that gives its rows in their final types."""
+    fitted = [(side, _fitting_types(scratch, side)) for side in sides]
+    unfit: dict[int, ColumnType] = {}
+    for side, types in fitted:
+        for position in (position for position, fitting in types.items() if fitting is None):
+            column = side.columns[position]
+            if position in measured:
+                raise _cannot_measure(side, column)
+            unfit[position] = ZONELESS if column.type.kind in MOMENTS else column.type
+    return [_select(scratch.dialect, side, types, unfit) for side, types in fitted]
 
 
-def _fitting_types(scratch: Warehouse, side: Staged) -> dict[int, str | None]:
-    """By position, the type that holds all of an unsettled column's values, or None."""
-    kinds = {place: column.type.kind for place, column in enumerate(side.columns) if side.unsettled[place]}
+def _fitting_types(scratch: Warehouse, side: LoadedSide) -> dict[int, str | None]:
+    """Return for each untyped column the type that holds all its values, or None."""
+    kinds = {position: side.columns[position].type.kind for position in side.untyped}
     if not kinds:
         return {}
     probes = [
-        scratch.dialect.template(_DIGITS if kind in NUMBERS else _FRACTIONS, value=exp.column(f"c{place}"))
-        for place, kind in kinds.items()
+        scratch.dialect.template(_DIGITS if kind in NUMBERS else _FRACTIONS, value=exp.column(f"c{position}"))
+        for position, kind in kinds.items()
     ]
     (found,) = scratch.fetch(scratch.dialect.sql("SELECT {probes} FROM {table}", probes=probes, table=side.table))
     return {
-        place: _fitting_type(kind, first or 0, second or 0)
-        for (place, kind), (first, second) in zip(kinds.items(), found, strict=True)
+        position: (_decimal_type(*counts) if kind in NUMBERS else _time_type(kind, *counts))
+        for (position, kind), counts in zip(kinds.items(), ([n or 0 for n in pair] for pair in found), strict=True)
     }
 
 
-def _fitting_type(kind: Kind, first: int, second: int) -> str | None:
-    if kind in NUMBERS:
-        return f"DECIMAL({max(first + second, 1)}, {second})" if first + second <= _MAX_DIGITS else None
-    if first <= 6:
+def _decimal_type(whole_digits: int, scale: int) -> str | None:
+    return f"DECIMAL({max(whole_digits + scale, 1)}, {scale})" if whole_digits + scale <= _MAX_DIGITS else None
+
+
+def _time_type(kind: Kind, digits: int, out_of_range: int) -> str | None:
+    if digits <= 6:
         return kind.name
     if kind is Kind.TIME:
         return "TIME_NS" if duckdb_has_nanosecond_times() else None
     # Instants arrive in UTC, which is also how a timestamp without a zone is compared.
-    return None if second else "TIMESTAMP_NS"
+    return None if out_of_range else "TIMESTAMP_NS"
 
 
 def _select(
-    dialect: Dialect, side: Staged, types: dict[int, str | None], as_text: dict[int, frozenset[Kind]]
+    dialect: Dialect, side: LoadedSide, types: Mapping[int, str | None], unfit: Mapping[int, ColumnType]
 ) -> exp.Query:
     columns = []
-    for place, column in enumerate(side.columns):
-        value: exp.Expr = exp.column(f"c{place}")
-        if column.type.kind in as_text.get(place, ()):
-            value = canonical_text(dialect, value, column.type, is_text=place in types)
-        elif fitting := types.get(place):
+    for position, column in enumerate(side.columns):
+        value: exp.Expr = exp.column(f"c{position}")
+        if position in unfit and are_one_family(column.type, unfit[position]):
+            value = value if position in types else dialect.values.form(value, column.type, unfit[position])
+        elif fitting := types.get(position):
             value = dialect.cast(value, ColumnType(column.type.kind, fitting, fitting))
-        columns.append(exp.alias_(value, f"c{place}"))
+        columns.append(exp.alias_(value, f"c{position}"))
     return dialect.template("SELECT {columns} FROM {table}", columns=columns, table=side.table)
 
 
-def canonical_text(dialect: Dialect, value: exp.Expr, of: ColumnType, *, is_text: bool) -> exp.Expr:
-    """A number, or a time without its zone, as the text that it has in every type. It may have arrived as text."""
-    if is_text:
-        return dialect.template(_WITH_WHOLE_PART, text=dialect.template(_WITHOUT_ZEROS, text=value))
-    if of.kind in NUMBER_LIKE:
-        return dialect.comparison.number_text(value, ColumnType(of.kind, ""))
-    return dialect.cast(dialect.cast(value, Kind.TIMESTAMP) if of.kind in MOMENTS else value, Kind.TEXT)
-
-
-def _cannot_measure(side: Staged, column: Column) -> InputError:
+def _cannot_measure(side: LoadedSide, column: Column) -> InputError:
     if column.type.kind in NUMBERS:
         holds = f"NaN, infinity or more than {_MAX_DIGITS} digits"
     elif column.type.kind is Kind.TIME:

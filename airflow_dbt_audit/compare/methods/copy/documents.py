@@ -1,4 +1,4 @@
-"""One spelling for JSON, arrays, structs and maps, whichever warehouse wrote them.
+"""The worker brings JSON, arrays, structs and maps into the canonical form, since no warehouse writes them exactly.
 
 This is done in Python because DuckDB's JSON functions pass long numbers through a double.
 """
@@ -16,9 +16,8 @@ from typing import Any, NamedTuple
 from airflow_dbt_audit.core.arguments import as_utc
 from airflow_dbt_audit.core.types import MOMENTS, NUMBERS, ColumnType, Kind
 from airflow_dbt_audit.errors import InputError
-from airflow_dbt_audit.warehouse.dialect.comparison import JSON_STRING
-from airflow_dbt_audit.warehouse.dialect.comparison_nested import SQL_NULL
-from airflow_dbt_audit.warehouse.dialect.export import INEXACT, ExportSql
+from airflow_dbt_audit.warehouse.dialect.canonical import JSON_STRING, SQL_NULL
+from airflow_dbt_audit.warehouse.dialect.values import INEXACT, ValueSql
 
 _EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 _MAX_PLAIN_EXPONENT = 400
@@ -27,44 +26,45 @@ _quote = json.JSONEncoder(ensure_ascii=False).encode
 _UNDEFINED = "undefined"
 _STRING_OR_WORD = re.compile(rf"({JSON_STRING})|({_UNDEFINED}|{SQL_NULL}|NaN|-?Infinity)")
 _FRACTION = re.compile(r"(?<=:\d\d)\.\d+(?=$|[-+ Z][\d:+-]*$|\s(?:Z|BC)$)")
-# A double with 16 digits, or a time with fewer than nine after the second.
+# This matches a double with 16 digits, or a time with fewer than nine after the second.
 _MAYBE_CUT = re.compile(r'\d\.\d{15}e[-+]\d|"[^"]{0,12}\d\d:\d\d(:\d\d(\.\d{1,8})?)?(?![\d.:])[^"]{0,7}"')
 
 
-class _Word(NamedTuple):
-    """A member that is NULL, and not JSON's null."""
+class _SqlNull(NamedTuple):
+    """This is a member that is NULL, and not JSON's null."""
 
-    text: str
+    word: str
 
 
-class DocumentSpeller:
-    """Rewrites one column's JSON texts so that equal values, and only those, have equal text.
+class DocumentRewriter:
+    """This rewrites one column's JSON texts so that equal values, and only those, have equal text.
 
     JSON has no type for times, binary or long numbers, so each warehouse writes them as strings in its own way. The
     column's type tells which strings those are. Where it does not, as for a VARIANT, the other side's type does.
     """
 
-    def __init__(self, export: ExportSql, own: ColumnType, partner: ColumnType | None, label: str = "") -> None:
-        self._export, self._label = export, label
+    def __init__(self, source: ValueSql, own: ColumnType, partner: ColumnType | None, label: str = "") -> None:
+        self._source, self._label = source, label
         self._is_text = own.kind is Kind.TEXT
-        self._borrowed = not (own.element or own.fields)
-        self._guide = partner if self._borrowed else own
-        has_doubles = export.writes_doubles_with_exponent and not self._is_text
+        self._is_partners_type = not (own.element or own.fields)
+        self._type = partner if self._is_partners_type else own
+        has_doubles = source.writes_doubles_with_exponent and not self._is_text
         self._numbers: dict[str, Any] = {"parse_int": Decimal, "parse_float": _fraction if has_doubles else Decimal}
         self._parse_json = json.JSONDecoder(parse_constant=Decimal, **self._numbers).decode
 
     def __call__(self, text: str) -> str:
         if not self._is_text and text.startswith(INEXACT):
-            text = self._uncut(text.removeprefix(INEXACT))
+            text = text.removeprefix(INEXACT)
+            self._refuse_if_cut(text)
         try:
-            spelt = self._spell(self._parse(text), self._guide)
+            form = self._write(self._parse(text), self._type)
         except (ValueError, ArithmeticError, RecursionError):
             return text
         # JSON may escape half of a surrogate pair, which UTF-8 cannot hold.
-        return spelt if spelt.isascii() else spelt.encode(errors="backslashreplace").decode()
+        return form if form.isascii() else form.encode(errors="backslashreplace").decode()
 
-    def _uncut(self, text: str) -> str:
-        """The text of a value that does not read back. Only a double or a time can have lost anything."""
+    def _refuse_if_cut(self, text: str) -> None:
+        """Check a text that does not read back as its value. Only a double or a time can have lost anything."""
         if _MAYBE_CUT.search(text):
             raise InputError(
                 f"The column {self._label} holds a float or a time that the warehouse cuts when it writes JSON, so "
@@ -72,60 +72,59 @@ class DocumentSpeller:
                 "query, or leave the column out. For times, output formats with FF9 in the connection's "
                 "session_parameters also do."
             )
-        return text
 
     def _parse(self, text: str) -> Any:
         if self._is_text or not (_UNDEFINED in text or SQL_NULL in text):
             return self._parse_json(text)
         # The parser knows only NaN and the infinities as words, and asks for each in turn.
         words = [word for _, word in _STRING_OR_WORD.findall(text) if word]
-        values = (_Word(word) if word in (_UNDEFINED, SQL_NULL) else Decimal(word) for word in words)
+        values = (_SqlNull(word) if word in (_UNDEFINED, SQL_NULL) else Decimal(word) for word in words)
         known = _STRING_OR_WORD.sub(lambda found: found[1] or "NaN", text)
         return json.loads(known, parse_constant=lambda _: next(values), **self._numbers)
 
-    def _spell(self, value: Any, guide: ColumnType | None) -> str:
-        if isinstance(value, _Word):
+    def _write(self, value: Any, of: ColumnType | None) -> str:
+        if isinstance(value, _SqlNull):
             # A member whose type is not JSON has only one kind of null.
-            return "null" if value.text == _UNDEFINED and guide and guide.kind is not Kind.JSON else SQL_NULL
+            return "null" if value.word == _UNDEFINED and of and of.kind is not Kind.JSON else SQL_NULL
         if isinstance(value, dict):
             # A struct's fields, unlike JSON's keys, are the same in any letter case.
-            is_struct = guide and guide.kind is Kind.STRUCT and len({key.lower() for key in value}) == len(value)
+            is_struct = of and of.kind is Kind.STRUCT and len({key.lower() for key in value}) == len(value)
             fold = str.lower if is_struct else str
-            members = sorted((fold(key), self._spell(item, _member_type(guide, key))) for key, item in value.items())
+            members = sorted((fold(key), self._write(item, _member_type(of, key))) for key, item in value.items())
             return "{" + ",".join([f"{_quote(key)}:{item}" for key, item in members]) + "}"
         if isinstance(value, list):
             # A Postgres array's type does not say how many dimensions it has.
-            element = guide and (guide.element or guide)
-            return "[" + ",".join([self._spell(item, element) for item in value]) + "]"
-        if guide and not isinstance(value, bool | None):
+            element = of and (of.element or of)
+            return "[" + ",".join([self._write(item, element) for item in value]) + "]"
+        if of and not isinstance(value, bool | None):
             with suppress(ValueError, ArithmeticError):
-                value = self._leaf(value, guide)
+                value = self._scalar(value, of)
         if isinstance(value, float):
             # Beside JSON, the double is the number that was written there.
             value = Decimal(repr(value))
         return _number(value) if isinstance(value, Decimal) else _quote(value)
 
-    def _leaf(self, value: str | float | Decimal, guide: ColumnType) -> str | float | Decimal:
-        if guide.kind in NUMBERS and not (self._borrowed and isinstance(value, str)):
-            is_single = guide.kind is Kind.FLOAT and guide.bits == 32 and not self._borrowed
-            number = _as_single(value) if is_single else value
-            return _stands_for(number) if isinstance(number, float) else Decimal(number)
+    def _scalar(self, value: str | float | Decimal, of: ColumnType) -> str | float | Decimal:
+        if of.kind in NUMBERS and not (self._is_partners_type and isinstance(value, str)):
+            is_float32 = of.kind is Kind.FLOAT and of.bits == 32 and not self._is_partners_type
+            number = _as_float32(value) if is_float32 else value
+            return _exact_number(number) if isinstance(number, float) else Decimal(number)
         if not isinstance(value, str):
             return value
-        if guide.kind in MOMENTS:
+        if of.kind in MOMENTS:
             return _with_fraction(value, _moment).removesuffix(" 00:00:00")
-        if guide.kind is Kind.TIME:
+        if of.kind is Kind.TIME:
             return _with_fraction(value, str)
-        if guide.kind is Kind.BINARY and (self._borrowed or not value.startswith("\\x")):
-            return rf"\x{self._export.binary_in_document(value).hex()}"
+        if of.kind is Kind.BINARY and (self._is_partners_type or not value.startswith("\\x")):
+            return rf"\x{self._source.binary_in_document(value).hex()}"
         return value
 
 
-def _member_type(guide: ColumnType | None, key: str) -> ColumnType | None:
-    if guide is None:
+def _member_type(of: ColumnType | None, key: str) -> ColumnType | None:
+    if of is None:
         return None
-    wanted = "value" if guide.kind is Kind.MAP else key.lower()
-    return next((member for name, member in guide.fields if name.lower() == wanted), None)
+    wanted = "value" if of.kind is Kind.MAP else key.lower()
+    return next((member for name, member in of.fields if name.lower() == wanted), None)
 
 
 def _number(value: Decimal) -> str:
@@ -138,13 +137,13 @@ def _fraction(text: str) -> float | Decimal:
     return float(text) if is_double else Decimal(text)
 
 
-def _stands_for(double: float) -> Decimal:
+def _exact_number(double: float) -> Decimal:
     """A whole double stands for its exact value, and any other for its shortest spelling."""
     return Decimal(double) if double.is_integer() else Decimal(repr(double))
 
 
-def _as_single(number: str | float | Decimal) -> float | Decimal:
-    """The 32-bit float that was written with fewer digits than it has. A number that is written in full is exact."""
+def _as_float32(number: str | float | Decimal) -> float | Decimal:
+    """Restore a 32-bit float that was written with fewer digits than it has. A whole number in full is exact."""
     if isinstance(number, Decimal) and number == number.to_integral_value():
         return number
     return struct.unpack("f", struct.pack("f", float(number)))[0]

@@ -2,75 +2,79 @@
 
 import logging
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import pyarrow as pa
 from sqlglot import exp
 
-from airflow_dbt_audit.compare.methods.copy.column_types import Staged, settle
-from airflow_dbt_audit.compare.methods.copy.forms import Form, form_of
-from airflow_dbt_audit.compare.methods.copy.masked_values import Masker
-from airflow_dbt_audit.core.tables import Column, Relation, Table
+from airflow_dbt_audit.compare.methods.copy.column_types import LoadedSide, typed_queries
+from airflow_dbt_audit.compare.methods.copy.columns import ColumnCopy, ColumnPlanner, HashText
+from airflow_dbt_audit.core.tables import Column
+from airflow_dbt_audit.core.types import ColumnType
 from airflow_dbt_audit.errors import InputError
-from airflow_dbt_audit.warehouse.protocol import ScratchWarehouse, Warehouse
+from airflow_dbt_audit.warehouse.client import ScratchWarehouse, Warehouse
 
 log = logging.getLogger(__name__)
 
-DEFAULT_MAX_TRANSFER_ROWS = 10_000_000
 _PROGRESS_SECONDS = 5.0
 
 
-class Extract(NamedTuple):
-    """What one side sends."""
+class CopySource(NamedTuple):
+    """One side sends these rows."""
 
     warehouse: Warehouse
     label: str
-    #: In the warehouse's dialect, already filtered, and with the outputs ``c0``, ``c1``...
+    #: The query is in the warehouse's dialect, is already filtered, and has the outputs ``c0``, ``c1``...
     query: exp.Query
-    #: Those outputs as the user knows them. The two sides' pair by position; B may have further ones.
+    #: These are the outputs as the user knows them. The two sides' pair by position, and B may have further ones.
     columns: Sequence[Column]
 
 
-class Landed(NamedTuple):
-    """Both sides in the scratch file. Their columns are still ``c0``, ``c1``..."""
+class Copies(NamedTuple):
+    """Each side is a query in the scratch file, with the types of its outputs ``c0``, ``c1``..."""
 
     warehouse: Warehouse
-    a: Table
-    b: Table
+    a: tuple[exp.Query, list[ColumnType]]
+    b: tuple[exp.Query, list[ColumnType]]
 
 
 @contextmanager
-def transferred(
-    a: Extract,
-    b: Extract,
+def copy_sides(
+    a: CopySource,
+    b: CopySource,
     *,
-    max_rows: int = DEFAULT_MAX_TRANSFER_ROWS,
-    measured: Collection[int] = (),
-    masked: Collection[int] = (),
-) -> Iterator[Landed]:
+    max_rows: int,
+    measured: Collection[int],
+    masked: Collection[int],
+    hash_text: HashText,
+) -> Iterator[Copies]:
     """Copy both sides into a scratch file that lasts for the block.
 
-    :param measured: positions of columns that are ordered or subtracted, and so may not land as text.
-    :param masked: positions of columns whose values may not reach the disk.
+    :param measured: The columns at these positions are ordered or subtracted, so they may not be stored as text.
+    :param masked: The values at these positions may not reach the disk. They are stored as ``hash_text`` gives them.
     """
-    hashed, masker = set(masked) - set(measured), Masker()
+    hashed = dict.fromkeys(set(masked) - set(measured), hash_text)
     with a.warehouse.session(), b.warehouse.session():
         totals = [_count(side, max_rows) for side in (a, b)]
         with a.warehouse.scratch() as scratch:
-            if set(masked) - hashed:
+            if set(masked) & set(measured):
                 log.info("A masked column has a tolerance or is the event_time, so the copies are kept in memory.")
                 scratch.keep_in_memory()
-            staged_a, staged_b = [
-                _stage(scratch, name, side, _forms(side, other, masker, hashed), _Progress(side, total, max_rows))
+            loaded = [
+                _load(scratch, name, side, _plan(scratch, side, other, hashed), _Progress(side, total, max_rows))
                 for name, side, other, total in zip("ab", (a, b), (b, a), totals, strict=True)
             ]
-            select_a, select_b = settle(scratch, staged_a, staged_b, measured)
+            rows_a, rows_b = (
+                (query, [column.type for column in scratch.describe(scratch.dialect.render(query))])
+                for query in typed_queries(scratch, loaded, measured)
+            )
             log.info("Comparing the two copies.")
-            yield Landed(scratch, _view(scratch, "a", select_a), _view(scratch, "b", select_b))
+            yield Copies(scratch, rows_a, rows_b)
 
 
-def _count(side: Extract, max_rows: int) -> int:
+def _count(side: CopySource, max_rows: int) -> int:
     # Stopping just past the limit makes the refusal quick, however large the table is.
     count = "SELECT COUNT(*) FROM (SELECT 1 AS one FROM {query} AS q LIMIT {most}) AS limited"
     ((rows,),) = side.warehouse.fetch(side.warehouse.dialect.sql(count, query=side.query, most=max_rows + 1))
@@ -78,7 +82,7 @@ def _count(side: Extract, max_rows: int) -> int:
     return rows
 
 
-def _check_limit(side: Extract, rows: int, max_rows: int) -> None:
+def _check_limit(side: CopySource, rows: int, max_rows: int) -> None:
     if rows > max_rows:
         raise InputError(
             f"{side.label} has more than {max_rows:,} rows, and comparing across connections copies them to the "
@@ -86,21 +90,21 @@ def _check_limit(side: Extract, rows: int, max_rows: int) -> None:
         )
 
 
-def _forms(side: Extract, other: Extract, masker: Masker, hashed: Collection[int]) -> list[Form]:
-    dialect, forms = side.warehouse.dialect, []
-    is_same_engine = dialect.name == other.warehouse.dialect.name
-    for place, column in enumerate(side.columns):
-        partner = other.columns[place].type if place < len(other.columns) else column.type
-        label = f"{column.name!r} of {side.label}"
-        form = form_of(dialect, dialect.column(f"c{place}", "q"), column.type, partner, label, is_same_engine)
-        forms.append(masker.hashed(form, column.type, partner) if place in hashed else form)
-    return forms
+def _plan(scratch: Warehouse, side: CopySource, other: CopySource, hashed: Mapping[int, HashText]) -> list[ColumnCopy]:
+    dialect = side.warehouse.dialect
+    planner = ColumnPlanner(dialect, scratch.dialect, is_same_engine=dialect.name == other.warehouse.dialect.name)
+    # B's further columns are their own partners.
+    partners = [*other.columns, *side.columns[len(other.columns) :]]
+    return [
+        planner.plan(f"c{at}", column.type, partners[at].type, f"{column.name!r} of {side.label}", hashed.get(at))
+        for at, column in enumerate(side.columns)
+    ]
 
 
 class _Progress:
-    """Logs how far a copy has come, and holds it to the limit should the side have grown since it was counted."""
+    """This logs how far a copy has come, and holds it to the limit should the side have grown since its count."""
 
-    def __init__(self, side: Extract, total: int, max_rows: int) -> None:
+    def __init__(self, side: CopySource, total: int, max_rows: int) -> None:
         self._side, self._total, self._max_rows = side, total, max_rows
         self._rows = 0
         self._started = self._logged = time.monotonic()
@@ -119,22 +123,22 @@ class _Progress:
         log.info("Copied all %s rows of %s in %.1f s.", f"{self._rows:,}", self._side.label, seconds)
 
 
-def _stage(scratch: ScratchWarehouse, name: str, side: Extract, forms: Sequence[Form], progress: _Progress) -> Staged:
+def _load(
+    scratch: ScratchWarehouse, name: str, side: CopySource, copies: Sequence[ColumnCopy], progress: _Progress
+) -> LoadedSide:
     """Stream one side into a table."""
-    import pyarrow as pa
-
     source, target = side.warehouse.dialect, scratch.dialect
-    names = [f"c{place}" for place in range(len(forms))]
-    schema = pa.schema(zip(names, (form.wire for form in forms), strict=True))
-    sent = [exp.alias_(form.sent, alias) for form, alias in zip(forms, names, strict=True)]
-    stored = [exp.alias_(form.stored(target, alias), alias) for form, alias in zip(forms, names, strict=True)]
+    named = {f"c{position}": copy for position, copy in enumerate(copies)}
+    schema = pa.schema({alias: copy.wire for alias, copy in named.items()})
+    sent = [exp.alias_(copy.sent, alias) for alias, copy in named.items()]
+    stored = [exp.alias_(copy.stored, alias) for alias, copy in named.items()]
     table = exp.table_(f"{name}_rows")
     create = target.sql("CREATE TABLE {table} AS SELECT {stored} FROM batch", table=table, stored=stored)
     insert = target.sql("INSERT INTO {table} SELECT {stored} FROM batch", table=table, stored=stored)
 
-    def consume(batch: Any) -> None:
+    def consume(batch: pa.RecordBatch) -> None:
         progress.advance(batch.num_rows)
-        columns = [form.received(column) for form, column in zip(forms, batch.columns, strict=True)]
+        columns = [copy.received(column) for copy, column in zip(copies, batch.columns, strict=True)]
         scratch.load(insert, pa.record_batch(columns, schema=schema))
 
     # In one transaction DuckDB writes the rows straight to the file, and not to its log first.
@@ -142,11 +146,4 @@ def _stage(scratch: ScratchWarehouse, name: str, side: Extract, forms: Sequence[
         scratch.load(create, pa.RecordBatch.from_pylist([], schema))
         side.warehouse.export(source.sql("SELECT {sent} FROM {q} AS q", sent=sent, q=side.query), schema, consume)
     progress.finish()
-    return Staged(table, side.label, side.columns, [form.unsettled for form in forms])
-
-
-def _view(scratch: Warehouse, name: str, select: exp.Query) -> Table:
-    dialect = scratch.dialect
-    scratch.execute(dialect.render(exp.Create(this=exp.table_(name), kind="VIEW", expression=select)))
-    columns = scratch.describe(dialect.render(select))
-    return Table(Relation(str(scratch.namespace().database), "main", name), "view", tuple(columns))
+    return LoadedSide(table, side.label, side.columns, [at for at, copy in enumerate(copies) if copy.needs_type])

@@ -17,11 +17,11 @@ from airflow_dbt_audit.warehouses.bigquery.dialect.catalog import BigQueryCatalo
 from airflow_dbt_audit.warehouses.bigquery.dialect.comparison import BigQueryComparisonSql
 from airflow_dbt_audit.warehouses.bigquery.dialect.dependencies import BigQueryDependenciesSql
 from airflow_dbt_audit.warehouses.bigquery.dialect.doctor import BigQueryDoctorSql
-from airflow_dbt_audit.warehouses.bigquery.dialect.export import BigQueryExportSql
 from airflow_dbt_audit.warehouses.bigquery.dialect.reading import READING
 from airflow_dbt_audit.warehouses.bigquery.dialect.storage import BigQueryStorageSql
 from airflow_dbt_audit.warehouses.bigquery.dialect.types import TYPE_NAMES, TYPES
 from airflow_dbt_audit.warehouses.bigquery.dialect.usage import BigQueryUsageSql
+from airflow_dbt_audit.warehouses.bigquery.dialect.values import BigQueryValueSql
 
 _ESCAPES = str.maketrans({"\\": r"\\", "`": r"\x60", "\n": r"\n", "\r": r"\r"})
 #: This matches a field's quoted name, or else what a column's type may have and a cast's may not.
@@ -47,10 +47,10 @@ class BigQueryDialect(Dialect):
 
     def __init__(self) -> None:
         self.catalog = BigQueryCatalogSql(self)
-        self.comparison = BigQueryComparisonSql(self)
+        self.values = BigQueryValueSql(self)
+        self.comparison = BigQueryComparisonSql(self.values)
         self.defaults = DefaultsSql(self)
         self.doctor = BigQueryDoctorSql(self)
-        self.export = BigQueryExportSql(self)
         self.dependencies = BigQueryDependenciesSql(self)
         self.storage = BigQueryStorageSql(self)
         self.usage = BigQueryUsageSql(self)

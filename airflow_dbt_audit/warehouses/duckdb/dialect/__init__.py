@@ -7,11 +7,11 @@ from airflow_dbt_audit.warehouses.duckdb.dialect.catalog import DuckDBCatalogSql
 from airflow_dbt_audit.warehouses.duckdb.dialect.comparison import DuckDBComparisonSql
 from airflow_dbt_audit.warehouses.duckdb.dialect.dependencies import DuckDBDependenciesSql
 from airflow_dbt_audit.warehouses.duckdb.dialect.doctor import DuckDBDoctorSql
-from airflow_dbt_audit.warehouses.duckdb.dialect.export import DuckDBExportSql
 from airflow_dbt_audit.warehouses.duckdb.dialect.reading import READING
 from airflow_dbt_audit.warehouses.duckdb.dialect.storage import DuckDBStorageSql
 from airflow_dbt_audit.warehouses.duckdb.dialect.types import TYPE_NAMES, TYPES
 from airflow_dbt_audit.warehouses.duckdb.dialect.usage import DuckDBUsageSql
+from airflow_dbt_audit.warehouses.duckdb.dialect.values import DuckDBValueSql
 
 
 class DuckDBDialect(Dialect):
@@ -26,10 +26,10 @@ class DuckDBDialect(Dialect):
 
     def __init__(self) -> None:
         self.catalog = DuckDBCatalogSql(self)
-        self.comparison = DuckDBComparisonSql(self)
+        self.values = DuckDBValueSql(self)
+        self.comparison = DuckDBComparisonSql(self.values)
         self.defaults = DefaultsSql(self)
         self.doctor = DuckDBDoctorSql(self)
-        self.export = DuckDBExportSql(self)
         self.dependencies = DuckDBDependenciesSql(self)
         self.storage = DuckDBStorageSql(self)
         self.usage = DuckDBUsageSql(self)

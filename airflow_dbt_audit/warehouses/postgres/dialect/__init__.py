@@ -7,11 +7,11 @@ from airflow_dbt_audit.warehouses.postgres.dialect.comparison import PostgresCom
 from airflow_dbt_audit.warehouses.postgres.dialect.defaults import PostgresDefaultsSql
 from airflow_dbt_audit.warehouses.postgres.dialect.dependencies import PostgresDependenciesSql
 from airflow_dbt_audit.warehouses.postgres.dialect.doctor import PostgresDoctorSql
-from airflow_dbt_audit.warehouses.postgres.dialect.export import PostgresExportSql
 from airflow_dbt_audit.warehouses.postgres.dialect.reading import READING
 from airflow_dbt_audit.warehouses.postgres.dialect.storage import PostgresStorageSql
 from airflow_dbt_audit.warehouses.postgres.dialect.types import TYPE_NAMES, TYPES
 from airflow_dbt_audit.warehouses.postgres.dialect.usage import PostgresUsageSql
+from airflow_dbt_audit.warehouses.postgres.dialect.values import PostgresValueSql
 
 
 class PostgresDialect(Dialect):
@@ -26,10 +26,10 @@ class PostgresDialect(Dialect):
 
     def __init__(self) -> None:
         self.catalog = PostgresCatalogSql(self)
-        self.comparison = PostgresComparisonSql(self)
+        self.values = PostgresValueSql(self)
+        self.comparison = PostgresComparisonSql(self.values)
         self.defaults = PostgresDefaultsSql(self)
         self.doctor = PostgresDoctorSql(self)
-        self.export = PostgresExportSql(self)
         self.dependencies = PostgresDependenciesSql(self)
         self.storage = PostgresStorageSql(self)
         self.usage = PostgresUsageSql(self)

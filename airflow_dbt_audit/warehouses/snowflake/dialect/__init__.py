@@ -13,11 +13,11 @@ from airflow_dbt_audit.warehouses.snowflake.dialect.comparison import SnowflakeC
 from airflow_dbt_audit.warehouses.snowflake.dialect.defaults import SnowflakeDefaultsSql
 from airflow_dbt_audit.warehouses.snowflake.dialect.dependencies import SnowflakeDependenciesSql
 from airflow_dbt_audit.warehouses.snowflake.dialect.doctor import SnowflakeDoctorSql
-from airflow_dbt_audit.warehouses.snowflake.dialect.export import SnowflakeExportSql
 from airflow_dbt_audit.warehouses.snowflake.dialect.reading import READING
 from airflow_dbt_audit.warehouses.snowflake.dialect.storage import SnowflakeStorageSql
 from airflow_dbt_audit.warehouses.snowflake.dialect.types import TYPE_NAMES, TYPES
 from airflow_dbt_audit.warehouses.snowflake.dialect.usage import SnowflakeUsageSql
+from airflow_dbt_audit.warehouses.snowflake.dialect.values import SnowflakeValueSql
 
 
 class SnowflakeDialect(Dialect):
@@ -35,10 +35,10 @@ class SnowflakeDialect(Dialect):
 
     def __init__(self) -> None:
         self.catalog = SnowflakeCatalogSql(self)
-        self.comparison = SnowflakeComparisonSql(self)
+        self.values = SnowflakeValueSql(self)
+        self.comparison = SnowflakeComparisonSql(self.values)
         self.defaults = SnowflakeDefaultsSql(self)
         self.doctor = SnowflakeDoctorSql(self)
-        self.export = SnowflakeExportSql(self)
         self.dependencies = SnowflakeDependenciesSql(self)
         self.storage = SnowflakeStorageSql(self)
         self.usage = SnowflakeUsageSql(self)
@@ -46,7 +46,7 @@ class SnowflakeDialect(Dialect):
     def literal(self, value: Any) -> exp.Expr:
         # A plain cast reads text by the account's input formats: https://docs.snowflake.com/en/sql-reference/parameters
         if isinstance(value, datetime):
-            return self.comparison.constant(as_utc(value).isoformat(sep=" "), self.parse_type("TIMESTAMP_TZ"))
+            return self.values.constant(as_utc(value).isoformat(sep=" "), self.parse_type("TIMESTAMP_TZ"))
         if isinstance(value, date):
-            return self.comparison.constant(value.isoformat(), self.parse_type("DATE"))
+            return self.values.constant(value.isoformat(), self.parse_type("DATE"))
         return super().literal(value)

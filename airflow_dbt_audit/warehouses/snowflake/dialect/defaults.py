@@ -4,7 +4,7 @@ from sqlglot import exp
 
 from airflow_dbt_audit.core.types import MOMENTS, ColumnType, Kind
 from airflow_dbt_audit.warehouse.dialect.defaults import DefaultsSql
-from airflow_dbt_audit.warehouses.snowflake.dialect.comparison import SnowflakeComparisonSql
+from airflow_dbt_audit.warehouses.snowflake.dialect.values import SnowflakeValueSql
 
 
 class SnowflakeDefaultsSql(DefaultsSql):
@@ -16,9 +16,7 @@ class SnowflakeDefaultsSql(DefaultsSql):
     def constant(self, value: object, column_type: ColumnType) -> exp.Expr:
         # A plain cast reads text by the account's input formats: https://docs.snowflake.com/en/sql-reference/parameters
         if column_type.kind in (*MOMENTS, Kind.TIME):
-            return self.builder.cast(
-                SnowflakeComparisonSql(self.builder).constant(str(value), column_type), column_type
-            )
+            return self.builder.cast(SnowflakeValueSql(self.builder).constant(str(value), column_type), column_type)
         return super().constant(value, column_type)
 
     def null(self, column_type: ColumnType) -> exp.Expr:

@@ -4,8 +4,8 @@ from sqlglot import exp
 
 from airflow_dbt_audit.core.types import MOMENTS, Kind
 from airflow_dbt_audit.warehouse.dialect.storage import StorageSql
-from airflow_dbt_audit.warehouses.snowflake.dialect.comparison import SnowflakeComparisonSql
 from airflow_dbt_audit.warehouses.snowflake.dialect.types import TYPE_NAMES, TYPES
+from airflow_dbt_audit.warehouses.snowflake.dialect.values import SnowflakeValueSql
 
 
 class SnowflakeStorageSql(StorageSql):
@@ -19,5 +19,5 @@ class SnowflakeStorageSql(StorageSql):
     def _from_text(self, text: exp.Expr, kind: Kind) -> exp.Expr:
         # A plain cast reads text by the account's input formats: https://docs.snowflake.com/en/sql-reference/parameters
         if kind in MOMENTS and not isinstance(text, exp.Null):
-            return SnowflakeComparisonSql(self.builder).from_text(text, TYPES(TYPE_NAMES[kind]))
+            return SnowflakeValueSql(self.builder).from_text(text, TYPES(TYPE_NAMES[kind]))
         return super()._from_text(text, kind)

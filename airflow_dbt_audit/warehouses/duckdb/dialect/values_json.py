@@ -1,7 +1,7 @@
-"""The canonical text of DuckDB's JSON, which DuckDB itself keeps and compares as it was written."""
+"""This template writes the form of DuckDB's JSON, which DuckDB itself keeps and compares as it was written."""
 
 from airflow_dbt_audit.versions import duckdb_has_lambda_keyword, duckdb_sorts_json_keys
-from airflow_dbt_audit.warehouse.dialect.comparison import JSON_PADDING, JSON_STRING
+from airflow_dbt_audit.warehouse.dialect.canonical import JSON_PADDING, JSON_STRING
 
 
 def _each(values: str, parameters: str, body: str, function: str = "LIST_TRANSFORM") -> str:
@@ -10,13 +10,13 @@ def _each(values: str, parameters: str, body: str, function: str = "LIST_TRANSFO
 
 
 def _rewritten(text: str, pieces: str, parameter: str, body: str) -> str:
-    """A text that is cut into the matches of a pattern, with each piece rewritten."""
+    """Cut a text into the matches of a pattern, and rewrite each piece."""
     rewritten = _each(f"REGEXP_EXTRACT_ALL({text}, '{pieces}')", parameter, body)
     return f"ARRAY_TO_STRING({rewritten}, '')"
 
 
 def _number_in_full(number: str) -> str:
-    """A JSON number without an exponent or idle zeros, unless that would take hundreds of zeros."""
+    """Write a JSON number without an exponent or idle zeros, unless that would take hundreds of zeros."""
     fraction = rf"REGEXP_EXTRACT({number}, '\.([0-9]+)', 1)"
     written = f"(REGEXP_EXTRACT({number}, '[0-9]+') || {fraction})"
     exponent = f"COALESCE(NULLIF(REGEXP_EXTRACT({number}, '[eE](.+)', 1), ''), '0')"
@@ -33,23 +33,23 @@ def _number_in_full(number: str) -> str:
 
 
 def _depth(marked: str) -> str:
-    """How deeply objects nest: the n-th opening brace, at place p among all braces, is 2n - p deep."""
+    """Find how deeply objects nest. The n-th opening brace, if it is the p-th of all braces, is 2n - p deep."""
     braces = f"REGEXP_EXTRACT_ALL({marked}, '[{{}}]')"
-    places = _each(braces, "brace, brace_place", "CASE WHEN brace = '{' THEN brace_place END")
-    opening = _each(places, "opened", "opened IS NOT NULL", "LIST_FILTER")
+    numbers = _each(braces, "brace, brace_number", "CASE WHEN brace = '{' THEN brace_number END")
+    opening = _each(numbers, "opened", "opened IS NOT NULL", "LIST_FILTER")
     return f"COALESCE(LIST_MAX({_each(opening, 'opened, nth', '2 * nth - opened')}), 0)"
 
 
 def _sorted_object(marked: str) -> str:
-    """An object that holds no other, in the order of its keys. Members with one key keep their order."""
+    """Sort an object that holds no other by its keys. Members with one key keep their order."""
     members = rf"REGEXP_EXTRACT_ALL({marked}, '\x03([^\x03}}]*)', 1)"
-    keyed = f"STRUCT_PACK(k := REGEXP_EXTRACT(pair, '{JSON_STRING}'), n := pair_place, whole := RTRIM(pair, ','))"
-    ordered = _each(f"LIST_SORT({_each(members, 'pair, pair_place', keyed)})", "pair", "STRUCT_EXTRACT(pair, 'whole')")
+    keyed = f"STRUCT_PACK(k := REGEXP_EXTRACT(pair, '{JSON_STRING}'), n := pair_number, whole := RTRIM(pair, ','))"
+    ordered = _each(f"LIST_SORT({_each(members, 'pair, pair_number', keyed)})", "pair", "STRUCT_EXTRACT(pair, 'whole')")
     return f"CHR(1) || COALESCE(ARRAY_TO_STRING({ordered}, ','), '') || CHR(2)"
 
 
 def _with_sorted_keys(document: str) -> str:
-    """JSON without blanks, with one way to escape a character, and with each object's keys in order."""
+    """Write JSON without blanks, with one way to escape a character, and with each object's keys in order."""
     if duckdb_sorts_json_keys():
         return f"JSON_NORMALIZE({document})"
     # Each round sorts the innermost objects and hides their braces, as those in strings are hidden from the start.
@@ -76,6 +76,4 @@ _GUARDED = f"""
 CASE WHEN REGEXP_MATCHES({{value}}, '{_MAY_BE_RESPELT}') THEN {_NUMBERS_AS_STRINGS} ELSE CAST({{value}} AS VARCHAR) END
 """
 _MARKS = r'"\\u0000([-.0-9e]+)"|(")\\u0000(\\u0000(?:[^"\\]|\\.)*")'
-
-#: A template for the canonical text of a JSON ``{value}``.
-CANONICAL_JSON = rf"REGEXP_REPLACE({_with_sorted_keys(_GUARDED)}, '{_MARKS}|{JSON_PADDING}', '\1\2\3\4\5', 'g')"
+JSON_FORM = rf"REGEXP_REPLACE({_with_sorted_keys(_GUARDED)}, '{_MARKS}|{JSON_PADDING}', '\1\2\3\4\5', 'g')"

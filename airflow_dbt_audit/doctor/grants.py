@@ -1,27 +1,25 @@
-"""What the role can and cannot do for each job, and the probes of the catalog and the log."""
+"""Check what the role can and cannot do for each job, and probe the catalog and the log."""
 
 import textwrap
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 
 from airflow_dbt_audit.core.names import Part
 from airflow_dbt_audit.core.tables import Table
+from airflow_dbt_audit.core.wording import listing, plural
 from airflow_dbt_audit.errors import AccessDeniedError, AuditError, ConnectionLostError, InputError, WarehouseError
-from airflow_dbt_audit.reports.document import listing, plural
 from airflow_dbt_audit.results.doctor import Check, Status, failure
 from airflow_dbt_audit.warehouse.catalog import Catalog
 from airflow_dbt_audit.warehouse.dialect.doctor import Probe, Right, Role
 
 _DEFAULT_AUDIT_SCHEMA = "audit"
 _REASON_LENGTH = 200
-_NO_LOG = "keeps no query log, so a usage check needs a log_table."
 
 Finding = tuple[Status, str]
 
 
-class Rights:
-    """A right that is missing fails its check only in a place that the user named. Elsewhere it may not be wanted."""
+class GrantChecks:
+    """A right that is missing fails its check only in a schema that the user named. Elsewhere it may not be wanted."""
 
     def __init__(self, catalog: Catalog, role: Role, schemas: Sequence[str], audit_schema: str | None) -> None:
         self._catalog, self._warehouse, self._sql = catalog, catalog.warehouse, catalog.warehouse.dialect.doctor
@@ -35,10 +33,10 @@ class Rights:
         yield _check("drift, details and snapshots: write our tables", self._write_finding)
         yield _check("usage: read the query log", self._log_finding)
         for probe in self._sql.probes(self._role, self._region) if self._role.database else ():
-            yield _check(probe.name, partial(self._probed, probe))
+            yield _check(probe.name, partial(self._probe_finding, probe))
 
-    def _place(self, text: str) -> tuple[Role, Part, list[str]]:
-        """The database that a schema's name points into, its last part, and the schemas that it means."""
+    def _resolve(self, text: str) -> tuple[Role, Part, list[str]]:
+        """Return the role in the database of a schema's name, the name's last part, and the schemas that it means."""
         name = self._catalog.rules.parse(f"{text}.any_table")
         assert name.schema
         database = self._catalog.database_of(name)
@@ -47,16 +45,16 @@ class Rights:
 
     @cached_property
     def _all_schemas(self) -> list[tuple[Role, str]]:
-        """Those that were named, even if the role cannot see them; or else all, the connection's own first."""
+        """Return the named schemas, even if the role cannot see them; or else all, the connection's own first."""
         if not self._named:
-            role, _, found = self._place("*")
+            role, _, found = self._resolve("*")
             return [(role, each) for each in sorted(found, key=lambda s: (s not in self._catalog.namespace.schemas, s))]
-        places = map(self._place, self._named)
-        return [(role, each) for role, part, found in places for each in found or [self._catalog.rules.stored(part)]]
+        resolved = map(self._resolve, self._named)
+        return [(role, each) for role, part, found in resolved for each in found or [self._catalog.rules.stored(part)]]
 
     @cached_property
     def _tables(self) -> dict[tuple[Role, str], list[Table] | None]:
-        """None for a schema that the role is not shown."""
+        """Return each schema's tables, or None for a schema that the role is not shown."""
         wanted = self._all_schemas if self._named else self._all_schemas[: self._sql.most_schemas]
         tables: dict[tuple[Role, str], list[Table]] = {}
         for role in dict.fromkeys(role for role, _ in wanted):
@@ -64,11 +62,11 @@ class Rights:
             tables.update({(role, each): [] for each in seen})
             for table in self._warehouse.tables(role.database, seen):
                 tables[role, table.relation.schema].append(table)
-        return {place: tables.get(place) for place in wanted}
+        return {key: tables.get(key) for key in wanted}
 
     @cached_property
     def _region(self) -> str | None:
-        """Where the first schema lies, if that can be told."""
+        """Return the first schema's region, if that can be told."""
         try:
             return next((self._warehouse.region(role.database, each) for role, each in self._all_schemas), None)
         except AuditError:
@@ -82,55 +80,54 @@ class Rights:
             for (role, schema), tables in self._tables.items()
             if tables is None or (hides and not tables and (self._named or not any(self._tables.values())))
         ]
-        shown = {place: tables for place, tables in self._tables.items() if tables is not None}
+        shown = {key: tables for key, tables in self._tables.items() if tables is not None}
         rest = len(self._all_schemas) - len(self._tables)
         seen = f"The catalog lists {plural(sum(map(len, shown.values())), 'table')} in {plural(len(shown), 'schema')}."
         seen += f" To look at the other {rest:,}, name them in schemas." if rest > 0 else ""
-        status, detail = self._held(
-            [each for place in shown for each in self._sql.to_list(*place)], self._if_unreadable
+        status, detail = self._rights_finding(
+            [each for key in shown for each in self._sql.to_list(*key)], self._if_unreadable
         )
         return self._if_unreadable if unseen else status, " ".join(filter(None, [seen, *unseen, detail]))
 
     def _tables_finding(self) -> Finding:
-        rights = [
-            each for place, tables in self._tables.items() if tables for each in self._sql.to_read(*place, tables)
-        ]
-        return self._held(rights, self._if_unreadable) if rights else ("skipped", "The role sees no table to try.")
+        rights = [each for key, tables in self._tables.items() if tables for each in self._sql.to_read(*key, tables)]
+        return (
+            self._rights_finding(rights, self._if_unreadable)
+            if rights
+            else ("skipped", "The role sees no table to try.")
+        )
 
     def _write_finding(self) -> Finding:
-        role, part, found = self._place(self._audit_schema or _DEFAULT_AUDIT_SCHEMA)
+        role, part, found = self._resolve(self._audit_schema or _DEFAULT_AUDIT_SCHEMA)
         if part.wildcard:
             raise InputError(f"audit_schema must name one schema, but {self._audit_schema!r} is a pattern.")
         rights = self._sql.to_write(role, found[0] if found else self._catalog.rules.stored(part), exists=bool(found))
-        return self._held(rights, "failed" if self._audit_schema else "warning")
+        return self._rights_finding(rights, "failed" if self._audit_schema else "warning")
 
     def _log_finding(self) -> Finding:
         if not (rights := self._sql.to_read_log(self._role, self._region)):
-            return "skipped", f"{self._warehouse.dialect.title} {_NO_LOG}"
+            return "skipped", f"{self._warehouse.dialect.title} keeps no query log, so a usage check needs a log_table."
         with self._warehouse.in_region(self._region):
-            return self._held(rights, "warning")
+            return self._rights_finding(rights, "warning")
 
-    def _held(self, rights: Iterable[Right], if_missing: Status) -> Finding:
+    def _rights_finding(self, rights: Iterable[Right], if_missing: Status) -> Finding:
         answers = {right: self._has(right) for right in rights}
         held = [right.what for right, answer in answers.items() if answer is True]
         missing = [right for right, answer in answers.items() if answer is False]
         unknown = {right: answer for right, answer in answers.items() if isinstance(answer, str)}
         sentences = [
-            *(
-                f"The role may not {listing(whats)}. To allow it: {grant}"
-                for grant, whats in _by_grant(missing).items()
-            ),
-            *(
-                f"Whether it may {each.what} is unknown: {why} To allow it: {each.grant}"
-                for each, why in unknown.items()
-            ),
-            *([f"The role may {listing(held)}."] if held else []),
+            f"The role may not {listing([each.what for each in missing if each.grant == grant])}. To allow it: {grant}"
+            for grant in dict.fromkeys(right.grant for right in missing)
         ]
+        for right, why in unknown.items():
+            sentences.append(f"Whether it may {right.what} is unknown: {why} To allow it: {right.grant}")
+        if held:
+            sentences.append(f"The role may {listing(held)}.")
         is_stopped = any(not right.is_optional for right in missing)
         return if_missing if is_stopped else "warning" if missing or unknown else "ok", " ".join(sentences)
 
     def _has(self, right: Right) -> bool | str:
-        """Whether the role has a right, or why that cannot be told."""
+        """Tell whether the role has a right, or return why that cannot be told."""
         try:
             if not right.is_compiled:
                 return bool(self._warehouse.fetch(right.query)[0][0])
@@ -141,7 +138,7 @@ class Rights:
             return False if isinstance(error, AccessDeniedError) else _reason(error)
         return True
 
-    def _probed(self, probe: Probe) -> Finding:
+    def _probe_finding(self, probe: Probe) -> Finding:
         try:
             with self._warehouse.in_region(self._region):
                 [(found, flagged)] = self._warehouse.fetch(probe.query)
@@ -151,10 +148,9 @@ class Rights:
             return "skipped", f"The warehouse did not answer: {_reason(error)}"
         if not found:
             return "skipped", probe.if_none
+        status: Status = "warning" if flagged else "ok"
         text = probe.if_flagged if flagged else probe.if_fine
-        return "warning" if flagged else "ok", text.replace("{found}", f"{found:,}").replace(
-            "{flagged}", f"{flagged:,}"
-        )
+        return status, text.replace("{found}", f"{found:,}").replace("{flagged}", f"{flagged:,}")
 
 
 def _check(name: str, find: Callable[[], Finding]) -> Check:
@@ -164,14 +160,7 @@ def _check(name: str, find: Callable[[], Finding]) -> Check:
         return failure(name, error)
 
 
-def _by_grant(rights: Iterable[Right]) -> dict[str, list[str]]:
-    grouped = defaultdict(list)
-    for right in rights:
-        grouped[right.grant].append(right.what)
-    return grouped
-
-
 def _reason(error: WarehouseError) -> str:
-    """The start of the warehouse's own words, which is enough for a bug report and quotes no line of a file."""
-    words = str(error).partition("): ")[2] or str(error)
-    return textwrap.shorten(words.partition(" Original Line")[0], _REASON_LENGTH, placeholder=" …").rstrip(".") + "."
+    """Return the start of the warehouse's own words, which is enough for a bug report and quotes no line of a file."""
+    words = error.reason.partition(" Original Line")[0]
+    return textwrap.shorten(words, _REASON_LENGTH, placeholder=" …").rstrip(".") + "."
