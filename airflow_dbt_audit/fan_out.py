@@ -4,9 +4,10 @@ This module runs the checks in threads. ``operators/fan_out.py`` runs the same `
 """
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed, wait
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed, wait
 from dataclasses import dataclass
+from threading import Event
 from typing import Any, NamedTuple
 
 from airflow_dbt_audit.errors import AuditError, Cause, WarehouseError
@@ -43,39 +44,39 @@ class FanOut:
 
     def run_in_threads(self, plan: Plan, *, threads: int, hook: Warehouse, **shared: Any) -> Any:
         """Run the plan's items, several at once, and return the summary. Ctrl-C or ``hook.cancel()`` ends all."""
-        items = self.items(plan)
+        items, outcomes, cancelled = self.items(plan), {}, Event()
         # Cancelling a hook also cancels its clones. These are ours alone, so no other work of the caller is stopped.
         hooks = {name: each.clone() for name, each in {"hook": hook, **shared}.items() if isinstance(each, Warehouse)}
 
         def run(item: Item) -> Outcome:
             clones = {name: each.clone() for name, each in hooks.items()}
             try:
-                return self.run_item(**{**shared, **item.arguments, **clones})
+                return None if cancelled.is_set() else self.run_item(**{**shared, **item.arguments, **clones})
             except Exception as error:  # Whatever went wrong with one table, the others are still checked.
-                if isinstance(error, WarehouseError) and error.cause is Cause.CANCELLED:
-                    raise
                 return {"error": error_text(error)}
 
-        outcomes: dict[int, Outcome] = {}
-        with ThreadPoolExecutor(threads) as pool:
-            indexes = {}
+        indexes: dict[Future[Outcome], int] = {}
+        with ThreadPoolExecutor(threads) as pool, hook.on_cancel(cancelled.set):
             try:
-                for index, item in enumerate(items):
-                    indexes[pool.submit(run, item)] = index
+                indexes.update((pool.submit(run, item), index) for index, item in enumerate(items))
                 for future in as_completed(indexes):
-                    index = indexes[future]
-                    outcomes[index] = future.result()
-                    log.info(
-                        "%d of %d: %s %s.", len(outcomes), len(items), items[index].table, _ending(outcomes[index])
-                    )
+                    if cancelled.is_set():
+                        raise WarehouseError("the run was cancelled.", connection=hook.label, cause=Cause.CANCELLED)
+                    index, outcome = indexes[future], future.result()
+                    outcomes[index] = outcome
+                    log.info("%d of %d: %s %s.", len(outcomes), len(items), items[index].table, _ending(outcome))
             finally:
-                running = [future for future in reversed(indexes) if not (future.cancel() or future.done())]
-                # A cancel is lost on an item that has not connected yet, so it is repeated until all have ended.
-                while running:
-                    for each in hooks.values():
-                        each.cancel()
-                    running = list(wait(running, _CANCEL_POLL_SECONDS).not_done)
+                cancelled.set()
+                _stop(indexes, hooks.values())
         return self.summarize(plan, outcomes)
+
+
+def _stop(futures: Collection[Future[Outcome]], hooks: Collection[Warehouse]) -> None:
+    """A cancel is lost on an item that has not connected yet, so it is repeated until all have ended."""
+    while not all(future.done() for future in futures):
+        for hook in hooks:
+            hook.cancel()
+        wait(futures, _CANCEL_POLL_SECONDS)
 
 
 def error_text(error: BaseException) -> str:

@@ -51,13 +51,17 @@ def test_items_hold_their_sessions_at_the_same_time(warehouse):
 
 
 def test_cancelling_the_hook_ends_the_whole_run(duckdb_warehouse):
+    started = []
+
     def run_item(hook, **arguments):
+        started.append(arguments["b_query"])
         with hook.session():
             duckdb_warehouse.hook.cancel()
             return compare(hook, **arguments)
 
     with pytest.raises(WarehouseError, match="cancelled"):
         run(duckdb_warehouse.hook, [ENDLESS] * 3, run_item, threads=1)
+    assert started == [ENDLESS]
 
 
 def test_an_interrupt_cancels_what_runs_and_starts_nothing_more(duckdb_warehouse):
