@@ -3,6 +3,7 @@
 import logging
 import signal
 import threading
+from functools import partial
 
 import pytest
 
@@ -64,7 +65,10 @@ def test_cancelling_the_hook_ends_the_whole_run(duckdb_warehouse):
     assert started == [ENDLESS]
 
 
-def test_an_interrupt_cancels_what_runs_and_starts_nothing_more(duckdb_warehouse):
+def test_an_interrupt_cancels_what_runs_and_starts_nothing_more(duckdb_warehouse, request):
+    # A process that a shell started in the background ignores SIGINT.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, before))
     started = []
     both = threading.Barrier(2, lambda: signal.pthread_kill(threading.main_thread().ident, signal.SIGINT), timeout=60)
 
