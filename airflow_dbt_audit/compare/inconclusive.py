@@ -18,6 +18,8 @@ _CURES = {
 
 def find_policies(plan: Plan) -> Policies:
     """Find the policies on exactly what was read, so that one on a column that is left out casts no doubt."""
+    if plan.arguments.depth == "schema":
+        return Policies()
     a_query = plan.a.select([field.a.value.copy() for field in plan.paired_fields])
     b_query = plan.b.select([field.b.value.copy() for field in plan.paired_fields])
     a = plan.a.warehouse.policies(plan.a.dialect.render(a_query))
@@ -25,10 +27,10 @@ def find_policies(plan: Plan) -> Policies:
     return Policies(list(dict.fromkeys([*a.found, *b.found])), list(dict.fromkeys([*a.unchecked, *b.unchecked])))
 
 
-def find_gaps(plan: Plan, found: Findings, policies: Policies | None) -> dict[str, str]:
+def find_gaps(plan: Plan, found: Findings, policies: Policies) -> dict[str, str]:
     """Return a sentence for each reason why the sides may differ in more than was found."""
     gaps = {}
-    if policies and policies.found:
+    if policies.found:
         names = listing(list(map(str, policies.found)), _POLICIES_IN_A_DOUBT)
         gaps["policy"] = f"Differences may be hidden by {names}"
     if found.row_counts == PerSide(0, 0):

@@ -19,7 +19,6 @@ from airflow_dbt_audit.compare.findings.counts import Counts
 from airflow_dbt_audit.compare.findings.details_table import DetailsTable
 from airflow_dbt_audit.compare.findings.groups import fetch_groups
 from airflow_dbt_audit.compare.findings.samples import samples
-from airflow_dbt_audit.compare.inconclusive import find_policies
 from airflow_dbt_audit.compare.masking.errors import with_errors_masked
 from airflow_dbt_audit.compare.methods.aligned import AlignedSides
 from airflow_dbt_audit.compare.methods.bring_together import bring_together
@@ -49,12 +48,12 @@ def compare(hook: Warehouse, given: CompareArguments) -> CompareResult:
 def _compare_sides(a: Side, b: Side, arguments: CompareArguments) -> CompareResult:
     plan = make_plan(a, b, arguments)
     log.info("Comparing %r (A) with %r (B) at the depth of %s.", a.label, b.label, arguments.depth)
-    if arguments.depth == "schema":
-        return make_result(plan, Findings())
-    return make_result(plan, _read_rows(plan), find_policies(plan))
+    return make_result(plan, _read_rows(plan))
 
 
 def _read_rows(plan: Plan) -> Findings:
+    if plan.arguments.depth == "schema":
+        return Findings()
     if not plan.paired_fields:
         return Findings(row_counts=count_rows(plan))
     details = DetailsTable(plan, name) if (name := plan.arguments.details_table) else None

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from airflow_dbt_audit.compare.findings import Findings
 from airflow_dbt_audit.compare.findings.counts import percent
-from airflow_dbt_audit.compare.inconclusive import allowances, doubts, find_gaps
+from airflow_dbt_audit.compare.inconclusive import allowances, doubts, find_gaps, find_policies
 from airflow_dbt_audit.compare.planning.plan import Plan
 from airflow_dbt_audit.compare.planning.sides import are_one
 from airflow_dbt_audit.core.wording import listing, plural
 from airflow_dbt_audit.results.compare import CompareResult, waivers_of
-from airflow_dbt_audit.warehouse.dialect.policies import Policies
 
 _NAMES_IN_A_WARNING = 10
 
@@ -23,9 +22,10 @@ class _Verdict(NamedTuple):
     difference_percent: float | None = None
 
 
-def make_result(plan: Plan, found: Findings, policies: Policies | None = None) -> CompareResult:
+def make_result(plan: Plan, found: Findings) -> CompareResult:
     """Return the result. A gap in the evidence turns "equal" into "unknown", but differences that were found stand."""
-    arguments, verdict, gaps = plan.arguments, _verdict(plan, found), find_gaps(plan, found, policies)
+    arguments, verdict, policies = plan.arguments, _verdict(plan, found), find_policies(plan)
+    gaps = find_gaps(plan, found, policies)
     lacks_columns = any(not (entry.in_b or entry.excluded) for entry in plan.schema)
     inconclusive = doubts(gaps, arguments.allow)
     result = CompareResult(
@@ -34,7 +34,7 @@ def make_result(plan: Plan, found: Findings, policies: Policies | None = None) -
         passed=(verdict.passed and not lacks_columns and not inconclusive) or arguments.fail_on == "never",
         difference_percent=verdict.difference_percent,
         inconclusive=inconclusive,
-        unchecked=tuple(policies.unchecked) if policies else (),
+        unchecked=tuple(policies.unchecked),
         same_source=are_one(plan.a.side, plan.b.side),
         a=plan.a.side.name,
         b=plan.b.side.name,

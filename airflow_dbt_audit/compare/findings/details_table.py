@@ -11,7 +11,7 @@ from sqlglot import exp
 from airflow_dbt_audit.compare.masking.columns import shown_sql
 from airflow_dbt_audit.compare.methods.aligned import AlignedSides, AlignedValue, B, own_column
 from airflow_dbt_audit.compare.methods.paired_rows import REPEATS, STATUS_CODES, PairedRows, Status
-from airflow_dbt_audit.compare.planning.plan import IncludedColumn, Plan
+from airflow_dbt_audit.compare.planning.plan import Field, Plan
 from airflow_dbt_audit.compare.values.common_type import Typed
 from airflow_dbt_audit.core.types import MOMENTS, NUMBERS, ColumnType, Kind
 from airflow_dbt_audit.errors import InputError
@@ -89,7 +89,7 @@ class DetailsTable:
         write(table, steps)
         return DetailsLocation(table.label, self._id, *table.relation)
 
-    def _stored_type(self, column: IncludedColumn) -> Kind | ColumnType:
+    def _stored_type(self, column: Field) -> Kind | ColumnType:
         # The table's shape goes by the hooks that the user gave. It must not change with the method that is chosen.
         is_one_hook = self._plan.a.side.warehouse is self._plan.b.side.warehouse
         keeps_type = is_one_hook and not column.is_masked and column.b.type.kind in NUMBERS | MOMENTS | {Kind.BOOLEAN}

@@ -11,7 +11,6 @@ from sqlglot import exp
 from airflow_dbt_audit.compare.masking.columns import shown_sql
 from airflow_dbt_audit.compare.planning.plan import Plan
 from airflow_dbt_audit.compare.values.common_type import Coercion, Typed
-from airflow_dbt_audit.compare.values.tolerance import ToleranceCheck, is_float32
 from airflow_dbt_audit.core.types import ColumnType, Kind
 from airflow_dbt_audit.warehouse.client import Warehouse
 
@@ -79,7 +78,8 @@ class AlignedSides:
         """Return one of the plan's paired fields in the type that both sides share."""
         a, b = self.coercion.common(self.raw(A, index), self.raw(B, index))
         if a.type.kind is Kind.FLOAT and index in self.plan.key_indexes:
-            # Not every warehouse joins NaN with NaN.
+            # BigQuery does not join NaN with NaN.
+            # https://docs.cloud.google.com/bigquery/docs/reference/standard-sql/operators
             a, b = self.coercion.as_text(a), self.coercion.as_text(b)
         return AlignedValue(f"v{index}", (a.value, b.value), a.type, self.plan.paired_fields[index].is_masked)
 
@@ -91,22 +91,6 @@ class AlignedSides:
     @property
     def keys(self) -> list[AlignedValue]:
         return [self.values[index] for index in self.plan.key_indexes]
-
-    @cached_property
-    def tolerance_checks(self) -> dict[int, ToleranceCheck]:
-        """Return, by index, a check for each field whose shared type cannot serve to apply its tolerance."""
-        return {
-            index: ToleranceCheck(self.dialect, field.tolerance, self.raw(A, index), self.raw(B, index))
-            for index, field in enumerate(self.plan.fields)
-            if field.tolerance
-            and (self.values[index].type.kind is Kind.TEXT or any(is_float32(of[index]) for of in self._types))
-        }
-
-    @cached_property
-    def measures(self) -> dict[int, AlignedValue]:
-        """Return, by index, the numbers that are selected beside those fields' values, to be subtracted."""
-        measures = ((index, *check.measures) for index, check in self.tolerance_checks.items())
-        return {index: AlignedValue(f"m{index}", (a.value, b.value), a.type) for index, a, b in measures}
 
     def select(self, side: int, values: Sequence[AlignedValue], *further: exp.Expr) -> exp.Expr:
         """Return a query in brackets for these values of one side's rows."""

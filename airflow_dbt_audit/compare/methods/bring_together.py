@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from airflow_dbt_audit.compare.masking.columns import keyed_hash
 from airflow_dbt_audit.compare.methods.aligned import AlignedSides, SideRows
 from airflow_dbt_audit.compare.methods.member_types import with_members
-from airflow_dbt_audit.compare.planning.plan import Field, IncludedColumn, Plan
+from airflow_dbt_audit.compare.planning.plan import Plan
 from airflow_dbt_audit.compare.planning.side_queries import SideQuery
 from airflow_dbt_audit.compare.values.common_type import Typed
 from airflow_dbt_audit.core.tables import Column
@@ -15,7 +15,7 @@ from airflow_dbt_audit.core.tables import Column
 def bring_together(plan: Plan) -> AbstractContextManager[AlignedSides]:
     """Return a block in which one warehouse can query both sides, in one snapshot where the engine has them."""
     a = _select(plan.a, [field.a for field in plan.paired_fields])
-    b = _select(plan.b, [each.b for each in _read_from_b(plan)])
+    b = _select(plan.b, [field.b for field in (*plan.paired_fields, *plan.included)])
     return {"in_place": _in_place, "copy": _copied}[plan.method](plan, a, b)
 
 
@@ -33,25 +33,15 @@ def _copied(plan: Plan, a: SideRows, b: SideRows) -> Iterator[AlignedSides]:
     # pyarrow is slow to import, and only a copy needs it.
     from airflow_dbt_audit.compare.methods.copy.transfer import CopySource, copy_sides
 
-    fields = _read_from_b(plan)
-    a_source, b_source = (
-        CopySource(
-            side.warehouse,
-            side.side.label,
-            rows.query,
-            [Column(each.name, of) for each, of in zip(fields, rows.types, strict=False)],
-        )
-        for side, rows in ((plan.a, a), (plan.b, b))
-    )
-    measured = [at for at, field in enumerate(plan.paired_fields) if field.tolerance or field is plan.event_time]
-    masked = [at for at, each in enumerate(fields) if each.is_masked]
+    fields = (*plan.paired_fields, *plan.included)
+    names = [field.name for field in fields]
+    a_source = CopySource(plan.a.warehouse, plan.a.side.label, a.query, list(map(Column, names, a.types)))
+    b_source = CopySource(plan.b.warehouse, plan.b.side.label, b.query, list(map(Column, names, b.types)))
+    measured = [index for index, field in enumerate(fields) if field.tolerance or field is plan.event_time]
+    masked = [index for index, field in enumerate(fields) if field.is_masked]
     most, hash_text = plan.arguments.max_transfer_rows, keyed_hash()
     with copy_sides(a_source, b_source, max_rows=most, measured=measured, masked=masked, hash_text=hash_text) as copies:
         yield AlignedSides(plan, copies.warehouse, SideRows(*copies.a), SideRows(*copies.b))
-
-
-def _read_from_b(plan: Plan) -> list[Field | IncludedColumn]:
-    return [*plan.paired_fields, *plan.included]
 
 
 def _select(side: SideQuery, values: Sequence[Typed]) -> SideRows:

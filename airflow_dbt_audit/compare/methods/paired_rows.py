@@ -6,7 +6,7 @@ whether they differ, ``d7``. Included columns keep their names.
 """
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
 from functools import cached_property
 
@@ -15,7 +15,7 @@ from sqlglot import exp
 from airflow_dbt_audit.compare.methods.aligned import A, AlignedSides, AlignedValue, B, aliased, own_column
 from airflow_dbt_audit.compare.methods.side_stats import KeyStats, fetch_key_stats
 from airflow_dbt_audit.compare.values.common_type import Typed
-from airflow_dbt_audit.compare.values.tolerance import ToleranceCheck
+from airflow_dbt_audit.compare.values.tolerance import ToleranceCheck, is_float32
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.warehouse.dialect.comparison import any_of
 
@@ -42,6 +42,11 @@ _JOINED_STATUS = """
 CASE WHEN {b_key} IS NULL THEN {removed} WHEN {a_key} IS NULL THEN {added}
   WHEN {differs} THEN {modified} ELSE {identical} END
 """
+_FULL_JOIN = "SELECT {joined} FROM {a} AS a FULL JOIN {b} AS b ON {on}"
+_LEFT_JOIN_AND_ADDED = """
+SELECT {joined} FROM {a} AS a LEFT JOIN {b} AS b ON {on}
+UNION ALL SELECT {added} FROM {b} AS b WHERE NOT EXISTS (SELECT 1 FROM {a_keys} AS a WHERE {on})
+"""
 _GROUPED_STATUS = """
 CASE WHEN SUM(in_a) > 1 OR SUM(in_b) > 1
     THEN CASE WHEN MAX(ABS(in_a - in_b)) = 0 THEN {repeated} ELSE {repeated_conflict} END
@@ -66,13 +71,24 @@ def pair_rows(sides: AlignedSides) -> "PairedRows":
     return (_WholeRows if not sides.keys else _JoinedRows if stats.is_unique else PairedRows)(sides, stats)
 
 
+def _measured(sides: AlignedSides) -> Iterator[tuple[int, tuple[ToleranceCheck, AlignedValue]]]:
+    """Yield each field whose shared type cannot serve to apply its tolerance, with the numbers to subtract instead."""
+    for index, field in enumerate(sides.plan.fields):
+        a, b = sides.raw(A, index), sides.raw(B, index)
+        if field.tolerance and (sides.values[index].type.kind is Kind.TEXT or is_float32(a.type) or is_float32(b.type)):
+            check = ToleranceCheck(sides.dialect, field.tolerance, a, b)
+            a, b = check.measures
+            yield index, (check, AlignedValue(f"m{index}", (a.value, b.value), a.type))
+
+
 class PairedRows:
     """These rows are paired by a key that may be NULL or repeat. They are grouped, so that they cannot multiply."""
 
     def __init__(self, sides: AlignedSides, stats: KeyStats, included: Sequence[AlignedValue] = ()) -> None:
         self.sides, self.stats, self.included = sides, stats, included
         self._template, self._sql = sides.dialect.template, sides.dialect.comparison
-        self._compared = [*sides.values, *sides.measures.values()]
+        self._measured = dict(_measured(sides))
+        self._compared = [*sides.values, *(measure for _, measure in self._measured.values())]
 
     def including(self, columns: Sequence[AlignedValue]) -> "PairedRows":
         """Return the same pairs, with further columns of B that are not compared."""
@@ -105,7 +121,7 @@ class PairedRows:
         status = self._template(_GROUPED_STATUS, differs=self._any_differs(read), **STATUS_CODES)
         counts = [self._template(f"SUM({rows})") for rows in ("in_a", "in_b", "LEAST(in_a, in_b)")]
         present = "SUM(CASE WHEN {value} IS NULL THEN 0 ELSE in_a END)"
-        outputs = self._outputs(status, counts, keys, indexes, read)
+        outputs = self._outputs([status, *counts], keys, indexes, read)
         outputs += [aliased(self._sql.fill(present, self.sides.values[at].column()), f"n{at}") for at in indexes]
         query = "SELECT {outputs} FROM {rows} AS distinct_rows GROUP BY {keys}"
         return self._template(query, outputs=outputs, rows=self._distinct_rows, keys=keys)
@@ -116,22 +132,14 @@ class PairedRows:
         selected = [*self._compared, *self.included]
         a, b = (self.sides.select(side, selected, aliased(exp.Literal.number(1 - side), "from_a")) for side in (A, B))
         values = [value.column() for value in self._compared]
-        kept = [
-            *values,
-            *(aliased(self._sql.only_value(value.column(), value.type), value.name) for value in self.included),
-        ]
+        kept = values + [aliased(self._sql.only_value(each.column(), each.type), each.name) for each in self.included]
         stacked = self._template("SELECT * FROM {a} AS a UNION ALL SELECT * FROM {b} AS b", a=a, b=b)
         return self._sql.rendered(self._template(_DISTINCT_ROWS, kept=kept, rows=stacked, values=values))
 
     def _outputs(
-        self,
-        status: exp.Expr,
-        counts: Sequence[exp.Expr],
-        keys: Sequence[exp.Expr],
-        indexes: Sequence[int],
-        read: _Reader,
+        self, status_and_counts: Sequence[exp.Expr], keys: Sequence[exp.Expr], indexes: Sequence[int], read: _Reader
     ) -> list[exp.Expr]:
-        outputs = list(map(aliased, [status, *counts], ["status", "a_rows", "b_rows", "common_rows"]))
+        outputs = list(map(aliased, status_and_counts, ["status", "a_rows", "b_rows", "common_rows"]))
         outputs += [aliased(key, f"k{number}") for number, key in enumerate(keys)]
         for index in indexes:
             value = self.sides.values[index]
@@ -148,12 +156,12 @@ class PairedRows:
         distinct = exp.Paren(this=exp.NullSafeNEQ(this=read(A, value), expression=read(B, value)))
         if not (tolerance := self.sides.plan.fields[index].tolerance):
             return distinct
-        if measure := self.sides.measures.get(index):
-            near = self.sides.tolerance_checks[index].holds(read(A, measure), read(B, measure))
+        if index in self._measured:
+            check, measure = self._measured[index]
+            near = check.holds(read(A, measure), read(B, measure))
         else:
-            check = ToleranceCheck(
-                self.sides.dialect, tolerance, *(Typed(read(side, value), value.type) for side in (A, B))
-            )
+            a, b = (Typed(read(side, value), value.type) for side in (A, B))
+            check = ToleranceCheck(self.sides.dialect, tolerance, a, b)
             near = check.holds(*(self._sql.rendered(each.value) for each in check.measures))
         differs = self._template("{distinct} AND NOT COALESCE({near}, FALSE)", distinct=distinct, near=near)
         return self._sql.rendered(differs)
@@ -174,19 +182,9 @@ class _JoinedRows(PairedRows):
         on = exp.and_(*(key.column("a").eq(key.column("b")) for key in self.keys))
         joined = self._joined_outputs(indexes)
         if self._sql.has_fast_full_join:
-            return self._template(
-                "SELECT {joined} FROM {a} AS a FULL JOIN {b} AS b ON {on}", joined=joined, a=a, b=b, on=on
-            )
-        return self._template(
-            "SELECT {joined} FROM {a} AS a LEFT JOIN {b} AS b ON {on} UNION ALL "
-            "SELECT {added} FROM {b} AS b WHERE NOT EXISTS (SELECT 1 FROM {a_keys} AS a WHERE {on})",
-            joined=joined,
-            added=self._added_outputs(indexes),
-            a=a,
-            b=b,
-            a_keys=self.sides.select(A, self.keys),
-            on=on,
-        )
+            return self._template(_FULL_JOIN, joined=joined, a=a, b=b, on=on)
+        added, a_keys = self._added_outputs(indexes), self.sides.select(A, self.keys)
+        return self._template(_LEFT_JOIN_AND_ADDED, joined=joined, added=added, a=a, b=b, a_keys=a_keys, on=on)
 
     def _joined_outputs(self, indexes: Sequence[int]) -> list[exp.Expr]:
         def read(side: int, value: AlignedValue) -> exp.Expr:
@@ -198,14 +196,14 @@ class _JoinedRows(PairedRows):
         )
         counts = [self._sql.fill("CASE WHEN {value} IS NULL THEN 0 ELSE 1 END", key) for key in (a_key, b_key)]
         keys = [exp.Coalesce(this=read(A, key), expressions=[read(B, key)]) for key in self.keys]
-        return self._outputs(status, [*counts, exp.Literal.number(0)], keys, indexes, read)
+        return self._outputs([status, *counts, exp.Literal.number(0)], keys, indexes, read)
 
     def _added_outputs(self, indexes: Sequence[int]) -> list[exp.Expr]:
         def read(side: int, value: AlignedValue) -> exp.Expr:
             return value.column("b") if side == B else self.sides.dialect.cast(exp.null(), value.type)
 
-        status, *counts = map(exp.Literal.number, (int(Status.ADDED), 0, 1, 0))
-        return self._outputs(status, counts, [key.column("b") for key in self.keys], indexes, read)
+        status_and_counts = [exp.Literal.number(number) for number in (int(Status.ADDED), 0, 1, 0)]
+        return self._outputs(status_and_counts, [key.column("b") for key in self.keys], indexes, read)
 
 
 class _WholeRows(PairedRows):

@@ -31,14 +31,6 @@ class Field(NamedTuple):
     tolerance: Tolerance | None = None
 
 
-class IncludedColumn(NamedTuple):
-    """This is a column of B that ``include_columns`` copies to the details table."""
-
-    name: str
-    b: Typed
-    is_masked: bool
-
-
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     """A plan holds everything that is settled before a row is read."""
@@ -57,7 +49,8 @@ class Plan:
     #: The key's parts have these indexes in ``fields``.
     key_indexes: tuple[int, ...]
     event_time: Field | None
-    included: tuple[IncludedColumn, ...]
+    #: These columns are only copied to the details table. They are not read from A, so both their values are B's.
+    included: tuple[Field, ...]
     warnings: tuple[str, ...]
 
     @property
@@ -77,10 +70,8 @@ def make_plan(a: Side, b: Side, arguments: CompareArguments) -> Plan:
     is_in_place = a.warehouse.reaches_tables_of(b.warehouse)
     make = _FieldMaker(pairs, *side_queries(pairs, arguments.where, (a if is_in_place else b).warehouse), arguments)
     tolerances = _tolerances(pairs, arguments, excluded, key_columns)
-    fields = (
-        *(make.column(pair, tolerances.get(pair)) for pair in compared),
-        *([make.key(key_sql)] if key_sql else ()),
-    )
+    fields = tuple(make.column(pair, tolerances.get(pair)) for pair in compared)
+    fields += (make.key(key_sql),) if key_sql else ()
     key_indexes = (len(compared),) if key_sql else tuple(map(compared.index, key_columns))
     reads_values = arguments.depth in ("checksum", "rows")
     if reads_values and not fields:
@@ -117,11 +108,10 @@ def _excluded(pairs: ColumnPairs, arguments: CompareArguments) -> set[ColumnPair
 
 
 def _masks(pairs: ColumnPairs, arguments: CompareArguments) -> Masks:
-    found = {name: pairs.find_loosely(name) for name in arguments.mask_columns}
-    for name in found:
-        if not found[name] and name not in arguments.optional_columns:
-            pairs.match("mask_columns", name)
-    return Masks(frozenset((pair.a, pair.b) for matches in found.values() for pair in matches))
+    optional = arguments.optional_columns
+    names = [name for name in arguments.mask_columns if name not in optional or pairs.find_loosely(name)]
+    masked = (pair for name in names for pair in pairs.find_loosely(name) or [pairs.match("mask_columns", name)])
+    return Masks(frozenset((pair.a, pair.b) for pair in masked))
 
 
 def _tolerances(
@@ -173,8 +163,8 @@ class _FieldMaker:
             raise InputError(f"event_time must be a date or time on both sides, but {_with_types(pair)}.")
         return self.column(pair)
 
-    def included(self, name: str) -> IncludedColumn:
+    def included(self, name: str) -> Field:
         side = self._pairs.b
         where = f"{side.label}, which include_columns refers to"
         column = side.columns[match_name(name, side.columns, where=where, rules=side.rules)]
-        return IncludedColumn(column.name, self.b.column(column), self.masks.covers(b=column))
+        return Field(column.name, self.b.column(column), self.b.column(column), self.masks.covers(b=column))

@@ -194,3 +194,27 @@ def test_a_withheld_error_says_which_grant_or_limit_is_to_blame(warehouse):
     reader.statement_timeout = 0.1
     with pytest.raises(AuditError, match="raise the hook parameter statement_timeout"):
         compare(reader, **given, where="pg_sleep(30) is null")
+
+
+def test_the_details_table_counts_a_masked_null_but_does_not_show_it(warehouse):
+    tables = Tables(warehouse, "id int, flag boolean", [(1, None), (2, True)], [(1, False), (3, None)])
+    details = warehouse.relation("details")
+
+    result = tables.compare(mask_columns="flag", details_table=details, include_columns="flag")
+
+    assert changes(result) == {1: {"flag": ("***", "***")}}
+    cells = "primary_key, a_value, b_value, null_in_a, null_in_b, flag"
+    rows = warehouse.rows(f"SELECT {cells} FROM {details} WHERE LOWER(column_name) = 'flag' ORDER BY 1")
+    assert list(map(tuple, rows)) == [
+        ("1", "***", "***", True, False, "***"),
+        ("2", "***", None, False, False, None),
+        ("3", None, "***", False, True, "***"),
+    ]
+
+
+@pytest.mark.warehouses("duckdb")
+def test_an_optional_mask_matches_as_loosely_as_any_other(warehouse):
+    tables = Tables(warehouse, 'id int, "ssn " text', [(1, "a")], [(1, "b")])
+    masks = ["ssn", "absent"]
+
+    assert changes(tables.compare(mask_columns=masks, optional_columns=masks)) == {1: {"ssn ": ("***", "***")}}
