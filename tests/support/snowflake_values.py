@@ -82,6 +82,9 @@ def _before_translation(node, has_formats):
         _cast(node, has_formats)
     elif isinstance(node, exp.Count) and isinstance(node.this, exp.Column) and not node.this.is_star:
         _wrap(node, "counted")
+    elif isinstance(node, exp.Trim) and node.text("position") == "TRAILING" and node.expression:
+        # fakesnow would forget which characters to trim.
+        node.replace(exp.Anonymous(this="RTRIM", expressions=[node.this, node.expression]))
     elif isinstance(node, exp.ParseJSON) and node.args.get("safe"):
         node.replace(_macro("parsed", node.this))
     elif isinstance(node, exp.JSONFormat) and isinstance(node.this, exp.Cast):
