@@ -1,97 +1,73 @@
-"""The manual's examples run, its links lead somewhere, and it names every argument."""
+"""The manual says what the product does: its outputs, messages, paths and reference are the real ones."""
 
-import inspect
-import json
+import ast
 import re
-import shlex
-from itertools import chain
+from pathlib import Path
 
-import duckdb
 import pytest
 
-from airflow_dbt_audit import jobs, operators, sensors
-from airflow_dbt_audit.cli import main
-from airflow_dbt_audit.operators.base import AuditTask
+from scripts import reference
+from tests.docs.examples import BLOCK, MANUAL, TUTORIAL, WITH_EXAMPLES, play, scratch_folder
 from tests.support import ROOT
 
-PAGES = [*ROOT.glob("*.md"), ROOT / "example_dags/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-REFERENCE = {
-    "compare.md": [jobs.COMPARE],
-    "drift.md": [jobs.PROFILE, jobs.DETECT, jobs.ACCEPT, jobs.HISTORY],
-    "safe-select.md": [jobs.SAFE_SELECT],
-    "usage.md": [jobs.USAGE, jobs.SNAPSHOT_LOG],
-}
-
-
-def blocks(page, language):
-    """A block with a title is a fragment, and is not run."""
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+PACKAGE = ROOT / "airflow_dbt_audit"
+PAGES = [*MANUAL, ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", ROOT / "example_dags/README.md"]
 
 
 def name_of(page):
     return str(page.relative_to(ROOT))
 
 
-def in_tables(page):
-    """The names in backticks in the first column of the page's tables."""
-    cells = re.findall(r"^\|([^|]*)\|", (ROOT / "docs" / page).read_text(), re.MULTILINE)
-    return set(chain.from_iterable(re.findall(r"`(\w+)`", cell) for cell in cells))
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.fixture
-def scratch_warehouse(tmp_path, monkeypatch):
-    """Runs statements in the empty DuckDB file behind the connection `warehouse`."""
-    path = tmp_path / "shop.duckdb"
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("AIRFLOW_CONN_WAREHOUSE", json.dumps({"conn_type": "duckdb", "host": str(path)}))
-
-    def run(*statements):
-        with duckdb.connect(path) as connection:
-            for sql in statements:
-                connection.execute(sql)
-
-    return run
+def texts_in(source):
+    """Return each string of a module, with `...` for the values that an f-string fills in."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.JoinedStr):
+            yield "".join(part.value if isinstance(part, ast.Constant) else "..." for part in node.values)
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            yield node.value
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name_of)
-def test_python_examples_run(page, scratch_warehouse):
-    scratch_warehouse(*(sql for sql in blocks(page, "sql") if sql.startswith("-- setup")))
+@pytest.mark.slow
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=name_of)
+def test_examples_run_and_print_what_the_page_shows(page):
+    with scratch_folder(page):
+        assert page.read_text() == play(page, {}), "To rewrite the outputs, run: python -m tests.docs.examples"
+
+
+def test_the_tutorials_dag_passes_in_airflow_and_writes_its_report(run_dag):
     variables = {}
-    for code in blocks(page, "python"):
-        exec(compile(code, str(page), "exec"), variables)
-    assert len(variables) > 1
+    with scratch_folder(TUTORIAL):
+        play(TUTORIAL, variables)
+        assert run_dag(variables["dag"]).states == {"compare_orders": "success"}
+        assert "amount within 0.5" in Path("orders.html").read_text()
 
 
-def test_command_line_examples_run(scratch_warehouse):
-    scratch_warehouse(
-        *(f"CREATE SCHEMA {name}; CREATE TABLE {name}.orders AS SELECT 1 AS id" for name in ("prod", "dev"))
-    )
-    commands = [shlex.split(line) for page in PAGES for block in blocks(page, "sh") for line in block.splitlines()
-                if line.startswith("airflow-dbt-audit") and "--conn-id warehouse" in line]  # fmt: skip
-    assert {main(command[1:]) for command in commands} == {0}
+def test_the_reference_is_current():
+    for path, text in reference.pages().items():
+        assert path.read_text() == text, "To rewrite the reference, run: python -m scripts.reference"
+
+
+def test_each_message_in_troubleshooting_is_in_the_source():
+    quoted = re.findall(r"^\| `([^`]+)` \|", (ROOT / "docs/troubleshooting.md").read_text(), re.MULTILINE)
+    source = "\n".join(text for path in PACKAGE.rglob("*.py") for text in texts_in(path.read_text()))
+    assert quoted
+    assert [message for message in quoted if message.strip(". ") not in source] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_files_and_headings(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors_in(target), f"{path}#{anchor}"
 
 
-@pytest.mark.parametrize("page", REFERENCE)
-def test_every_argument_of_a_job_is_in_its_page(page):
-    assert {name for job in REFERENCE[page] for name in job.parameters} - in_tables(page) == set()
-
-
-def test_every_argument_of_an_operator_is_in_the_manual():
-    tasks = [getattr(module, name) for module in (operators, sensors) for name in module.__all__]
-    own = {
-        name
-        for task in tasks
-        for base in task.__mro__
-        if issubclass(base, AuditTask)
-        for name in inspect.signature(base.__init__).parameters
-        if name not in task.job.parameters
-    }
-    assert own - in_tables("airflow.md") == {"self", "kwargs"}
-    group = set(inspect.signature(operators.ChangeAuditTaskGroup.__init__).parameters)
-    assert group - in_tables("change-audit.md") == {"self", "compare_arguments"}
+def test_the_paths_in_the_contributors_guide_exist():
+    paths = re.findall(r"`([\w./-]+(?:/|\.py|\.txt|\.toml|\.html|\.sql|\.yml))`", (ROOT / "CONTRIBUTING.md").read_text())
+    assert paths
+    assert [path for path in paths if not ((ROOT / path).exists() or (PACKAGE / path).exists())] == []

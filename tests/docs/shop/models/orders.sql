@@ -1,0 +1,1 @@
+select id, status, amount from {{ ref('stg_orders') }}
