@@ -10,12 +10,11 @@ from datetime import datetime, timedelta
 from enum import Enum
 from itertools import pairwise
 from pathlib import Path
-from pkgutil import resolve_name
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from airflow_dbt_audit import compare, operators, sensors
-from airflow_dbt_audit.arguments.change_audit import ChangeAuditArguments
+from airflow_dbt_audit import compare, doctor, drift, operators, sensors, usage
+from airflow_dbt_audit.arguments.change_audit import ChangePlanArguments
 from airflow_dbt_audit.cli import flags
 from airflow_dbt_audit.results.base import Absent, Result, keys_of
 from airflow_dbt_audit.results.kinds import RESULT_TYPES
@@ -46,7 +45,7 @@ def _operators() -> Iterator[str]:
     yield "Each also takes Airflow's usual arguments, and returns its [result](results.md) as JSON."
     for task in (getattr(module, name) for module in (operators, sensors) for name in module.__all__):
         ours = [base for base in reversed(task.__mro__) if base.__module__.startswith("airflow_dbt_audit")]
-        meanings = _field_meanings(task.job.model if hasattr(task, "job") else ChangeAuditArguments)
+        meanings = _field_meanings(task.job.model if hasattr(task, "job") else ChangePlanArguments)
         for base in ours:
             meanings |= _parameter_meanings(base)
         yield from (f"## {task.__name__}", _purpose(task), _arguments(_defaults(task.__init__), meanings))
@@ -56,17 +55,17 @@ def _functions() -> Iterator[str]:
     yield "# Functions"
     yield "A `hook` comes from `airflow_dbt_audit.hooks.get_audit_hook(conn_id, **hook_params)`."
     yield "The arguments after it are keywords. See [an example](../how-to/shell-and-python.md#from-python)."
-    for job in flags.COMMANDS.values():
-        package, name = job.function_name.split(":")
-        fields = job.model.model_fields
-        defaults = {name: _REQUIRED if field.is_required() else job.default(name) for name, field in fields.items()}
-        yield from (f"## {name}", f"`airflow_dbt_audit.{package}.{name}(hook, ...)`")
-        yield _purpose(resolve_name(f"airflow_dbt_audit.{job.function_name}"))
-        yield _arguments(defaults, _field_meanings(job.model))
-    for function in (compare.plan_change_audit, compare.summarize_change_audit):
-        meanings = _field_meanings(ChangeAuditArguments) | _parameter_meanings(function)
-        yield from (f"## {function.__name__}", f"`airflow_dbt_audit.compare.{function.__name__}(...)`")
-        yield from (_purpose(function), _arguments(_defaults(function), meanings))
+    for package in (compare, drift, usage, doctor):
+        for function in filter(inspect.isfunction, (getattr(package, name) for name in package.__all__)):
+            if model := getattr(function, "arguments_model", None):
+                fields = model.model_fields.items()
+                defaults = {name: _REQUIRED if field.is_required() else field.default for name, field in fields}
+                call, meanings = "hook, ...", _field_meanings(model)
+            else:
+                defaults = _defaults(function)
+                call, meanings = "...", _field_meanings(ChangePlanArguments) | _parameter_meanings(function)
+            yield from (f"## {function.__name__}", f"`{package.__name__}.{function.__name__}({call})`")
+            yield from (_purpose(function), _arguments(defaults, meanings))
 
 
 def _commands() -> Iterator[str]:
@@ -174,7 +173,7 @@ def _arguments(defaults: Mapping[str, Any], meanings: Mapping[str, str]) -> str:
 def _default(value: Any) -> str:
     if isinstance(value, timedelta):
         return f"`{value.total_seconds():g}` seconds"
-    return "required" if value is _REQUIRED else "" if value is None else f"`{value!r}`".replace("'", '"')
+    return "required" if value is _REQUIRED else "" if value in (None, (), {}) else f"`{value!r}`".replace("'", '"')
 
 
 def _purpose(documented: Any) -> str:

@@ -37,7 +37,9 @@ BLOCK = re.compile(r"^(?:<!-- (?P<note>[^\n]*) -->\n)?```(?P<language>\w+)\n(?P<
 WITH_EXAMPLES = [page for page in MANUAL if re.search("^(```python|<!-- output)", page.read_text(), re.M)]
 
 _DATABASE = "warehouse.duckdb"
-_CHANGED_MODEL = "select id, status, round(amount) as amount from {{ ref('stg_orders') }} where status <> 'cancelled'"
+_CHANGED_MODEL = """
+select id, status, round(amount)::decimal(10, 2) as amount from {{ ref('stg_orders') }} where status <> 'cancelled'
+"""
 
 
 def build_shop(folder):
@@ -144,6 +146,7 @@ def _run_line(words):
 
 if __name__ == "__main__":
     isolate()
+    os.environ["AIRFLOW__LOGGING__LOGGING_LEVEL"] = "ERROR"
     for each in WITH_EXAMPLES:
         with scratch_folder(each):
             each.write_text(play(each, {}))
