@@ -17,20 +17,13 @@ from airflow_dbt_audit import compare, doctor, drift, operators, sensors, usage
 from airflow_dbt_audit.arguments.change_audit import ChangePlanArguments
 from airflow_dbt_audit.cli import flags
 from airflow_dbt_audit.results.base import Absent, Result, keys_of
+from airflow_dbt_audit.results.compare_findings import Value
 from airflow_dbt_audit.results.kinds import RESULT_TYPES
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "reference"
 _NOTICE = "<!-- `python -m scripts.reference` writes this page from the docstrings. Edit those instead. -->"
 _REQUIRED = inspect.Parameter.empty
-_JSON_TYPES = {
-    str: "text",
-    int: "integer",
-    float: "number",
-    bool: "boolean",
-    datetime: "time",
-    NoneType: "null",
-    Any: "any value",
-}
+_JSON_TYPES = {str: "text", int: "integer", float: "number", bool: "boolean", datetime: "time", NoneType: "null"}
 
 
 def pages() -> dict[Path, str]:
@@ -49,6 +42,7 @@ def _operators() -> Iterator[str]:
         for base in ours:
             meanings |= _parameter_meanings(base)
         yield from (f"## {task.__name__}", _purpose(task), _arguments(_defaults(task.__init__), meanings))
+        yield _markdown(meanings.get(inspect.getfullargspec(inspect.unwrap(task.__init__)).varkw, ""))
 
 
 def _functions() -> Iterator[str]:
@@ -88,7 +82,8 @@ def _flag_row(option: argparse.Action) -> tuple[str, str]:
 
 def _results() -> Iterator[str]:
     yield "# Results"
-    yield "These are the keys of each result's JSON. Times are ISO 8601 text, in UTC. Every result has these keys:"
+    yield "Times are ISO 8601 text, in UTC. A key such as `depth` or `fail_on` repeats the argument of that name."
+    yield "Every result has these keys:"
     common = [
         ("`kind`", "text", "It is one of the kinds below."),
         ("`version`", "integer", f"It is the version of the result's format, now {Result.version}."),
@@ -135,6 +130,8 @@ def _key_rows(record: type) -> dict[str, tuple[str, str, str]]:
 
 def _json_type(annotation: Any) -> str:
     origin, parts = get_origin(annotation), get_args(annotation)
+    if annotation == Value:
+        return "value"
     if origin in (Union, UnionType):
         return " or ".join(dict.fromkeys(_json_type(part) for part in parts if part is not Absent))
     if origin is Literal:
