@@ -17,6 +17,7 @@ import re
 import shlex
 import tempfile
 from contextlib import chdir, contextmanager, redirect_stdout, suppress
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
@@ -116,8 +117,10 @@ def play(page, variables):
             output = _evaluate(note.removeprefix("output: "), helpers() | variables)
             return f"<!-- {note} -->\n```{language}\n{output.strip()}\n```"
         if language == "python" and note != "not run":
-            with redirect_stdout(io.StringIO()) as printed:
-                exec(compile(text, str(page), "exec"), variables)
+            # Airflow logs to standard output, so only the block's own print is caught.
+            printed = io.StringIO()
+            variables["print"] = partial(print, file=printed)
+            exec(compile(text, str(page), "exec"), variables)
             variables["printed"] = printed.getvalue()
         if language == "sh" and note != "not run":
             for line in text.splitlines():

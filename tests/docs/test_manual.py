@@ -36,7 +36,7 @@ def texts_in(source):
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=name_of)
 def test_examples_run_and_print_what_the_page_shows(page):
     with scratch_folder(page):
-        assert page.read_text() == play(page, {}), "To rewrite the outputs, run: python -m tests.docs.examples"
+        assert page.read_text() == play(page, {}), "To rewrite the outputs, run: make manual"
 
 
 def test_the_tutorials_dag_passes_in_airflow_and_writes_its_report(run_dag):
@@ -49,7 +49,7 @@ def test_the_tutorials_dag_passes_in_airflow_and_writes_its_report(run_dag):
 
 def test_the_reference_is_current():
     for path, text in reference.pages().items():
-        assert path.read_text() == text, "To rewrite the reference, run: python -m scripts.reference"
+        assert path.read_text() == text, "To rewrite the reference, run: make manual"
 
 
 def test_each_message_in_troubleshooting_is_in_the_source():
@@ -68,6 +68,8 @@ def test_links_lead_to_files_and_headings(page):
 
 
 def test_the_paths_in_the_contributors_guide_exist():
-    paths = re.findall(r"`([\w./-]+(?:/|\.py|\.txt|\.toml|\.html|\.sql|\.yml))`", (ROOT / "CONTRIBUTING.md").read_text())
+    paths = re.findall(
+        r"`([\w./-]+(?:/|\.py|\.txt|\.toml|\.html|\.sql|\.yml))`", (ROOT / "CONTRIBUTING.md").read_text()
+    )
     assert paths
     assert [path for path in paths if not ((ROOT / path).exists() or (PACKAGE / path).exists())] == []
