@@ -1,1 +1,1 @@
-"""The test suite; docs/testing.md says how it is put together."""
+"""The test suite; CONTRIBUTING.md says how it is put together."""

@@ -1,4 +1,4 @@
-"""The fixtures that every area shares; docs/testing.md describes them."""
+"""The fixtures that every area shares; CONTRIBUTING.md describes them."""
 
 import gc
 from contextlib import ExitStack
