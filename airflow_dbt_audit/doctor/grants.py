@@ -1,21 +1,20 @@
 """Check what the role can and cannot do for each job, and probe the catalog and the log."""
 
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 from airflow_dbt_audit.core.names import Part
 from airflow_dbt_audit.core.tables import Table
 from airflow_dbt_audit.core.wording import listing, plural
+from airflow_dbt_audit.doctor.checks import Finding, run_check
 from airflow_dbt_audit.errors import AccessDeniedError, AuditError, ConnectionLostError, InputError, WarehouseError
-from airflow_dbt_audit.results.doctor import Check, Status, failure
+from airflow_dbt_audit.results.doctor import Check, Status
 from airflow_dbt_audit.warehouse.catalog import Catalog
 from airflow_dbt_audit.warehouse.dialect.doctor import Probe, Right, Role
 
 _DEFAULT_AUDIT_SCHEMA = "audit"
 _REASON_LENGTH = 200
-
-Finding = tuple[Status, str]
 
 
 class GrantChecks:
@@ -27,13 +26,13 @@ class GrantChecks:
         self._if_unreadable: Status = "failed" if schemas else "warning"
 
     def checks(self) -> Iterator[Check]:
-        """A check that runs into an error fails with it, and the others go on."""
-        yield _check("drift: read the catalog", self._catalog_finding)
-        yield _check("compare: read tables", self._tables_finding)
-        yield _check("drift, details and snapshots: write our tables", self._write_finding)
-        yield _check("usage: read the query log", self._log_finding)
+        """Check each job's grants, and run the warehouse's probes."""
+        yield run_check("drift: read the catalog", self._catalog_finding)
+        yield run_check("compare: read tables", self._tables_finding)
+        yield run_check("drift, details and snapshots: write our tables", self._write_finding)
+        yield run_check("usage: read the query log", self._log_finding)
         for probe in self._sql.probes(self._role, self._region) if self._role.database else ():
-            yield _check(probe.name, partial(self._probe_finding, probe))
+            yield run_check(probe.name, self._probe_finding, probe)
 
     def _resolve(self, text: str) -> tuple[Role, Part, list[str]]:
         """Return the role in the database of a schema's name, the name's last part, and the schemas that it means."""
@@ -151,13 +150,6 @@ class GrantChecks:
         status: Status = "warning" if flagged else "ok"
         text = probe.if_flagged if flagged else probe.if_fine
         return status, text.replace("{found}", f"{found:,}").replace("{flagged}", f"{flagged:,}")
-
-
-def _check(name: str, find: Callable[[], Finding]) -> Check:
-    try:
-        return Check(name, *find())
-    except Exception as error:
-        return failure(name, error)
 
 
 def _reason(error: WarehouseError) -> str:

@@ -79,6 +79,3 @@ def _server_and_role(catalog: Catalog) -> tuple[str, Role]:
     server = " ".join(filter(None, [warehouse.dialect.title, version]))
     described = [server, f"as {name}" if name else "", f"in {database}" if database else "with no usable database"]
     return ", ".join(filter(None, described)) + ".", Role(name or "<role>", database or "")
-
-
-check_arguments = DoctorArguments.check

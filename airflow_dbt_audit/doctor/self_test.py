@@ -7,11 +7,13 @@ from sqlglot import exp
 
 from airflow_dbt_audit.compare import compare
 from airflow_dbt_audit.core.types import Kind
+from airflow_dbt_audit.doctor.checks import Finding, run_check
 from airflow_dbt_audit.doctor.known_answers import CASES, Case
 from airflow_dbt_audit.errors import ConnectionLostError
 from airflow_dbt_audit.results.doctor import Check, failure
 from airflow_dbt_audit.warehouse.client import Warehouse
 
+_PREFIX = "self-test: "
 #: The rows with these keys hold each case's same values, its different ones, and NULL on both sides.
 _KEYS = _SAME, _DIFFERENT, _NULL = 1, 2, 3
 #: These rows of a key and a number have every status, a NULL key, and a difference within and beyond a tolerance of 1.
@@ -25,12 +27,12 @@ _PAIRINGS: dict[str, tuple[dict[str, Any], tuple[int, ...]]] = {
 
 def self_test(warehouse: Warehouse) -> Iterator[Check]:
     """Check each case that the warehouse has the types for, then the checksum, then each way of pairing rows."""
-    sql = warehouse.dialect.doctor
-    cases = [case for case in CASES if sql.has(case.kind)]
+    cases = [case for case in CASES if warehouse.dialect.doctor.has(case.kind)]
     checks = _check_rows(warehouse, cases)
     yield from checks
-    yield _check_checksum(warehouse, [case for case, check in zip(cases, checks, strict=True) if check.status == "ok"])
-    yield from (_check_pairing(warehouse, name, *asked) for name, asked in _PAIRINGS.items())
+    passed = [case for case, check in zip(cases, checks, strict=True) if check.status == "ok"]
+    yield run_check(f"{_PREFIX}checksum", _check_checksum, warehouse, passed)
+    yield from (run_check(_PREFIX + name, _check_pairing, warehouse, *asked) for name, asked in _PAIRINGS.items())
 
 
 def _check_rows(warehouse: Warehouse, cases: Sequence[Case]) -> list[Check]:
@@ -39,7 +41,7 @@ def _check_rows(warehouse: Warehouse, cases: Sequence[Case]) -> list[Check]:
         result = compare(warehouse, **_queries(warehouse, cases), primary_key="id").to_dict()
     except Exception as error:
         if len(cases) == 1 or isinstance(error, ConnectionLostError):
-            return [failure(_name(case.name), error) for case in cases]
+            return [failure(_PREFIX + case.name, error) for case in cases]
         return _check_rows(warehouse, cases[: len(cases) // 2]) + _check_rows(warehouse, cases[len(cases) // 2 :])
     changes = {
         (key, column.lower()): (change["a"], change["b"])
@@ -47,55 +49,44 @@ def _check_rows(warehouse: Warehouse, cases: Sequence[Case]) -> list[Check]:
         for key in sample["key"].values()
         for column, change in sample["changes"].items()
     }
-    return [
-        _check_case(case, *(changes.get((key, f"v{number}")) for key in _KEYS)) for number, case in enumerate(cases)
-    ]
+    return [Check(_PREFIX + case.name, *_check_case(case, f"v{at}", changes)) for at, case in enumerate(cases)]
 
 
-def _check_case(case: Case, same: tuple | None, different: tuple | None, null: tuple | None) -> Check:
-    """Each of the three is the change that was found in that row, if any was."""
-    name, equal_pair, unequal_pair = _name(case.name), _quoted(case.same), _quoted(case.different)
+def _check_case(case: Case, column: str, changes: dict[tuple[int, str], tuple]) -> Finding:
+    same, different, null = (changes.get((key, column)) for key in _KEYS)
     if different is None:
-        return Check(name, "failed", f"{unequal_pair} were taken for equal. Do not trust an equal of this type.")
+        return "failed", f"{_quoted(case.different)} were taken for equal. Do not trust an equal of this type."
     if null is not None:
-        return Check(name, "failed", "NULL was taken to differ from NULL.")
+        return "failed", "NULL was taken to differ from NULL."
     if same is not None:
-        fault = f"{equal_pair} were taken to differ."
+        fault = f"{_quoted(case.same)} were taken to differ."
     elif case.shown and different != case.shown:
         fault = f"{_quoted(case.shown)} were shown as {_quoted(different)}."
     else:
-        return Check(name, "ok", "Equal values are equal, and near ones differ.")
-    return Check(name, "warning", f"{fault} {case.otherwise}") if case.otherwise else Check(name, "failed", fault)
+        return "ok", "Equal values are equal, and near ones differ."
+    return ("warning", f"{fault} {case.otherwise}") if case.otherwise else ("failed", fault)
 
 
-def _check_checksum(warehouse: Warehouse, cases: Sequence[Case]) -> Check:
-    name = _name("checksum")
+def _check_checksum(warehouse: Warehouse, cases: Sequence[Case]) -> Finding:
     if not cases:
-        return Check(name, "skipped", "No type passed by rows.")
+        return "skipped", "No type passed by rows."
     sides = [_queries(warehouse, cases, keys) for keys in ((_SAME, _NULL), (_DIFFERENT,))]
-    try:
-        found = [compare(warehouse, **queries, depth="checksum") for queries in sides]
-    except Exception as error:
-        return failure(name, error)
-    verdicts = [result.equal for result in found]
+    verdicts = [compare(warehouse, **queries, depth="checksum").equal for queries in sides]
     detail = f"equal is {verdicts[0]} for the values that agree, and {verdicts[1]} for those that differ."
-    return Check(name, "ok" if verdicts == [True, False] else "failed", detail)
+    return "ok" if verdicts == [True, False] else "failed", detail
 
 
-def _check_pairing(warehouse: Warehouse, name: str, arguments: dict[str, Any], expected: tuple[int, ...]) -> Check:
+def _check_pairing(warehouse: Warehouse, arguments: dict[str, Any], expected: tuple[int, ...]) -> Finding:
     cast, literal = warehouse.dialect.cast, warehouse.dialect.literal
     a, b = (
         _query(warehouse, [{"id": cast(literal(key), Kind.INTEGER), "v": literal(value)} for key, value in rows])
         for rows in (_A_ROWS, _B_ROWS)
     )
-    try:
-        counts = compare(warehouse, a_query=a, b_query=b, **arguments).to_dict()["rows"]
-    except Exception as error:
-        return failure(_name(name), error)
+    counts = compare(warehouse, a_query=a, b_query=b, **arguments).to_dict()["rows"]
     detail = ", ".join(f"{count} {status}" for status, count in counts.items())
     if tuple(counts.values()) == expected:
-        return Check(_name(name), "ok", f"{detail}.")
-    return Check(_name(name), "failed", f"{detail}, in place of {', '.join(map(str, expected))}.")
+        return "ok", f"{detail}."
+    return "failed", f"{detail}, in place of {', '.join(map(str, expected))}."
 
 
 def _queries(warehouse: Warehouse, cases: Sequence[Case], keys: Sequence[int] = _KEYS) -> dict[str, Any]:
@@ -125,10 +116,6 @@ def _value(warehouse: Warehouse, kind: Kind, text: str | None) -> exp.Expr:
 def _query(warehouse: Warehouse, rows: Sequence[dict[str, exp.Expr]]) -> str:
     selects = [exp.Select(expressions=[value.as_(name) for name, value in row.items()]) for row in rows]
     return " UNION ALL ".join(map(warehouse.dialect.render, selects))
-
-
-def _name(name: str) -> str:
-    return f"self-test: {name}"
 
 
 def _quoted(pair: Sequence[object]) -> str:

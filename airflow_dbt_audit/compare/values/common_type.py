@@ -58,7 +58,7 @@ class Coercion:
 
     def decimal(self, *types: ColumnType) -> ColumnType:
         """Return the widest decimal that keeps the fractions of all these types."""
-        return self._dialect.parse_type(self._sql.decimal(max(0, *(each.scale or 0 for each in types))))
+        return self._dialect.parse_type(self._sql.decimal_type.format(scale=max([0, *(of.scale or 0 for of in types)])))
 
     def unbounded(self, number: Typed) -> Typed:
         """Convert a number to a decimal, on a warehouse where decimals have no bounds. A float must be finite."""

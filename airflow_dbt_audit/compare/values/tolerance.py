@@ -37,7 +37,7 @@ class ToleranceCheck:
     def _measure(self, own: Typed, other: Typed) -> Typed:
         coercion = self._coercion
         if own.type.kind not in NUMBERS:
-            whole = self._dialect.parse_type(self._sql.decimal(0))
+            whole = coercion.decimal()
             return Typed(self._dialect.cast(self._sql.since_epoch(*own), whole), whole)
         if self._sql.decimal_digits is None or Kind.FLOAT in self._kinds:
             number = coercion.unbounded(own) if self._sql.decimal_digits is None else coercion.double(own)

@@ -16,12 +16,16 @@ class ComparisonSql(ABC):
 
     #: The widest decimal has this many digits. None means that decimals have no bounds.
     decimal_digits: ClassVar[int | None] = 38
+    #: This names the widest decimal type with ``{scale}`` digits after the point.
+    decimal_type: ClassVar[str] = "DECIMAL(38, {scale})"
     #: One statement can compare this many columns.
     batch_columns: ClassVar[int] = 10_000
     #: A FULL JOIN is as fast as the other joins.
     has_fast_full_join: ClassVar[bool] = True
     #: A window's partition has to fit on one of many machines.
     is_distributed: ClassVar[bool] = False
+    #: This query over ``{database}``, ``{schema}`` and ``{name}`` gives the columns of each key that is enforced.
+    unique_keys_query: ClassVar[str | None] = None
     #: These statements suit the current transaction to a comparison.
     tuning: ClassVar[Sequence[str]] = ()
 
@@ -55,10 +59,6 @@ class ComparisonSql(ABC):
         timestamp = ColumnType(Kind.TIMESTAMP, "timestamp", self.builder.type_names[Kind.TIMESTAMP])
         return self.fill(self.nanoseconds, self.values.from_text(text, timestamp))
 
-    def decimal(self, scale: int | None) -> str:
-        """Name the widest decimal type with so many digits after the point."""
-        return f"DECIMAL({self.decimal_digits}, {scale})"
-
     def try_cast(self, value: exp.Expr, to: ColumnType) -> exp.Expr:
         """Write a cast that gives NULL for a value that does not fit. It is needed only where decimals have bounds."""
         return exp.TryCast(**self.builder.cast(value, to).args, requires_string=True)
@@ -88,8 +88,8 @@ class ComparisonSql(ABC):
         return self.builder.verbatim(tree.sql(self.builder.name, copy=False))
 
     def unique_keys(self, relation: Relation) -> str | None:
-        """Write a query that gives a list of columns for each key that the engine enforces."""
-        return None
+        """Write the query for a table's unique keys, if the engine enforces any."""
+        return self.unique_keys_query and self.builder.sql(self.unique_keys_query, **relation._asdict())
 
 
 def any_of(conditions: Sequence[exp.Expr]) -> exp.Expr:

@@ -2,6 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import ClassVar
 
 from sqlglot import exp
@@ -66,11 +67,11 @@ class NestedValueSql(ValueSql, ABC):
         return super().export(value, of, partner, is_same_engine=is_same_engine)
 
 
+@dataclass
 class _NestedWriter:
     """This writes one nested value. Each member's partner is the member in the same position of the other value."""
 
-    def __init__(self, sql: NestedValueSql) -> None:
-        self._sql = sql
+    _sql: NestedValueSql
 
     def write(self, value: exp.Expr, of: ColumnType, partner: ColumnType) -> exp.Expr:
         write = {Kind.ARRAY: self._array, Kind.STRUCT: self._struct, Kind.MAP: self._map}[of.kind]
@@ -141,12 +142,11 @@ class _NestedWriter:
         return self._sql.fill(self._sql.json_string, value)
 
 
+@dataclass
 class _ExportWriter(_NestedWriter):
     """This leaves the order of keys and the members that are JSON to the worker, which does both for any warehouse."""
 
-    def __init__(self, sql: NestedValueSql, is_same_engine: bool) -> None:
-        super().__init__(sql)
-        self._is_same_engine = is_same_engine
+    _is_same_engine: bool
 
     def _as_document(self, text: exp.Expr) -> exp.Expr:
         return text

@@ -1,4 +1,4 @@
-"""The worker brings JSON, arrays, structs and maps into the canonical form, since no warehouse writes them exactly.
+"""The worker brings JSON, arrays, structs and maps into the canonical form, which warehouses write in their own ways.
 
 This is done in Python because DuckDB's JSON functions pass long numbers through a double.
 """
@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
-from typing import Any, NamedTuple
+from typing import Any
 
 from airflow_dbt_audit.core.arguments import as_utc
 from airflow_dbt_audit.core.types import MOMENTS, NUMBERS, ColumnType, Kind
@@ -30,10 +30,8 @@ _FRACTION = re.compile(r"(?<=:\d\d)\.\d+(?=$|[-+ Z][\d:+-]*$|\s(?:Z|BC)$)")
 _MAYBE_CUT = re.compile(r'\d\.\d{15}e[-+]\d|"[^"]{0,12}\d\d:\d\d(:\d\d(\.\d{1,8})?)?(?![\d.:])[^"]{0,7}"')
 
 
-class _SqlNull(NamedTuple):
-    """This is a member that is NULL, and not JSON's null."""
-
-    word: str
+class _SqlNull(str):
+    """This word stands for a member that is NULL, and not JSON's null."""
 
 
 class DocumentRewriter:
@@ -85,12 +83,12 @@ class DocumentRewriter:
     def _write(self, value: Any, of: ColumnType | None) -> str:
         if isinstance(value, _SqlNull):
             # A member whose type is not JSON has only one kind of null.
-            return "null" if value.word == _UNDEFINED and of and of.kind is not Kind.JSON else SQL_NULL
+            return "null" if value == _UNDEFINED and of and of.kind is not Kind.JSON else SQL_NULL
         if isinstance(value, dict):
             # A struct's fields, unlike JSON's keys, are the same in any letter case.
             is_struct = of and of.kind is Kind.STRUCT and len({key.lower() for key in value}) == len(value)
             fold = str.lower if is_struct else str
-            members = sorted((fold(key), self._write(item, _member_type(of, key))) for key, item in value.items())
+            members = sorted((fold(key), self._write(value[key], of and _member_type(of, key))) for key in value)
             return "{" + ",".join([f"{_quote(key)}:{item}" for key, item in members]) + "}"
         if isinstance(value, list):
             # A Postgres array's type does not say how many dimensions it has.
@@ -120,9 +118,7 @@ class DocumentRewriter:
         return value
 
 
-def _member_type(of: ColumnType | None, key: str) -> ColumnType | None:
-    if of is None:
-        return None
+def _member_type(of: ColumnType, key: str) -> ColumnType | None:
     wanted = "value" if of.kind is Kind.MAP else key.lower()
     return next((member for name, member in of.fields if name.lower() == wanted), None)
 

@@ -15,15 +15,13 @@ class BigQueryComparisonSql(ComparisonSql):
     """
 
     decimal_digits = 76
+    decimal_type = "BIGNUMERIC"
     is_distributed = True
     nanoseconds = "CAST(UNIX_MICROS(TIMESTAMP({value}, 'UTC')) AS BIGNUMERIC) * 1000"
     json_array = "TO_JSON_STRING([{values}])"
 
     def quick_hash(self, values: Sequence[exp.Expr]) -> exp.Expr:
         return self.builder.template("FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({values})))", values=values)
-
-    def decimal(self, scale: int | None) -> str:
-        return "BIGNUMERIC"
 
     def row_hash(self, row: Sequence[tuple[exp.Expr, ColumnType]]) -> exp.Expr:
         texts = self.as_json_array([self.values.text(value, of) for value, of in row])

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.core.types import ColumnType, Kind
 from airflow_dbt_audit.warehouse.dialect.comparison import ComparisonSql
 
@@ -24,6 +23,7 @@ WHERE constraint_type IN ('PRIMARY KEY', 'UNIQUE') AND database_name = {database
 class DuckDBComparisonSql(ComparisonSql):
     """DuckDB needs care only for its types with nanoseconds."""
 
+    unique_keys_query = _UNIQUE_KEYS
     nanoseconds = "CAST(EPOCH_US({value}) AS HUGEINT) * 1000"
     json_array = "CAST(TO_JSON([{values}]) AS VARCHAR)"
 
@@ -40,6 +40,3 @@ class DuckDBComparisonSql(ComparisonSql):
             for value, of in row
         ]
         return self.fill("MD5_NUMBER_LOWER({value})", self.as_json_array(texts))
-
-    def unique_keys(self, relation: Relation) -> str:
-        return self.builder.sql(_UNIQUE_KEYS, **relation._asdict())

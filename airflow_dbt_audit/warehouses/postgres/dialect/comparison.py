@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.core.types import ColumnType, Kind
 from airflow_dbt_audit.warehouse.dialect.comparison import ComparisonSql
 from airflow_dbt_audit.warehouses.postgres.dialect.values import AS_DECIMAL, HAS_OWN_BOUNDS
@@ -48,6 +47,8 @@ class PostgresComparisonSql(ComparisonSql):
     """Postgres compares JSON, and arrays of plain items, as `jsonb`, and hashes rows in their binary form."""
 
     decimal_digits = None
+    decimal_type = "NUMERIC"
+    unique_keys_query = _UNIQUE_KEYS
     # A select list has at most 1,664 entries, and a column takes up to four.
     batch_columns = 350
     # Before version 16, a FULL JOIN cannot run in parallel.
@@ -88,9 +89,6 @@ class PostgresComparisonSql(ComparisonSql):
             return hashes[0]
         return self.builder.template("HASH_ARRAY_EXTENDED(ARRAY[{hashes}], 0)", hashes=hashes)
 
-    def decimal(self, scale: int | None) -> str:
-        return "NUMERIC"
-
     def only_value(self, value: exp.Expr, of: ColumnType) -> exp.Expr:
         if of.kind is Kind.BOOLEAN:
             return self.fill("BOOL_OR({value})", value)
@@ -104,6 +102,3 @@ class PostgresComparisonSql(ComparisonSql):
             self.fill(_ONE_BINARY_FORM.get(of.kind, "{value}"), self.builder.cast(value, of)) for value, of in row
         ]
         return self.builder.template(_ROW_HASH, values=values)
-
-    def unique_keys(self, relation: Relation) -> str:
-        return self.builder.sql(_UNIQUE_KEYS, **relation._asdict())
