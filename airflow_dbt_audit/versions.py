@@ -211,11 +211,6 @@ def duckdb_sorts_json_keys() -> bool:
     return at_least("duckdb", "2.0")
 
 
-def sqlglot_limits_nodes() -> bool:
-    """sqlglot's parser takes ``max_nodes`` by 30.15."""
-    return at_least("sqlglot", "30.15")
-
-
 def limited_parser(grammar: Any, max_nodes: int) -> Any:
     """Return a sqlglot parser that raises after so many nodes. The option ``max_nodes`` is there by sqlglot 30.15."""
     if at_least("sqlglot", "30.15"):

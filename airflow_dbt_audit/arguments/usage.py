@@ -92,23 +92,25 @@ class UsageArguments(Arguments):
     """The arguments of ``check_usage``."""
 
     num_units: Annotated[int, read_by(arguments.whole_number, minimum=1)]
-    """The window is this many time units long."""
+    """The window is this many time units long, and at most 3,660 days."""
     time_unit: Annotated[str, read_by(_time_unit)]
     """The unit is day, hour, minute or second."""
     models: Annotated[Sequence[str] | None, read_by(_models)] = None
-    """Check these relations, patterns or ref() calls. The default is the keys of columns, or else the manifest's
-    models."""
+    """Check these relations, patterns such as mart.*, or ref() calls. The default is the keys of columns, or else
+    the manifest's models."""
     threshold: Annotated[int, read_by(arguments.whole_number, minimum=1)] = 1
     """It takes this many of people's queries to be used."""
-    columns: Annotated[Mapping[str, Sequence[str]] | str | None, read_by(_columns)] = None
-    """Check these columns too, given as {model: [names]} or "all"."""
+    columns: Annotated[Mapping[str, str | Sequence[str]] | str | None, read_by(_columns)] = None
+    """Check these columns, given as {model: [names]}, {model: "all"} or "all". Their models are checked too.
+    By default no column is checked."""
     as_of: Annotated[datetime | date | str | None, read_by(_as_of)] = None
-    """The window ends at this time. The default is now."""
+    """The window ends at this time. The default is now, and a time without a zone is in UTC."""
     log_table: Text = None
     """Read this table, which has query_text and start_time or holds log snapshots. The default is the warehouse's
     own log."""
     manifest: Any = None
-    """The path of dbt's manifest.json makes ref() work, and adds the list of what is safe to retire."""
+    """The path of dbt's manifest.json makes ref() work, and adds the list of what is safe to retire. Models
+    that are not built are left out, with a warning."""
     profile_table: Text = None
     """The history in this table of schema profiles also tells how old a model is."""
     fail_on: Annotated[str, read_by(arguments.choice, allowed=("any", "models", "columns", "never"))] = "any"
@@ -125,7 +127,7 @@ class UsageArguments(Arguments):
     query_tag_pattern: Annotated[str | re.Pattern[str] | None, read_by(_pattern)] = None
     """Queries do not count if their query tag, or a BigQuery label, matches this regular expression."""
     exclude_users: Annotated[Sequence[str] | None, read_by(_trimmed_names)] = None
-    """The queries of these users, such as dbt's, do not count."""
+    """The queries of these users or roles, such as dbt's, do not count."""
     max_log_lag: Annotated[timedelta | float, read_by(arguments.duration)] = timedelta(days=1)
     """The log may end this long before as_of. Give a timedelta or seconds."""
     projects: Annotated[Sequence[str] | None, read_by(_trimmed_names)] = None

@@ -1,4 +1,4 @@
-"""What a query reads, worked out from its text and the known tables and views. No I/O.
+"""This package works out what a query reads, from its text and the known tables and views. It does no I/O.
 
 Whatever is not understood errs towards "might read". A query's text reaches no log and no error.
 """

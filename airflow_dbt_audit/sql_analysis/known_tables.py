@@ -1,4 +1,4 @@
-"""The tables and views that we know, found by name as the warehouse would find them."""
+"""Find the known tables and views by name, as the warehouse would find them."""
 
 import re
 from collections import defaultdict
@@ -10,65 +10,71 @@ from typing import NamedTuple
 from airflow_dbt_audit.core.names import Part
 from airflow_dbt_audit.core.shards import sharded_name
 from airflow_dbt_audit.core.tables import Namespace, Relation
-from airflow_dbt_audit.sql_analysis.readers.rows import UNKNOWN_ROWS, Field, Origin, Rows, merged_by_name
+from airflow_dbt_audit.sql_analysis.rows import UNKNOWN_ROWS, Origin, OutputColumn, Rows, merged_by_name
 from airflow_dbt_audit.warehouse.dialect.base import Dialect
 
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
-#: The last word of a name that a bracket follows.
+#: This matches the last word of a name that a bracket follows.
 _CALL = re.compile(r"""(?<![\w$])([\w$]++)["`]?\s*+\(""")
 
 
 @dataclass(frozen=True)
 class KnownTable:
-    """A table or view, with every name as the catalog stores it."""
+    """A known table or view has every name as the catalog stores it."""
 
     relation: Relation
     columns: Sequence[str] = ()
-    #: A view's SELECT, or its whole CREATE VIEW statement.
+    #: The definition is a view's SELECT, or its whole CREATE VIEW statement.
     definition: str | None = None
-    #: Where the definition's bare names are looked for, if not in the view's own schema.
+    #: The definition's bare names are looked for here, if not in the view's own schema.
     namespace: Namespace | None = None
-    #: Whether the table may have more columns than these.
+    #: A partial table may have more columns than these.
     partial: bool = False
-    #: Whether the definition is the body, in any language, of a function, whose name then ends in ``()``.
-    is_function: bool = False
+
+    @property
+    def search_path(self) -> Namespace:
+        return self.namespace or Namespace(self.relation.database, (self.relation.schema,))
 
 
-class Match(NamedTuple):
-    """The known tables that a name means, or if not ``sure``, might mean."""
+def is_function(relation: Relation) -> bool:
+    """A function is known under its name with ``()``. Its definition is its body, in any language."""
+    return relation.name.endswith("()")
+
+
+class TableMatch(NamedTuple):
+    """A match holds the known tables that a name means, or if not ``sure``, might mean."""
 
     relations: tuple[Relation, ...] = ()
     sure: bool = True
 
 
 class KnownTables:
-    """An index of known tables."""
+    """This index finds known tables by their names."""
 
     def __init__(self, dialect: Dialect, tables: Iterable[KnownTable]) -> None:
         self.names = dialect.names
         self.rules = dialect.reading
         self.tables = {table.relation: table for table in tables}
         self.databases = {relation.database.lower() for relation in self.tables}
-        #: By name in lower case.
+        #: The keys are in lower case.
         self.by_name: dict[str, list[Relation]] = defaultdict(list)
         for relation in self.tables:
             self.by_name[relation.name.lower()].append(relation)
         self._schemas = {relation.schema for relation in self.tables}
-        self._rows: dict[Match, Rows] = {}
+        self._rows: dict[TableMatch, Rows] = {}
         self._functions: dict[str, list[Relation]] = defaultdict(list)
-        for function in (table.relation for table in self.tables.values() if table.is_function):
+        for function in filter(is_function, self.tables):
             for word in _CALL.findall(function.name.lower()):
                 self._functions[word].append(function)
 
     def key(self, part: Part) -> str:
-        """The name of a column, alias or common table expression, as the warehouse compares it."""
+        """Return the name of a column, alias or common table expression, as the warehouse compares it."""
         if self.rules.quotes_may_fold and part.text not in self._unfolded_columns:
             part = Part(part.text)
         return self._key(part, self.names.columns_case_sensitive)
 
     @cached_property
     def column_keys(self) -> frozenset[str]:
-        """The names of all columns."""
         return frozenset(self.key(Part(name, quoted=True)) for table in self.tables.values() for name in table.columns)
 
     @cached_property
@@ -83,7 +89,7 @@ class KnownTables:
         stored = self.names.stored(part)
         if stored.isascii():
             return stored[: self.names.max_bytes]
-        # Whether Postgres folds letters beyond ASCII depends on its encoding, so their case never counts.
+        # Whether letters beyond ASCII are folded may depend on the encoding, so their case never counts.
         lowered = _NOT_ASCII.sub(lambda letters: letters[0].lower(), stored)
         return lowered.encode(errors="replace")[: self.names.max_bytes].decode(errors="ignore")
 
@@ -91,21 +97,21 @@ class KnownTables:
         sensitive = self.names.tables_case_sensitive
         return self._key(part, sensitive) == self._key(Part(stored, quoted=True), sensitive)
 
-    def find(self, path: Sequence[Part], namespace: Namespace) -> Match:
-        """What ``table``, ``schema.table`` or ``database.schema.table`` means in a session."""
+    def find(self, path: Sequence[Part], namespace: Namespace) -> TableMatch:
+        """Return what ``table``, ``schema.table`` or ``database.schema.table`` means in a session."""
         match = self._find(path, namespace)
         if self.rules.quotes_may_fold and not match.relations:
             # The query succeeded, so a quoted name that no table has was folded.
             return self._find([Part(part.text) for part in path], namespace)
         return match
 
-    def _find(self, path: Sequence[Part], namespace: Namespace) -> Match:
+    def _find(self, path: Sequence[Part], namespace: Namespace) -> TableMatch:
         *outer, table = path
         named = self._named(table)
         if not named or len(outer) > 2:
-            return Match()
+            return TableMatch()
         if len(outer) == 2:
-            return Match(self._within(named, *outer))
+            return TableMatch(self._within(named, *outer))
         local = [each for each in named if (namespace.database or each.database).lower() == each.database.lower()]
         if outer:
             found = tuple(each for each in local if self._means(outer[0], each.schema))
@@ -132,37 +138,37 @@ class KnownTables:
             if database.text.lower() == each.database.lower() and self._means(schema, each.schema)
         )
 
-    def _under_database(self, named: list[Relation], database: Part, namespace: Namespace) -> Match:
+    def _under_database(self, named: list[Relation], database: Part, namespace: Namespace) -> TableMatch:
         if not self.rules.database_as_schema:
-            return Match()
+            return TableMatch()
         there = [each for each in named if self._means(database, each.database)]
         return self._along_search_path(there, (*namespace.schemas, self.rules.default_schema or ""))
 
-    def _along_search_path(self, named: list[Relation], schemas: Sequence[str]) -> Match:
+    def _along_search_path(self, named: list[Relation], schemas: Sequence[str]) -> TableMatch:
         if not schemas:
-            return Match(tuple(named), sure=False)
+            return TableMatch(tuple(named), sure=False)
         for schema in (*schemas, self.rules.default_schema or ""):
             # A log that someone fills by hand may spell the session's schema in another case.
             spelt = str if schema in self._schemas else str.lower
             if found := tuple(each for each in named if spelt(each.schema) == spelt(schema)):
                 return _in_one_database(found)
-        return Match()
+        return TableMatch()
 
-    def called_in(self, text: str) -> Match:
-        """The functions, of whatever schema, that have the name of one that the text calls."""
+    def called_in(self, text: str) -> TableMatch:
+        """Return the functions, of whatever schema, that have the name of one that the text calls."""
         words = self._functions.keys() & _CALL.findall(text.lower()) if self._functions else ()
-        return Match(tuple(function for word in words for function in self._functions[word]))
+        return TableMatch(tuple(function for word in words for function in self._functions[word]))
 
-    def functions_named(self, name: str) -> Match:
-        """The functions of one name, in whatever schema."""
-        return Match(tuple(self._functions.get(name.lower(), ())))
+    def functions_named(self, name: str) -> TableMatch:
+        """Return the functions of one name, in whatever schema."""
+        return TableMatch(tuple(self._functions.get(name.lower(), ())))
 
-    def everything(self) -> Match:
-        """What a name that is computed might mean."""
-        return Match(tuple(self.tables), sure=False)
+    def everything(self) -> TableMatch:
+        """Return what a name that is computed might mean."""
+        return TableMatch(tuple(self.tables), sure=False)
 
-    def rows(self, match: Match) -> Rows:
-        """The columns that the matched tables offer."""
+    def rows(self, match: TableMatch) -> Rows:
+        """Return the columns that the matched tables offer."""
         if match not in self._rows:
             parts = [self._own_rows(self.tables[relation], match.sure) for relation in match.relations]
             self._rows[match] = merged_by_name(parts if parts and match.sure else [*parts, UNKNOWN_ROWS])
@@ -170,12 +176,12 @@ class KnownTables:
 
     def _own_rows(self, table: KnownTable, sure: bool) -> Rows:
         fields = tuple(
-            Field(self.key(Part(column, quoted=True)), frozenset({Origin(table.relation, column, sure)}))
+            OutputColumn(self.key(Part(column, quoted=True)), frozenset({Origin(table.relation, column, sure)}))
             for column in table.columns
         )
         partial = table.partial or not fields
         return Rows(fields, partial, unknown=partial)
 
 
-def _in_one_database(found: tuple[Relation, ...]) -> Match:
-    return Match(found, sure=len({relation.database for relation in found}) == 1)
+def _in_one_database(found: tuple[Relation, ...]) -> TableMatch:
+    return TableMatch(found, sure=len({relation.database for relation in found}) == 1)

@@ -16,15 +16,15 @@ _NUMBER = r"[0-9]++(?:\.[0-9]++)?"
 
 
 class Statement(NamedTuple):
-    """One statement, without its comments."""
+    """The SQL of a statement has no comments."""
 
     sql: str
-    #: The same with every string emptied.
+    #: The code is the SQL with every string emptied.
     code: str
 
 
 class Lexer:
-    """One warehouse's strings, quoted names and comments."""
+    """A lexer knows one warehouse's strings, quoted names and comments."""
 
     def __init__(self, rules: ReadingRules, quote: str) -> None:
         self._rules = rules
@@ -53,23 +53,23 @@ class Lexer:
         ).findall
 
     def shape(self, text: str) -> tuple[Hashable, tuple[str, ...]]:
-        """A key shared by texts that differ only in literals, comments and the length of IN lists; and those."""
+        """Return a key for texts that differ only in literals, comments and IN lists' lengths, and the literals."""
         code, kinds, literals, _, unclosed = zip(*self._pieces(text), strict=True)
         return (code, "1".join(kinds), "".join(unclosed)), literals
 
     def code(self, text: str) -> str:
-        """The text without its literals and comments."""
+        """Return the text without its literals and comments."""
         return " ".join(code + unclosed for code, *_, unclosed in self._pieces(text)).strip()
 
     def is_unfinished(self, text: str) -> bool:
-        """Whether a text ends inside a string, a comment or brackets, or after a comma, an operator or the like."""
+        """Tell whether a text ends inside a string, a comment or brackets, or after a comma, an operator or the like."""
         pieces = self._pieces(text)
         code = "".join(code + ("0" if literal else "") for code, _, literal, *_ in pieces).rstrip()
         is_open = any(piece[-1] for piece in pieces) or code.count("(") > code.count(")")
         return is_open or bool(_NEEDS_MORE.search(code[-_LAST_WORD:]))
 
     def statements(self, text: str) -> Iterator[Statement]:
-        """The statements that are not empty. From a quote or comment that is never closed, all is kept as code."""
+        """Yield the statements that are not empty. From a quote or comment that never closes, all is code."""
         pieces: list[tuple[str, str]] = []
         position = 0
         for token in self._tokens.finditer(text):
@@ -84,14 +84,14 @@ class Lexer:
         if token["comment"] or token["end"]:
             return " ", " "
         if token["parameter"] and not self._rules.dollar_positions:
-            # pg_stat_statements also writes $1 where only a string parses, as in DATE $1.
+            # A log that hides literals also writes $1 where only a string parses, as in DATE $1.
             return f"'{token[0]}'", "''"
         return token[0], "''" if token["string"] else token[0]
 
 
 @cache
 def lexer_for(rules: ReadingRules, quote: str) -> Lexer:
-    """The lexer for a warehouse's rules and the quote around its names."""
+    """Return the lexer for a warehouse's rules and the quote around its names."""
     return Lexer(rules, quote)
 
 

@@ -1,10 +1,10 @@
-"""Which known tables a text that cannot be parsed might read."""
+"""Guess which known tables a text that cannot be parsed might read."""
 
 import re
 from collections.abc import Iterator
 
 from airflow_dbt_audit.core.tables import Namespace, Relation
-from airflow_dbt_audit.sql_analysis.known_tables import KnownTables, Match
+from airflow_dbt_audit.sql_analysis.known_tables import KnownTables, TableMatch
 
 _QUOTES = str.maketrans("", "", '"`')
 _WORD = r"[\w$]++"
@@ -15,8 +15,8 @@ _MOVES_SESSION = re.compile(r"\buse\s|search_path")
 _ESCAPED_BLANK = re.compile(r"\\[nrt]")
 
 
-def mentioned(text: str, known: KnownTables, namespace: Namespace) -> Match:
-    """The tables whose names stand in the text, in any case, unless they plainly mean another schema's."""
+def mentioned_tables(text: str, known: KnownTables, namespace: Namespace) -> TableMatch:
+    """Return the tables whose names stand in the text, in any case, unless they plainly mean another schema's."""
     plain = text.lower().translate(_QUOTES)
     plain = f"{_ESCAPED_BLANK.sub(' ', plain)} {plain}" if "\\" in plain else plain
     searched = set()
@@ -26,11 +26,11 @@ def mentioned(text: str, known: KnownTables, namespace: Namespace) -> Match:
     for written_to, name, wildcard in set(_NAME.findall(plain)):
         if not written_to:
             found.update(_meant(re.findall(_WORD, name), wildcard, known, searched))
-    return Match(tuple(sorted(found)), sure=False)
+    return TableMatch(tuple(sorted(found)), sure=False)
 
 
 def ends_inside_name(text: str, known: KnownTables) -> bool:
-    """Whether a text ends as ``mart.ord`` or ``o.no`` does: in the start of a known name, which itself is none."""
+    """Tell whether a text ends as ``mart.ord`` or ``o.no`` does: in the start of a known name, which itself is none."""
     if not (last := _LAST_PART.search(text[-known.names.max_bytes * 2 :].lower())):
         return False
     names = {*known.by_name, *map(str.lower, known.column_keys)}
@@ -66,7 +66,7 @@ def _with_odd_names(plain: str, known: KnownTables) -> Iterator[Relation]:
 
 
 def _cut_short(plain: str, known: KnownTables) -> Iterator[Relation]:
-    """The tables whose name the text may have been about to finish."""
+    """Yield the tables whose name the text may have been about to finish."""
     if not (last := _LAST_NAME.search(plain[-known.names.max_bytes * 2 :])):
         return
     start, schema = last["start"], last["schema"]

@@ -7,9 +7,9 @@ from typing import Any
 from airflow_dbt_audit.core.tables import Namespace, Relation
 from airflow_dbt_audit.sql_analysis.known_tables import KnownTable
 from airflow_dbt_audit.sql_analysis.mentions import ends_inside_name
-from airflow_dbt_audit.sql_analysis.readers.rows import Origin
-from airflow_dbt_audit.sql_analysis.renames import Change
-from airflow_dbt_audit.sql_analysis.statement_reads import Findings
+from airflow_dbt_audit.sql_analysis.name_changes import NameChange
+from airflow_dbt_audit.sql_analysis.rows import Origin, TableColumn
+from airflow_dbt_audit.sql_analysis.statement_reads import StatementReads
 from airflow_dbt_audit.sql_analysis.statements import MAX_QUERY_LENGTH, StatementReader, reads_nothing
 from airflow_dbt_audit.sql_analysis.views import Reached, Views
 from airflow_dbt_audit.warehouse.dialect.base import Dialect
@@ -17,56 +17,62 @@ from airflow_dbt_audit.warehouse.dialect.base import Dialect
 #: The shapes are forgotten once the texts that they came from add up to this many characters.
 _MAX_REMEMBERED = 30_000_000
 
-TableColumn = tuple[Relation, str]
-
 
 @dataclass(frozen=True, eq=False)
 class Reads:
-    """What one text reads of the known tables. One resolver gives equal answers as one object."""
+    """This is what one text reads of the known tables. One resolver gives equal answers as one object."""
 
-    #: Tables that SELECT statements name, and those that they reach only through views.
+    #: SELECT statements name the direct tables, and reach the indirect ones only through views.
     direct: frozenset[Relation]
     indirect: frozenset[Relation]
-    #: Columns that SELECT statements refer to, and those that only a ``*`` brings in. Views are followed.
+    #: SELECT statements refer to the named columns, and only a ``*`` brings in the others. Views are followed.
     named: frozenset[TableColumn]
     star: frozenset[TableColumn]
-    #: Tables that other statements read, such as INSERT ... SELECT or an export. Views are followed.
+    #: Other statements, such as INSERT ... SELECT or an export, read these tables. Views are followed.
     other: frozenset[Relation]
-    #: The columns that those refer to, also in their own target, and those that only a ``*`` brings in. Also the
+    #: Those refer to these columns, also in their own target, or bring them in by a ``*``. Here are also the
     #: columns that a SELECT names only in ``* EXCLUDE``, and those that its ``*`` lines up in a set operation.
     other_named: frozenset[TableColumn]
     other_star: frozenset[TableColumn]
-    #: What might be read besides: tables that are not sure to be, and columns that are not sure to be named.
+    #: These tables might be read besides, and these columns might be named.
     maybe_tables: frozenset[Relation]
     maybe_columns: frozenset[TableColumn]
-    #: Tables that are created or written, under their own name or dbt's temporary one.
+    #: These tables are created or written, under their own name or dbt's temporary one.
     builds: frozenset[Relation]
-    #: Tables that a query names but asks no row of.
+    #: A query names these tables, but asks no row of them.
     probed: frozenset[Relation]
-    changes: frozenset[Change]
-    #: In lower case, the columns that it names but that its tables do not have today.
+    changes: frozenset[NameChange]
+    #: It names these columns, given in lower case, but its tables do not have them today.
     missing: frozenset[str]
-    #: Whether some table, known or not, goes by an alias.
+    #: Some table, known or not, goes by an alias.
     has_alias: bool
     understood: bool
 
+    @property
+    def all_tables(self) -> frozenset[Relation]:
+        return self.direct | self.indirect | self.other | self.maybe_tables
+
+    @property
+    def all_columns(self) -> frozenset[TableColumn]:
+        return self.named | self.star | self.other_named | self.other_star | self.maybe_columns
+
 
 class Resolver:
-    """Resolves query texts against known tables and views."""
+    """A resolver resolves query texts against known tables and views."""
 
     def __init__(self, dialect: Dialect, tables: Iterable[KnownTable]) -> None:
         self._reader = StatementReader(dialect, tables)
         self._views = Views(self._reader)
         self._shape = self._reader.lexer.shape
-        #: By shape, then by the positions of the literals that made a difference, then by their values.
+        #: The keys are the shape, then the positions of the literals that made a difference, then their values.
         self._shapes: dict[Hashable, dict[tuple[int, ...], dict[tuple[str, ...], Reads]]] = {}
         self._answers: dict[tuple[Any, ...], Reads] = {}
         self._remembered = 0
-        #: How many texts had to be parsed.
+        #: This many texts had to be parsed.
         self.parsed = 0
 
     def resolve(self, text: str, namespace: Namespace) -> Reads:
-        """What a text reads in a session. No schemas in ``namespace`` means that they are not known."""
+        """Return what a text reads in a session. No schemas in ``namespace`` means that they are not known."""
         if len(text) >= MAX_QUERY_LENGTH:
             return self._reads(self._reader.read(text, namespace))
         shape, literals = self._shape(text)
@@ -87,26 +93,26 @@ class Resolver:
         return reads
 
     def reads_nothing(self, text: str) -> bool:
-        """Whether a text can read no table, known or not."""
+        """Tell whether a text can read no table, known or not."""
         return all(map(reads_nothing, self._reader.lexer.statements(text)))
 
     def is_unfinished(self, text: str) -> bool:
-        """Whether a text plainly stops before its end."""
+        """Tell whether a text plainly stops before its end."""
         return self._reader.lexer.is_unfinished(text) or ends_inside_name(text, self._reader.known)
 
     def under(self, view: Relation) -> frozenset[Relation]:
-        """The known tables that a view surely reads, to any depth."""
+        """Return the known tables that a view surely reads, to any depth."""
         return _tables(self._views.tables([(view, True)]), sure=True) - {view}
 
     def possibly_under(self, view: Relation) -> frozenset[Relation]:
-        """The known tables that a view reads or might read, to any depth."""
+        """Return the known tables that a view reads or might read, to any depth."""
         return frozenset(relation for relation, _ in self._views.tables([(view, True)])) - {view}
 
     def can_follow(self, reads: Reads) -> bool:
-        """Whether every definition that a text surely leads to could be resolved."""
+        """Tell whether every definition that a text surely leads to could be resolved."""
         return all(map(self._views.is_understood, reads.direct | reads.indirect | reads.other))
 
-    def _reads(self, statements: Sequence[Findings]) -> Reads:
+    def _reads(self, statements: Sequence[StatementReads]) -> Reads:
         selects = [each for each in statements if each.is_select and not each.is_probe]
         selected, named, star = self._follow(selects)
         other, other_named, other_star = self._follow([each for each in statements if not each.is_select])
@@ -116,27 +122,27 @@ class Resolver:
         direct = _tables((table for each in selects for table in each.tables), sure=True)
         surely_named, surely_other = _columns(named, sure=True), _columns(other_named, sure=True)
         targets = {relation for relation, _ in _columns(other_named, sure=False)} - _tables(other, sure=True)
-        answer = (
-            direct,
-            _tables(selected, sure=True) - direct,
-            surely_named,
-            _columns(star, sure=True) - surely_named,
-            _tables(other, sure=True),
-            surely_other,
-            _columns(other_star, sure=True) - surely_other,
-            (_tables(selected | other, sure=False) | targets) - _tables(selected, sure=True),
-            _columns(named | star | other_named | other_star, sure=False) - surely_named,
-            frozenset(table for each in statements for table in each.builds),
-            _tables((table for each in statements if each.is_probe for table in each.tables), sure=True),
-            frozenset(change for each in statements for change in each.changes),
-            frozenset(name.lower() for each in statements for name in each.missing),
-            any(each.has_alias for each in statements),
-            all(each.understood for each in statements),
+        reads = Reads(
+            direct=direct,
+            indirect=_tables(selected, sure=True) - direct,
+            named=surely_named,
+            star=_columns(star, sure=True) - surely_named,
+            other=_tables(other, sure=True),
+            other_named=surely_other,
+            other_star=_columns(other_star, sure=True) - surely_other,
+            maybe_tables=(_tables(selected | other, sure=False) | targets) - _tables(selected, sure=True),
+            maybe_columns=_columns(named | star | other_named | other_star, sure=False) - surely_named,
+            builds=frozenset(table for each in statements for table in each.builds),
+            probed=_tables((table for each in statements if each.is_probe for table in each.tables), sure=True),
+            changes=frozenset(change for each in statements for change in each.changes),
+            missing=frozenset(name.lower() for each in statements for name in each.missing),
+            has_alias=any(each.has_alias for each in statements),
+            understood=all(each.understood for each in statements),
         )
-        return self._answers.setdefault(answer, Reads(*answer))
+        return self._answers.setdefault(tuple(vars(reads).values()), reads)
 
-    def _follow(self, statements: Sequence[Findings]) -> tuple[set[Reached], set[Origin], set[Origin]]:
-        """The tables, the named columns and those of a ``*``, with all that lies under those of views."""
+    def _follow(self, statements: Sequence[StatementReads]) -> tuple[set[Reached], set[Origin], set[Origin]]:
+        """Return the tables, the named columns and those of a ``*``, with all that lies under those of views."""
         tables = self._views.tables(table for each in statements for table in each.tables)
         needed, needed_star = self._views.needs(tables)
         named = self._views.columns(needed.union(*(each.named for each in statements)))
@@ -149,11 +155,11 @@ def _tables(reached: Iterable[Reached], *, sure: bool) -> frozenset[Relation]:
 
 
 def _columns(origins: Iterable[Origin], *, sure: bool) -> frozenset[TableColumn]:
-    return frozenset(origin[:2] for origin in origins if origin.sure == sure)
+    return frozenset(origin.name for origin in origins if origin.sure == sure)
 
 
 def _positions(values: set[str], literals: Sequence[str]) -> tuple[int, ...]:
-    """Which of a text's literals may be the ones with these values. One with an escape could be any."""
+    """Tell which of a text's literals may be the ones with these values. One with an escape could be any."""
     if not values:
         return ()
     return tuple(

@@ -10,12 +10,12 @@ from airflow_dbt_audit.sql_analysis.lexer import Statement
 _FLAGS = re.IGNORECASE | re.DOTALL
 _USE = re.compile(r"use\s++(?!role\s|warehouse\s|secondary\s)(?:(database|schema)\s++)?(.+)", _FLAGS)
 _SET_PATH = re.compile(r"set\s++(?:(?:session|local)\s++)?(?:search_path|schema)\b\s*+(?:to\b|=)?(.+)", _FLAGS)
-_OTHER_WAY = re.compile(r"\bset_config\b|^(?:re)?set\s++@@dataset|^(?:reset|alter\s++session)\b.*\bsearch_path", _FLAGS)
+_OTHER_WAY = re.compile(r"^(?:reset|alter\s++session)\b.*\bsearch_path", _FLAGS)
 _ITEM = re.compile(r"""(?:"[^"]*"|[^,'"])+""")
 
 
-def moved(statement: Statement, namespace: Namespace, known: KnownTables) -> Namespace | None:
-    """Where the session looks after the statement; None if it is not one that changes that."""
+def namespace_after(statement: Statement, namespace: Namespace, known: KnownTables) -> Namespace | None:
+    """Return where the session looks after the statement, or None if the statement does not change that."""
     try:
         if use := _USE.fullmatch(statement.sql):
             return _after_use((use[1] or "").lower(), use[2], namespace, known)
@@ -23,7 +23,8 @@ def moved(statement: Statement, namespace: Namespace, known: KnownTables) -> Nam
             return _after_set(path[1], namespace, known)
     except InputError:
         return Namespace(None)
-    return Namespace(None) if _OTHER_WAY.search(statement.code) else None
+    is_moved = _OTHER_WAY.search(statement.code) or re.search(known.rules.session_statements, statement.code, _FLAGS)
+    return Namespace(None) if is_moved else None
 
 
 def _after_use(kind: str, name: str, namespace: Namespace, known: KnownTables) -> Namespace:

@@ -1,45 +1,46 @@
-"""What one statement was found to read, before any view is followed."""
+"""Record what one statement was found to read, before any view is followed."""
 
 from dataclasses import dataclass, field
 
 from airflow_dbt_audit.core.tables import Relation
-from airflow_dbt_audit.sql_analysis.known_tables import Match
-from airflow_dbt_audit.sql_analysis.readers.rows import UNKNOWN_ROWS, Origin, Rows, doubted
-from airflow_dbt_audit.sql_analysis.renames import Change
+from airflow_dbt_audit.sql_analysis.known_tables import TableMatch
+from airflow_dbt_audit.sql_analysis.name_changes import NameChange
+from airflow_dbt_audit.sql_analysis.rows import UNKNOWN_ROWS, Origin, Rows, doubted
 
 
 @dataclass(eq=False)
-class Findings:
-    """Filled in while a statement is walked."""
+class StatementReads:
+    """The readers fill this in while they walk a statement."""
 
-    #: Each table, and whether it is surely read.
+    #: Each table comes with whether it is surely read.
     tables: set[tuple[Relation, bool]] = field(default_factory=set)
     named: set[Origin] = field(default_factory=set)
     star: set[Origin] = field(default_factory=set)
-    #: Columns that are named only to be left out of a ``*``.
+    #: These columns are named only to be left out of a ``*``.
     excluded: set[Origin] = field(default_factory=set)
-    #: Columns that a ``*`` lines up with those of another table in a set operation, so that the two must stay alike.
+    #: In a set operation, a ``*`` lines these columns up with another table's, so that the two must stay alike.
     stacked: set[Origin] = field(default_factory=set)
-    #: Columns that a ``*`` anywhere stands for, and those of them that a set operation takes by position.
+    #: Some ``*`` stands for the expanded columns, and a set operation takes the aligned ones by position.
     expanded: set[Origin] = field(default_factory=set)
     aligned: set[Origin] = field(default_factory=set)
     output: Rows = UNKNOWN_ROWS
     builds: set[Relation] = field(default_factory=set)
-    #: False once the statement is seen to write or export.
+    #: This becomes false once the statement is seen to write or export.
     is_select: bool = True
     understood: bool = True
-    #: Whether it is a SELECT that asks for no row, as tools send to learn a table's columns.
+    #: A probe is a SELECT that asks for no row.
     is_probe: bool = False
-    #: Whether a stored table, other than one of the system's, goes by an alias.
+    #: A stored table, other than one of the system's, goes by an alias.
     has_alias: bool = False
-    #: Names of columns that no table in reach has.
+    #: A FROM item names a stored table that is not among the known ones.
+    reads_unknown_table: bool = False
+    #: No table in reach has columns of these names.
     missing: set[str] = field(default_factory=set)
-    changes: list[Change] = field(default_factory=list)
-    #: The literals whose values made a difference. The empty string stands for all of them.
+    changes: list[NameChange] = field(default_factory=list)
+    #: The values of these literals made a difference. The empty string stands for all of them.
     literals: set[str] = field(default_factory=set)
 
-    def add_tables(self, match: Match) -> None:
-        """Note tables that are, or might be, read."""
+    def add_tables(self, match: TableMatch) -> None:
         self.tables.update((relation, match.sure) for relation in match.relations)
 
     def add_whole(self, rows: Rows) -> None:

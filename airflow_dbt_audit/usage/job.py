@@ -1,164 +1,158 @@
-"""The usage check."""
+"""A usage check passes through these stages: models, logs, attribution, dependencies and verdicts."""
 
 import logging
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
-from datetime import datetime
+from collections.abc import Iterable, Iterator, Sequence
 
 from airflow_dbt_audit.arguments.base import takes
-from airflow_dbt_audit.arguments.usage import UsageArguments
+from airflow_dbt_audit.arguments.usage import LogSnapshotArguments, UsageArguments
 from airflow_dbt_audit.core.tables import Relation
+from airflow_dbt_audit.core.wording import listing, plural
 from airflow_dbt_audit.dbt.manifest import Manifest, load_manifest
 from airflow_dbt_audit.profiles.tables import first_sightings
-from airflow_dbt_audit.reports.document import listing, plural
-from airflow_dbt_audit.results.usage import LogSummary, ModelUsage, UsageResult, Verdict, Window
-from airflow_dbt_audit.usage.attribution.log_totals import Tally
-from airflow_dbt_audit.usage.dependencies.graph import Dependencies
-from airflow_dbt_audit.usage.dependencies.logged_builds import BUILD_WORDS
+from airflow_dbt_audit.results.query_log import LogSummary, SnapshotResult
+from airflow_dbt_audit.results.usage import ModelUsage, Retirement, UsageResult, UsageWindow, Verdict
+from airflow_dbt_audit.usage.attribution.evidence import Evidence, TableOrColumn
+from airflow_dbt_audit.usage.attribution.read_counter import ReadCounter
+from airflow_dbt_audit.usage.dependencies.logged_builds import BUILD_WORDS, LoggedBuilds
 from airflow_dbt_audit.usage.dependencies.search import DependencySearch
-from airflow_dbt_audit.usage.logs.open_log import check_log_choice, open_log
 from airflow_dbt_audit.usage.logs.query_log import QueryLog
-from airflow_dbt_audit.usage.model_catalog import Surroundings
-from airflow_dbt_audit.usage.model_selection import Model, choose_models
-from airflow_dbt_audit.usage.verdicts.retirement import Checked, Retirement, plan_retirement
-from airflow_dbt_audit.usage.verdicts.rules import Judge
+from airflow_dbt_audit.usage.logs.sources import log_sources
+from airflow_dbt_audit.usage.models.model_catalog import ModelCatalog
+from airflow_dbt_audit.usage.models.selection import select_models
+from airflow_dbt_audit.usage.verdicts.retirement import ProjectModel, plan_retirement
+from airflow_dbt_audit.usage.verdicts.rules import VerdictRules
 from airflow_dbt_audit.warehouse.catalog import Catalog
-from airflow_dbt_audit.warehouse.dialect.usage_log import to_micros
-from airflow_dbt_audit.warehouse.protocol import Warehouse
+from airflow_dbt_audit.warehouse.client import Warehouse
+from airflow_dbt_audit.warehouse.dialect.usage import to_micros
 
 log = logging.getLogger(__name__)
 
 _NO_MANIFEST = "Without a manifest, dbt's exposures, semantic models and unit tests are not seen."
 
 
+@takes(LogSnapshotArguments)
+def snapshot_query_log(hook: Warehouse, arguments: LogSnapshotArguments) -> SnapshotResult:
+    """Store how often each statement ran since the last snapshot of Postgres's pg_stat_statements."""
+    return log_sources(hook).take_snapshot(hook, arguments.log_table)
+
+
 @takes(UsageArguments)
-def check_usage(hook: Warehouse, options: UsageArguments) -> UsageResult:
+def check_usage(hook: Warehouse, arguments: UsageArguments) -> UsageResult:
     """Tell from the query log which models and columns people have read lately."""
-    check_log_choice(hook, options)
-    project = None if options.manifest is None else load_manifest(options.manifest)
+    catalog = Catalog(hook)
+    sources = log_sources(hook)(catalog, arguments)
+    manifest = None if arguments.manifest is None else load_manifest(arguments.manifest)
     with hook.session():
-        return _Check(Catalog(hook), options, project).run()
+        models, warnings = select_models(catalog, arguments, manifest)
+        model_catalog = ModelCatalog(catalog, models)
+        ages = _ages(catalog, model_catalog, arguments)
+        sizes = dict(model_catalog.reader.figures(hook.dialect.dependencies.sizes))
+        search = DependencySearch(model_catalog, manifest, arguments)
 
-
-class _Check:
-    def __init__(self, catalog: Catalog, options: UsageArguments, manifest: Manifest | None) -> None:
-        self.catalog, self.options, self.manifest = catalog, options, manifest
-        self.warnings: list[str] = []
-        self.models = choose_models(catalog, options, manifest, self.warnings)
-        self.surroundings = Surroundings(catalog, self.models, self.warnings)
-        self.search = DependencySearch(catalog.warehouse.dialect, self.models, self.surroundings, manifest, options)
-
-    def run(self) -> UsageResult:
-        ages, sizes = self._ages(), self.surroundings.sizes()
         # A log table that is reloaded meanwhile must not seem to cover the window and yet show no reads.
-        with self.catalog.warehouse.snapshot(), self._open_log() as source:
-            tally = Tally(self.catalog.warehouse.dialect, self.models, self.surroundings, source, self.options)
-            tally.on_tool_statement = self.search.builds.note
-            for relation, at in ages:
-                if relation in tally.ledger.models and at <= self.options.end:
-                    tally.ledger.models[relation].seen(to_micros(at))
-            judge = Judge(tally.ledger, self.options, source.shortfall(), self.surroundings.gaps)
-            self._read(source, tally, judge)
-        is_asked = self.manifest or not self.options.direct_only
-        dependencies = self.search.finish(tally.ledger, judge) if is_asked else Dependencies()
-        models = [judge.judge(model, _size(model, sizes), dependencies) for model in self.models]
-        retirement = None
-        if self.manifest:
-            checked = self._checked(self.manifest, models, tally, judge)
-            retirement = plan_retirement(self.manifest, checked, dependencies)
-        return self._result(models, source, tally, retirement)
+        with hook.snapshot(), sources.open(manifest, model_catalog.reader.scopes) as query_log:
+            counter = ReadCounter(model_catalog, query_log, search.logged.note)
+            undecided = _count_reads(counter, query_log, ages, search.logged)
 
-    def _ages(self) -> list[tuple[Relation, datetime]]:
-        table = self.options.profile_table
-        return [*self.surroundings.ages(), *(first_sightings(self.catalog, table).items() if table else ())]
+        found = search.find(counter.evidence, undecided) if manifest or not arguments.direct_only else []
+        rules = VerdictRules(counter.evidence, query_log, found, model_catalog.reader.gaps)
+        usages = [rules.model_usage(model, sizes) for model in models]
+        retirement = manifest and plan_retirement(manifest, _in_project(manifest, usages, rules, counter), rules.graph)
 
-    def _open_log(self) -> AbstractContextManager[QueryLog]:
-        models, regions = [model.relation for model in self.models], self.surroundings.regions
-        return open_log(self.catalog, self.options, self.manifest, models, regions, self.warnings)
+        blind_spots = model_catalog.reader.blind_spots
+        if any(each.verdict is Verdict.UNUSED for usage in usages for each in (usage, *usage.columns)):
+            unseen = [*query_log.blind_spots, *sources.blind_spots, *counter.backups.blind_spots]
+            blind_spots = [*blind_spots, *unseen, *_unseen_dependants(model_catalog, arguments)]
+    warnings = [*filter(None, [query_log.shortfall]), *warnings, *model_catalog.reader.warnings, *query_log.warnings]
+    return _result(usages, _log_summary(query_log, counter.evidence, blind_spots), retirement, warnings, arguments)
 
-    def _read(self, source: QueryLog, tally: Tally, judge: Judge) -> None:
-        executions = plural(source.executions, "query", "queries")
-        log.info("Checking %s against %s in %s.", plural(len(self.models), "model"), executions, source.source)
-        tally.read_window()
-        self.search.narrow(judge)
-        if open_models := {table for model in self.models if not judge.is_all_used(model) for table in model.stored}:
-            log.info("Looking further back for the age and last read of %s.", plural(len(open_models), "model"))
-            tally.look_back(open_models, BUILD_WORDS)
-        log.info("Parsed %s.", plural(tally.resolver.parsed, "shape of query", "shapes of query"))
 
-    def _result(
-        self, models: Sequence[ModelUsage], source: QueryLog, tally: Tally, retirement: Retirement | None
-    ) -> UsageResult:
-        options, shortfall = self.options, source.shortfall()
-        counts = _counts(model.verdict for model in models)
-        column_counts = _counts(column.verdict for model in models for column in model.columns)
-        deciding = {"any": [counts, column_counts], "models": [counts], "columns": [column_counts], "never": []}
-        failing = [Verdict.UNUSED, Verdict.UNKNOWN] if options.fail_on_unknown else [Verdict.UNUSED]
-        caveats = list(self._caveats(source)) if counts["unused"] or column_counts["unused"] else []
-        return UsageResult(
-            passed=not any(counted[verdict] for counted in deciding[options.fail_on] for verdict in failing),
-            warnings=tuple(dict.fromkeys([*filter(None, [shortfall]), *self.warnings])),
-            window=Window(options.start, options.end),
-            threshold=options.threshold,
-            count_star=bool(options.count_star),
-            direct_only=options.direct_only,
-            fail_on=options.fail_on,
-            fail_on_unknown=options.fail_on_unknown,
-            counts=counts,
-            column_counts=column_counts,
-            models=tuple(models),
-            log=LogSummary(
-                source=source.source,
-                start=source.start,
-                end=source.end,
-                covers_window=shortfall is None,
-                gaps=tuple(source.gaps),
-                queries_read=tally.queries_read,
-                queries_excluded=max(source.executions - tally.queries_read, 0),
-                queries_not_understood=tally.queries_not_understood,
-                projects=source.projects,
-                regions=source.regions,
-                blind_spots=tuple(dict.fromkeys([*self.surroundings.blind_spots, *caveats])),
-            ),
-            retirement=retirement,
+def _ages(catalog: Catalog, model_catalog: ModelCatalog, arguments: UsageArguments) -> list[tuple[Relation, int]]:
+    """Return times, in microseconds, at which the catalog or a schema profile knows a table to have existed."""
+    ages = model_catalog.reader.figures(model_catalog.dialect.dependencies.ages)
+    profiled = first_sightings(catalog, arguments.profile_table) if arguments.profile_table else {}
+    ages += [(relation, to_micros(at)) for relation, at in profiled.items()]
+    return [(relation, at) for relation, at in ages if at <= to_micros(arguments.end)]
+
+
+def _count_reads(
+    counter: ReadCounter, query_log: QueryLog, ages: Iterable[tuple[Relation, int]], builds: LoggedBuilds
+) -> list[TableOrColumn]:
+    """Read the window, then the rest of the log for what is not used. Return those models and columns."""
+    evidence, executions = counter.evidence, plural(query_log.executions, "query", "queries")
+    log.info("Checking %s against %s in %s.", plural(len(evidence.models), "model"), executions, query_log.source)
+    for relation, at in ages:
+        evidence.note_existence(relation, at)
+    counter.read_window()
+    undecided = [item for model in evidence.models for item in evidence.undecided(model)]
+    builds.keep_only(undecided)
+    if tables := {table for model in evidence.models if evidence.undecided(model) for table in model.stored}:
+        log.info("Looking further back for the age and last read of %s.", plural(len(tables), "model"))
+        counter.look_back(tables, BUILD_WORDS)
+    log.info("Parsed %s.", plural(counter.resolver.parsed, "shape of query", "shapes of query"))
+    return undecided
+
+
+def _in_project(
+    manifest: Manifest, usages: Sequence[ModelUsage], rules: VerdictRules, counter: ReadCounter
+) -> dict[Relation, ProjectModel]:
+    return {
+        model.relation: ProjectModel(
+            manifest.nodes[model.unique_id], usage, rules.by_people(model), counter.attributor.functions_over(model)
         )
-
-    def _caveats(self, source: QueryLog) -> Iterator[str]:
-        """What no evidence could show, to look at before dropping something."""
-        yield from source.blind_spots
-        if self.manifest is None and not self.options.direct_only:
-            yield _NO_MANIFEST
-        if views := self.surroundings.opaque_views:
-            names = listing(sorted(map(self.catalog.label, views)))
-            yield f"A model may still lie under one of these, whose definition is hidden or computes its SQL: {names}."
-
-    def _checked(
-        self, manifest: Manifest, judged: Sequence[ModelUsage], tally: Tally, judge: Judge
-    ) -> dict[Relation, Checked]:
-        return {
-            model.relation: Checked(
-                node=manifest.nodes[usage.unique_id],
-                label=usage.relation,
-                verdict=judge.by_people(model).value,
-                other_reads=usage.other_reads,
-                size_bytes=usage.size_bytes,
-                functions=[
-                    self.catalog.label(reader)
-                    for reader in tally.views_over(model.stored[-1])
-                    if reader.name.endswith("()")
-                ],
-            )
-            for model, usage in zip(self.models, judged, strict=True)
-            if usage.unique_id
-        }
+        for model, usage in zip(counter.evidence.models, usages, strict=True)
+        if model.unique_id
+    }
 
 
-def _size(model: Model, sizes: Mapping[Relation, int]) -> int | None:
-    known = [sizes[table] for table in model.stored if table in sizes]
-    return sum(known) if known else None
+def _unseen_dependants(catalog: ModelCatalog, arguments: UsageArguments) -> Iterator[str]:
+    if arguments.manifest is None and not arguments.direct_only:
+        yield _NO_MANIFEST
+    if catalog.opaque_views:
+        names = listing(sorted(map(catalog.label, catalog.opaque_views)))
+        yield f"A model may still lie under one of these, whose definition is hidden or computes its SQL: {names}."
 
 
-def _counts(verdicts: Iterable[Verdict]) -> dict[str, int]:
-    counted = Counter(verdicts)
-    return {verdict.value: counted[verdict] for verdict in Verdict}
+def _log_summary(query_log: QueryLog, evidence: Evidence, blind_spots: Iterable[str]) -> LogSummary:
+    start, end = query_log.covered or (None, None)
+    return LogSummary(
+        source=query_log.source,
+        start=start,
+        end=end,
+        covers_window=query_log.shortfall is None,
+        gaps=tuple(query_log.gaps),
+        queries_read=evidence.queries_read,
+        queries_excluded=max(query_log.executions - evidence.queries_read, 0),
+        queries_not_understood=evidence.queries_not_understood,
+        projects=query_log.projects,
+        regions=tuple(filter(None, query_log.regions)),
+        blind_spots=tuple(dict.fromkeys(blind_spots)),
+    )
+
+
+def _result(
+    models: Sequence[ModelUsage],
+    log_summary: LogSummary,
+    retirement: Retirement | None,
+    warnings: Iterable[str],
+    arguments: UsageArguments,
+) -> UsageResult:
+    of_models = [model.verdict for model in models]
+    of_columns = [column.verdict for model in models for column in model.columns]
+    deciding = {"any": of_models + of_columns, "models": of_models, "columns": of_columns, "never": []}
+    failing = {Verdict.UNUSED, Verdict.UNKNOWN} if arguments.fail_on_unknown else {Verdict.UNUSED}
+    return UsageResult(
+        passed=failing.isdisjoint(deciding[arguments.fail_on]),
+        warnings=tuple(dict.fromkeys(warnings)),
+        window=UsageWindow(arguments.start, arguments.end),
+        threshold=arguments.threshold,
+        count_star=bool(arguments.count_star),
+        direct_only=arguments.direct_only,
+        fail_on=arguments.fail_on,
+        fail_on_unknown=arguments.fail_on_unknown,
+        counts={verdict.value: of_models.count(verdict) for verdict in Verdict},
+        column_counts={verdict.value: of_columns.count(verdict) for verdict in Verdict},
+        models=tuple(models),
+        log=log_summary,
+        retirement=retirement,
+    )

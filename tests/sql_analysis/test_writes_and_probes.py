@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from airflow_dbt_audit.sql_analysis.probes import MAY_PROBE
+from airflow_dbt_audit.sql_analysis.readers.probes import MAY_PROBE
 from airflow_dbt_audit.sql_analysis.readers.queries import QueryReader
-from airflow_dbt_audit.sql_analysis.renames import MAY_CHANGE, Rename, may_change
+from airflow_dbt_audit.sql_analysis.name_changes import MAY_CHANGE, ObjectRename, may_change
 from tests.sql_analysis.shop import DIALECTS, Shop
 
 everywhere = pytest.mark.parametrize("dialect", DIALECTS)
@@ -120,7 +120,7 @@ def test_snowflake_may_fold_quoted_names_unless_a_table_or_column_is_so_spelt():
 )
 def test_renames_and_definitions_of_views_are_told(sql, changes):
     def spelt(change):
-        paths = change if isinstance(change, Rename) else [change.view]
+        paths = change if isinstance(change, ObjectRename) else [change.view]
         return ">".join(".".join(filter(None, path)) for path in paths)
 
     assert set(map(spelt, Shop("postgres").resolve(sql).changes)) == changes

@@ -9,7 +9,8 @@ from google.cloud import bigquery
 from airflow_dbt_audit.core.marks import TAG
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.errors import AccessDeniedError, InputError
-from airflow_dbt_audit.warehouses.bigquery.dialect import dependencies, usage
+from airflow_dbt_audit.warehouses.bigquery import logs
+from airflow_dbt_audit.warehouses.bigquery.dialect import dependencies
 from tests.usage.logs import DBT, ago, by_name, check, create_models, fill, pick
 
 JOBS = {
@@ -35,7 +36,7 @@ DBT_LABEL = [{"key": "dbt_invocation_id", "value": "1"}]
 @pytest.fixture
 def jobs(bigquery_warehouse, monkeypatch):
     """`jobs(project, region, rows)` puts a table in the place of one JOBS view."""
-    warehouse, tables, real = bigquery_warehouse, {}, usage.information_schema
+    warehouse, tables, real = bigquery_warehouse, {}, logs.information_schema
 
     def information_schema(builder, project, place, view):
         key = (project if view == "JOBS" else view, place)
@@ -49,7 +50,7 @@ def jobs(bigquery_warehouse, monkeypatch):
         values = [[_cell(warehouse, row, column) for column in columns] for row in rows]
         warehouse.create_table(name, ", ".join(map(" ".join, columns.items())), values)
 
-    monkeypatch.setattr(usage, "information_schema", information_schema)
+    monkeypatch.setattr(logs, "information_schema", information_schema)
     return put
 
 

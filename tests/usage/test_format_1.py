@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from airflow_dbt_audit.usage import snapshot_query_log
-from airflow_dbt_audit.usage.logs.snapshots.tables import SnapshotTables
+from airflow_dbt_audit.warehouses.postgres.logs.snapshot_tables import SnapshotTables
 from airflow_dbt_audit.warehouse.catalog import Catalog
 from tests.usage.logs import by_name, check, create_models, fill, pick
 

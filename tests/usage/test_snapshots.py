@@ -9,13 +9,13 @@ from airflow.providers.postgres.hooks.postgres import PostgresHook
 from airflow_dbt_audit.compare import compare
 from airflow_dbt_audit.errors import AccessDeniedError, InputError
 from airflow_dbt_audit.hooks import get_audit_hook
-from airflow_dbt_audit.warehouses.postgres.dialect import usage_server
+from airflow_dbt_audit.warehouses.postgres.logs import snapshot_log
 from tests.support import wait_until
 from tests.support.postgres_server import PostgresServer
 from tests.usage.logs import DBT, by_name, check, create_models, pick
 from tests.usage.sites import RESET, site_on
 
-REPORTS_WITHIN = usage_server._REPORTS_WITHIN
+REPORTS_WITHIN = snapshot_log._REPORTS_WITHIN
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def small_server(server_of):
 @pytest.fixture
 def site(postgres_warehouse, small_server, monkeypatch):
     # The sandbox's own session stays open, and has no scan to report.
-    monkeypatch.setattr(usage_server, "_REPORTS_WITHIN", 0)
+    monkeypatch.setattr(snapshot_log, "_REPORTS_WITHIN", 0)
     with site_on(small_server) as site:
         yield site
 
@@ -200,7 +200,7 @@ def test_a_query_that_might_read_anything_leaves_the_tables_without_scans_unused
 def test_scans_that_an_open_session_has_yet_to_report_are_waited_for(site, monkeypatch):
     if site.version < 15:
         pytest.skip("Before version 15 an idle session reports only with its next statement.")
-    monkeypatch.setattr(usage_server, "_REPORTS_WITHIN", REPORTS_WITHIN)
+    monkeypatch.setattr(snapshot_log, "_REPORTS_WITHIN", REPORTS_WITHIN)
     site.begin()
     with closing(PostgresHook(postgres_conn_id=site.roles["ana"]).get_conn()) as connection:
         connection.autocommit = True

@@ -3,7 +3,7 @@
 import pytest
 
 from airflow_dbt_audit.errors import AccessDeniedError, InputError
-from airflow_dbt_audit.warehouses.snowflake.dialect import usage
+from airflow_dbt_audit.warehouses.snowflake import logs
 from tests.usage.logs import BOUNDS, DBT, ago, built, by_name, check, create_models, fill, pick, query
 
 COMMON = {
@@ -112,7 +112,7 @@ def test_tables_whose_reads_query_history_lacks_are_unknown(snowflake, monkeypat
     flags = [("HYBRID", "YES", "NO"), ("ICEBERG", "NO", "YES"), ("PLAIN", "NO", "NO")]
     columns = "table_schema text, table_name text, is_hybrid text, is_iceberg text"
     account_usage(snowflake, "FLAGS", columns, [(snowflake.schema, *row) for row in flags])
-    monkeypatch.setattr(usage, "_live_tables", lambda _: usage._account_usage("FLAGS"))
+    monkeypatch.setattr(logs, "_live_tables", lambda _: logs.account_usage("FLAGS"))
 
     hybrid, iceberg, plain = check(snowflake, models=models).models
 

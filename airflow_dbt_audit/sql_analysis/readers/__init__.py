@@ -1,1 +1,1 @@
-"""Readers for each part of a statement's syntax tree."""
+"""Each reader walks one part of a statement's syntax tree."""

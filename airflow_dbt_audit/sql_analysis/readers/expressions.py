@@ -10,20 +10,12 @@ from sqlglot import exp
 from airflow_dbt_audit.core.names import Part
 from airflow_dbt_audit.core.tables import Namespace
 from airflow_dbt_audit.errors import InputError
-from airflow_dbt_audit.sql_analysis.known_tables import KnownTables, Match
-from airflow_dbt_audit.sql_analysis.mentions import mentioned
-from airflow_dbt_audit.sql_analysis.readers.rows import NOTHING, Field, Origin, Origins, Rows, Scope, doubted
-from airflow_dbt_audit.sql_analysis.statement_reads import Findings
+from airflow_dbt_audit.sql_analysis.known_tables import KnownTables, TableMatch
+from airflow_dbt_audit.sql_analysis.mentions import mentioned_tables
+from airflow_dbt_audit.sql_analysis.rows import NOTHING, Origin, Origins, OutputColumn, Rows, Scope, doubted
+from airflow_dbt_audit.sql_analysis.statement_reads import StatementReads
 from airflow_dbt_audit.versions import dynamic_name
 
-#: Functions that run the query, or read the table, that a string gives them.
-RUNS_TEXT = (
-    r"query|query_table|to_query|crosstab\d?|connectby|ts_stat|(?:query|table)_to_xml\w*|system\$\w*reference"
-    r"|dblink(?:_exec|_open|_send_query)?"
-)
-_READS_ALL_TABLES = re.compile(r"(?:schema|database)_to_xml(?:_and_xmlschema)?", re.IGNORECASE)
-#: Postgres's own functions of a whole row, which ``orders.to_json`` calls as well as ``to_json(orders)``.
-_TAKES_ROW = re.compile(r"(?:row_)?to_jsonb?|(?:jsonb?|array)_agg|hstore|concat|quote_(?:literal|nullable)")
 _IS_QUERY = re.compile(r"[\s(]*+(?:select|with)\s.*\bfrom\s", re.IGNORECASE | re.DOTALL)
 WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.MultitableInserts)
 _STRINGS = (exp.Literal, exp.RawString, exp.Heredoc, exp.ByteString)
@@ -31,15 +23,15 @@ _LEAVES = frozenset({exp.Literal, exp.Identifier, exp.DataType, exp.Var, exp.Nul
 
 
 class ExpressionReader(ABC):
-    """Walks expressions. Subclasses add ``*``, FROM clauses and queries, all of which an expression can hold."""
+    """This reader walks expressions. Subclasses add ``*``, FROM clauses and queries, which an expression can hold."""
 
     def __init__(self, known: KnownTables, namespace: Namespace, *, is_view: bool = False) -> None:
         self.known = known
         self.namespace = namespace
         #: In a view, a column that is only selected counts as read when a query on the view asks for it.
         self.is_view = is_view
-        self.findings = Findings()
-        #: Every quoted name that was met.
+        self.reads = StatementReads()
+        #: These quoted names were met.
         self.quoted: set[str] = set()
         self._special: dict[type, Callable[[Any, Scope], Origins | None]] = {
             exp.Column: self._column,
@@ -68,9 +60,9 @@ class ExpressionReader(ABC):
         """Walk a ``*`` that stands inside an expression."""
 
     def origins(self, root: exp.Expr, scope: Scope) -> Origins:
-        """The stored columns that an expression's value comes from."""
+        """Return the stored columns that an expression's value comes from."""
         found: set[Origin] = set()
-        pending = [root]  # A stack and not recursion, since a chain of ORs is as deep as it is long.
+        pending = [root]  # Recursion would fail on a chain of ORs, which is as deep as it is long.
         while pending:
             node = pending.pop()
             if type(node) in _LEAVES:
@@ -85,56 +77,55 @@ class ExpressionReader(ABC):
     def name_all(self, nodes: Iterable[exp.Expr], scope: Scope) -> None:
         """Note every column that the expressions refer to."""
         for node in nodes:
-            self.findings.named |= self.origins(node, scope)
+            self.reads.named |= self.origins(node, scope)
 
     def note_compared(self, rows: Rows) -> None:
         """Note columns that decide which rows there are, as under DISTINCT, whether or not they reach the output."""
-        (self.findings.named if self.is_view else self.findings.star).update(rows.origins)
+        (self.reads.named if self.is_view else self.reads.star).update(rows.origins)
 
     def part(self, node: exp.Expr) -> Part:
-        """One part of a name."""
         quoted = bool(node.args.get("quoted")) or isinstance(node, exp.Literal)
         if quoted:
             self.quoted.add(node.name)
         return Part(node.name, quoted)
 
     def key(self, node: exp.Expr) -> str:
-        """A name as the warehouse compares it."""
+        """Return a name as the warehouse compares it."""
         return self.known.key(self.part(node))
 
     def text_of(self, node: exp.Expr | None) -> str | None:
-        """A literal's value, unless the log hid it. From now on, the findings hold only for this value."""
+        """Return a literal's value, unless the log hid it. From now on, what was found holds only for this value."""
         if not isinstance(node, _STRINGS):
             return None
-        self.findings.literals.add(node.name)
+        self.reads.literals.add(node.name)
         return None if re.fullmatch(r"\$\d+", node.name) else node.name
 
     def path_in(self, node: exp.Expr | None) -> list[Part] | None:
-        """The dotted name that a string holds."""
+        """Return the dotted name that a string holds."""
         try:
             return self.known.names.split(self.text_of(node) or "")
         except InputError:
             return None
 
-    def might_read(self, match: Match) -> None:
+    def might_read(self, match: TableMatch) -> None:
         """Note tables of which any column might be read."""
-        self.findings.understood = False
-        self.findings.add_tables(match)
-        self.findings.named |= self.known.rows(match).origins
+        self.reads.understood = False
+        self.reads.add_tables(match)
+        self.reads.named |= self.known.rows(match).origins
 
     def reference(self, path: Sequence[str], scope: Scope) -> Origins | None:
-        """What ``column``, ``table.column``, ``column.field`` or a longer path means, if anything."""
+        """Return what ``column``, ``table.column``, ``column.field`` or a longer path means, if anything."""
         for length in range(min(len(path) - 1, 3), 0, -1):
             rows = scope.source(path[:length])
             if rows is not None and (found := rows.by_key.get(path[length])) is not None:
                 return found
         if len(path) == 1 or (rows := scope.source(path[:1])) is None:
             return scope.column(path[0])
-        # On Postgres, orders.total may stand for total(orders).
-        self.findings.add_tables(self.known.functions_named(path[1]))
-        if _TAKES_ROW.fullmatch(path[1]):
-            self.findings.add_whole(rows)
-        self.findings.missing.update(() if rows.partial else path[1:2])
+        # Where functions take rows, orders.total may stand for total(orders).
+        self.reads.add_tables(self.known.functions_named(path[1]))
+        if re.fullmatch(self.known.rules.row_functions, path[1]):
+            self.reads.add_whole(rows)
+        self.reads.missing.update(() if rows.partial else path[1:2])
         # The column was dropped, has a name that the warehouse made up, or belongs to a namesake of the table:
         # a struct, or a table in an outer query.
         namesakes = (each.rows for outer in scope.outwards() for each in outer.sources if each.alias == path[0])
@@ -153,9 +144,9 @@ class ExpressionReader(ABC):
         if (found := self.reference(path, scope)) is not None:
             return found
         if (rows := scope.source(path)) is not None:
-            self.findings.add_whole(rows)
+            self.reads.add_whole(rows)
             return NOTHING
-        self.findings.missing.update(() if scope.rows.partial or path[1:] else path)
+        self.reads.missing.update(() if scope.rows.partial or path[1:] else path)
         # The qualifier may be one that we do not track, such as a pattern variable of MATCH_RECOGNIZE.
         return doubted(scope.column(path[-1]) or scope.rows.by_key.get(None, NOTHING))
 
@@ -168,7 +159,7 @@ class ExpressionReader(ABC):
             if (left.is_star or self.reference(path, scope) is None) and scope.source(path) is not None:
                 return self._named([*path, self.key(right)], scope)
         if isinstance(right, exp.Func):
-            # DuckDB's note.lower() is parsed like a function in the schema "note".
+            # A chained call such as note.lower() is parsed like a function in the schema "note".
             receiver = list(left.flatten()) if isinstance(left, exp.Dot) else [left]
             if all(isinstance(part, exp.Identifier) for part in receiver):
                 found = self.reference([self.key(part) for part in receiver], scope)
@@ -177,7 +168,7 @@ class ExpressionReader(ABC):
 
     def _count(self, node: exp.Count, scope: Scope) -> Origins | None:
         counted = node.this
-        # Snowflake's COUNT(t.*) leaves out rows that hold a NULL, so it does look at the columns.
+        # COUNT(t.*) may leave out rows that hold a NULL, so it does look at the columns.
         return NOTHING if isinstance(counted, exp.Star) and not any(counted.args.values()) else None
 
     def _exists(self, node: exp.Exists, scope: Scope) -> Origins | None:
@@ -189,11 +180,11 @@ class ExpressionReader(ABC):
     def _subquery(self, node: exp.Expr, scope: Scope) -> Origins:
         rows = self.query(node, scope)
         if len(rows.fields) > 1:
-            self.findings.add_whole(rows)
+            self.reads.add_whole(rows)
         return rows.origins if len(rows.fields) == 1 or self.is_view else NOTHING
 
     def _table(self, node: exp.Table, scope: Scope) -> Origins:
-        self.findings.add_whole(self.query(node, scope))
+        self.reads.add_whole(self.query(node, scope))
         return NOTHING
 
     def _interval(self, node: exp.Interval, scope: Scope) -> Origins | None:
@@ -213,7 +204,7 @@ class ExpressionReader(ABC):
         return self.origins(node.this, scope).union(*found)
 
     def _comprehension(self, node: exp.Comprehension, scope: Scope) -> Origins:
-        inner = Scope(scope, rows=Rows((Field(self.key(node.expression)),)))
+        inner = Scope(scope, rows=Rows((OutputColumn(self.key(node.expression)),)))
         iterator = node.args["iterator"]
         return NOTHING.union(
             *(self.origins(each, scope if each is iterator else inner) for each in node.iter_expressions())
@@ -233,21 +224,21 @@ class ExpressionReader(ABC):
         return doubted(NOTHING.union(*(each.rows.origins for each in scope.outwards())))
 
     def _function(self, node: exp.Anonymous, scope: Scope) -> None:
-        arguments, is_remote = node.expressions, node.name.lower().startswith("dblink")
-        if re.fullmatch(RUNS_TEXT, node.name, re.IGNORECASE):
-            # dblink takes its query after the server and the cursor, and runs it in a session of its own.
+        arguments, name, rules = node.expressions, node.name.lower(), self.known.rules
+        is_remote = re.fullmatch(rules.remote_query_functions, name)
+        if is_remote or re.fullmatch(rules.query_functions, name):
             holders = [each for each in arguments if not isinstance(each, exp.Boolean)][-1:] if is_remote else arguments
             if holders and self.text_of(holders[0]) is None:
                 self.might_read(self.known.everything())
-        elif _READS_ALL_TABLES.fullmatch(node.name):
+        elif re.fullmatch(rules.schema_functions, name):
             self.might_read(self.known.everything())
         else:
             # Any function that is handed a query may run it.
             arguments = [each for each in arguments if isinstance(each, _STRINGS) and _IS_QUERY.match(each.name)]
         for text in filter(None, map(self.text_of, arguments)):
-            self.might_read(mentioned(text, self.known, Namespace(None) if is_remote else self.namespace))
+            self.might_read(mentioned_tables(text, self.known, Namespace(None) if is_remote else self.namespace))
 
 
-def others(node: exp.Expr, *handled: str) -> list[exp.Expr]:
-    """A node's children but for the named ones, so that a clause which we do not know is still walked."""
+def other_children(node: exp.Expr, *handled: str) -> list[exp.Expr]:
+    """Return a node's children but for the named ones, so that a clause which we do not know is still walked."""
     return [child for child in node.iter_expressions() if child.arg_key not in handled]

@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from airflow_dbt_audit.sql_analysis.parsing import NotUnderstoodError
-from airflow_dbt_audit.sql_analysis.readers.expressions import WRITES, others
-from airflow_dbt_audit.sql_analysis.readers.rows import (
+from airflow_dbt_audit.sql_analysis.readers.expressions import WRITES, other_children
+from airflow_dbt_audit.sql_analysis.readers.stars import is_star
+from airflow_dbt_audit.sql_analysis.readers.writes import WriteReader
+from airflow_dbt_audit.sql_analysis.rows import (
     NOTHING,
     UNKNOWN_ROWS,
-    Field,
     Origins,
+    OutputColumn,
     Rows,
     Scope,
     doubted,
     merged_by_name,
     side_by_side,
 )
-from airflow_dbt_audit.sql_analysis.readers.stars import is_star
-from airflow_dbt_audit.sql_analysis.readers.writes import WriteReader
 
 #: Recursive queries are walked several times, which multiplies where they nest.
 _MAX_QUERIES = 20_000
@@ -26,7 +26,7 @@ _GROUPINGS = (exp.Group, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple)
 
 
 class QueryReader(WriteReader):
-    """Walks one statement, and leaves what it reads in ``findings``."""
+    """This reader walks one statement, and leaves what it reads in ``reads``."""
 
     _queries = 0
 
@@ -42,7 +42,7 @@ class QueryReader(WriteReader):
         if isinstance(node, exp.Subquery):
             inner = node.unnest()
             if isinstance(inner, exp.Select) and node.args.get("order") and not inner.args.get("order"):
-                # Postgres lets an ORDER BY after the brackets see the tables inside them.
+                # An ORDER BY after the brackets may see the tables inside them.
                 inner.set("order", node.args.pop("order"))
             rows = self.query(node.this, scope)
             self.modifiers(node, rows, scope, "alias", "joins", "pivots")
@@ -50,7 +50,7 @@ class QueryReader(WriteReader):
         if isinstance(node, exp.Pivot):
             return self.pivot(node, self.joined(node.this, (), scope))
         if isinstance(node, exp.Summarize):
-            self.findings.star |= self.query(node.this, scope).origins
+            self.reads.star |= self.query(node.this, scope).origins
             return UNKNOWN_ROWS
         if isinstance(node, WRITES):
             self.change_rows(node, scope)
@@ -66,7 +66,7 @@ class QueryReader(WriteReader):
         for cte in _in_order_of_need(clause) if clause.recursive else clause.expressions:
             alias = cte.args["alias"]
             key, body = self.key(alias.this), cte.this.unnest()
-            # Snowflake needs no RECURSIVE, but without it a stored table of that name might be the one meant.
+            # Not every warehouse needs RECURSIVE, but without it a stored table of that name might be meant.
             if isinstance(body, exp.SetOperation) and (clause.recursive or self._means_itself(cte, outer)):
                 self._recur(key, cte, scope)
             else:
@@ -104,34 +104,36 @@ class QueryReader(WriteReader):
     def _stacked(self, top: Rows, bottom: Rows, step: exp.SetOperation) -> Rows:
         if step.args.get("by_name"):
             return merged_by_name([top, bottom])
-        self.findings.aligned |= self.findings.expanded & (top.origins | bottom.origins)
+        self.reads.aligned |= self.reads.expanded & (top.origins | bottom.origins)
         if top.partial or bottom.partial or len(top.fields) != len(bottom.fields):
-            # There is no telling which column lands under which.
-            self.findings.star |= bottom.origins
-            self.findings.stacked |= top.origins | bottom.origins
+            # There is no telling which column stands under which.
+            self.reads.star |= bottom.origins
+            self.reads.stacked |= top.origins | bottom.origins
             unsure = doubted(bottom.origins)
-            fields = [Field(key, origins | unsure) for key, origins in top.fields]
-            return top.having([*fields, Field(None, unsure)] if top.partial else fields)
-        return top.having(Field(a.key, a.origins | b.origins) for a, b in zip(top.fields, bottom.fields, strict=True))
+            fields = [OutputColumn(key, origins | unsure) for key, origins in top.fields]
+            return top.having([*fields, OutputColumn(None, unsure)] if top.partial else fields)
+        return top.having(
+            OutputColumn(a.key, a.origins | b.origins) for a, b in zip(top.fields, bottom.fields, strict=True)
+        )
 
     def _select(self, node: exp.Select, outer: Scope) -> Rows:
         source = node.args.get("from_")
         scope = self.joined(source.this, node.args.get("joins") or (), outer) if source else Scope(outer)
         output = side_by_side([self._output(item, scope) for item in node.expressions])
-        for clause in others(node, "with_", "from_", "joins", "expressions"):
+        for clause in other_children(node, "with_", "from_", "joins", "expressions"):
             if isinstance(clause, exp.Into):
                 self.write(clause.this, (), scope)
             else:
-                self.findings.named |= self._clause(clause, output, scope)
+                self.reads.named |= self._clause(clause, output, scope)
         return output
 
     def _output(self, item: exp.Expr, scope: Scope) -> Rows:
         if isinstance(item, exp.ILike) and isinstance(item.this, exp.Star):
-            # So an early sqlglot parses Snowflake's * ILIKE.
+            # An early sqlglot parses * ILIKE in this way.
             item = exp.Star(ilike=item.expression)
         if is_star(item):
             rows = self.star(item, scope)
-            self.findings.expanded |= rows.origins
+            self.reads.expanded |= rows.origins
             return rows
         stars = self.packed_stars
         origins = self.selected(item, scope)
@@ -139,15 +141,15 @@ class QueryReader(WriteReader):
         key = self.key(name) if name else None
         if key and isinstance(item, exp.Alias):
             scope.aliases[key] = origins
-        # DuckDB repeats an expression for each column of a * or COLUMNS() inside it.
-        return Rows((Field(key, origins),), partial=self.packed_stars > stars)
+        # An expression is repeated for each column of a * or COLUMNS() inside it.
+        return Rows((OutputColumn(key, origins),), partial=self.packed_stars > stars)
 
     def _clause(self, clause: exp.Expr, output: Rows, scope: Scope) -> Origins:
         if isinstance(clause, exp.Distinct) and not clause.args.get("on"):
             self.note_compared(output)
             return NOTHING
         if clause.arg_key in self.known.rules.aliases_first and not clause.find(exp.AggFunc, exp.Anonymous, exp.Select):
-            hiding = Rows(tuple(Field(*alias) for alias in scope.aliases.items()))
+            hiding = Rows(tuple(OutputColumn(*alias) for alias in scope.aliases.items()))
             scope = Scope(scope, rows=hiding)
         if isinstance(clause, exp.Order | exp.Distinct):
             terms = clause.expressions or _terms(clause.args["on"])

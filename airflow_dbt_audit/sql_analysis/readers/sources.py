@@ -6,35 +6,34 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from airflow_dbt_audit.core.names import Part
-from airflow_dbt_audit.sql_analysis.known_tables import Match
+from airflow_dbt_audit.sql_analysis.known_tables import TableMatch
 from airflow_dbt_audit.sql_analysis.parsing import NotUnderstoodError
-from airflow_dbt_audit.sql_analysis.readers.expressions import others
-from airflow_dbt_audit.sql_analysis.readers.rows import (
+from airflow_dbt_audit.sql_analysis.readers.expressions import other_children
+from airflow_dbt_audit.sql_analysis.readers.stars import StarReader, is_star
+from airflow_dbt_audit.sql_analysis.rows import (
     NOTHING,
-    Field,
+    FromItem,
     Origins,
+    OutputColumn,
     Rows,
     Scope,
-    Source,
     doubted,
     side_by_side,
 )
-from airflow_dbt_audit.sql_analysis.readers.stars import StarReader, is_star
 from airflow_dbt_audit.versions import dynamic_name
 
-#: What may follow any FROM item.
+#: These may follow any FROM item.
 _SUFFIXES = ("alias", "joins", "pivots")
 #: The work grows with the square of their number.
 _MAX_JOINS = 500
-_SYSTEM_NAMES = ("pg_", "information_schema")
 _FUNCTION_ROWS = Rows(partial=True)
 
 
 class SourceReader(StarReader, ABC):
-    """Adds the FROM clause."""
+    """This reader adds the FROM clause."""
 
     def joined(self, first: exp.Expr, joins: Sequence[exp.Join], outer: Scope, earlier: Scope | None = None) -> Scope:
-        """The scope that a FROM item and those joined to it make. ``earlier`` holds the items before them."""
+        """Return the scope of a FROM item and those joined to it. ``earlier`` holds the items before them."""
         earlier = earlier or outer
         # A comma binds less tightly than JOIN, so ON, USING and NATURAL look first at the items since the last one.
         done, group = Scope(outer), self._item(first, outer, earlier)
@@ -49,15 +48,15 @@ class SourceReader(StarReader, ABC):
     def _join(self, left: Scope, join: exp.Join, outer: Scope, earlier: Scope) -> Scope:
         right = self._item(join.this, outer, Scope(earlier, left.sources, left.rows))
         both = _together(earlier, left, right)
-        self.name_all(others(join, "this", "using", "pivots"), both)
+        self.name_all(other_children(join, "this", "using", "pivots"), both)
         shared = [
             self.key(name.this if isinstance(name, exp.Column) else name) for name in join.args.get("using") or ()
         ]
         if join.method == "NATURAL":
             shared = self._in_common(left.rows, right.rows)
         if shared:
-            keys = [Field(key, both.rows.by_key.get(key, NOTHING)) for key in shared]
-            self.findings.named.update(*(key.origins for key in keys))
+            keys = [OutputColumn(key, both.rows.by_key.get(key, NOTHING)) for key in shared]
+            self.reads.named.update(*(key.origins for key in keys))
             both.rows = both.rows.having([*keys, *(each for each in both.rows.fields if each.key not in shared)])
             if self.known.rules.using_keeps_place:
                 rest = (each for each in right.rows.fields if each.key not in shared)
@@ -67,11 +66,11 @@ class SourceReader(StarReader, ABC):
     def _in_common(self, left: Rows, right: Rows) -> list[str]:
         for one, other in ((left, right), (right, left)):
             if other.partial:
-                self.findings.named |= doubted(one.origins)
+                self.reads.named |= doubted(one.origins)
         return [key for key in left.by_key if key is not None and key in right.by_key]
 
     def _item(self, node: exp.Expr, outer: Scope, earlier: Scope) -> Scope:
-        """The scope that one FROM item makes, with the joins that sqlglot hangs on it."""
+        """Return the scope that one FROM item makes, with the joins that sqlglot hangs on it."""
         scope = self._pivoted(self._unjoined(node, outer, earlier), node, earlier)
         if not isinstance(node, exp.Select):
             for join in node.args.get("joins") or ():
@@ -94,27 +93,27 @@ class SourceReader(StarReader, ABC):
             return self._aliased(self.query(node.this, earlier), node)
         if isinstance(node, exp.MatchRecognize) and node.this:
             inner = self._item(node.this, outer, earlier)
-            self.name_all(others(node, "this", *_SUFFIXES), Scope(outer, inner.sources, inner.rows))
+            self.name_all(other_children(node, "this", *_SUFFIXES), Scope(outer, inner.sources, inner.rows))
             return self._aliased(side_by_side([inner.rows, _FUNCTION_ROWS]), node)
         if (name := _computed_name(node)) is not None:
             path = self.path_in(name)
-            self.findings.understood &= path is not None
+            self.reads.understood &= path is not None
             return self._stored(path or [], node, earlier)
         return self._function_in_from(node, earlier)
 
     def modifiers(self, node: exp.Expr, rows: Rows, outer: Scope, *handled: str) -> None:
         """Walk the ORDER BY and the like that follow brackets or a set operation."""
         scope = Scope(outer, rows=rows)
-        for clause in others(node, "this", "expression", "with_", *handled):
+        for clause in other_children(node, "this", "expression", "with_", *handled):
             for term in clause.expressions if isinstance(clause, exp.Order) else [clause]:
-                self.findings.named |= self.sort_key(term, rows, scope)
+                self.reads.named |= self.sort_key(term, rows, scope)
 
     def sort_key(self, term: exp.Expr, output: Rows, scope: Scope) -> Origins:
-        """What a term of ORDER BY comes from, where a number or a bare name means an output column."""
+        """Return what a term of ORDER BY comes from, where a number or a bare name means an output column."""
         node = (term.this if isinstance(term, exp.Ordered) else term).unnest()
         if isinstance(node, exp.Literal) and node.is_int:
             # Which column it is makes no difference once all of them are named, and so need not split the shape.
-            if output.origins <= self.findings.named:
+            if output.origins <= self.reads.named:
                 return NOTHING
             return output.at(int(self.text_of(node) or 0))
         if isinstance(node, exp.Var) and node.name.upper() == "ALL":
@@ -124,17 +123,17 @@ class SourceReader(StarReader, ABC):
         return self.origins(term, scope)
 
     def path_of(self, table: exp.Table) -> list[Part]:
-        """A table's name as written. The schema that ``database..table`` leaves out is empty."""
+        """Return a table's name as written. The schema that ``database..table`` leaves out is empty."""
         path = [self.part(part) for part in table.parts]
         return [path[0], Part(""), *path[1:]] if table.catalog and not table.db else path
 
     def _table_named(self, node: exp.Table, earlier: Scope) -> Scope:
         path = self.path_of(node)
-        self.name_all(others(node, "this", "db", "catalog", *_SUFFIXES), earlier)
+        self.name_all(other_children(node, "this", "db", "catalog", *_SUFFIXES), earlier)
         if self.known.rules.paths_in_from and len(path) > 1:
             keys = [self.known.key(part) for part in path]
             if (array := self.reference(keys, earlier)) and not self.known.find(path, self.namespace).relations:
-                self.findings.named |= array
+                self.reads.named |= array
                 return self._aliased(_FUNCTION_ROWS, node, keys[-1])
         return self._stored(path, node, earlier)
 
@@ -143,33 +142,34 @@ class SourceReader(StarReader, ABC):
         if len(path) == 1 and (cte := scope.cte(keys[0])) is not None:
             return self._aliased(cte, node, keys[0])
         match = self.known.find(path, self.namespace) if path else self.known.everything()
-        self.findings.add_tables(match)
-        is_system = any(key.lower().startswith(_SYSTEM_NAMES) for key in keys)
-        self.findings.has_alias |= bool(node.alias) and not is_system
+        self.reads.add_tables(match)
+        self.reads.reads_unknown_table |= not match.relations
+        is_system = any(key.lower().startswith(self.known.rules.system_prefixes) for key in keys)
+        self.reads.has_alias |= bool(node.alias) and not is_system
         return self.scope_of(match, path, node)
 
-    def scope_of(self, match: Match, path: Sequence[Part], node: exp.Expr) -> Scope:
-        """The scope that a stored table makes."""
+    def scope_of(self, match: TableMatch, path: Sequence[Part], node: exp.Expr) -> Scope:
+        """Return the scope that a stored table makes."""
         keys = [self.known.key(part) for part in path]
         return self._aliased(self.known.rows(match), node, keys[-1] if keys else None, self._qualifiers(match, keys))
 
-    def _qualifiers(self, match: Match, keys: Sequence[str]) -> frozenset[str]:
+    def _qualifiers(self, match: TableMatch, keys: Sequence[str]) -> frozenset[str]:
         if not match.sure:
             return frozenset()
         stored = [name for relation in match.relations for name in relation[:2]]
         return frozenset([*keys[:-1], *(self.known.key(Part(name, quoted=True)) for name in stored)])
 
     def _function_in_from(self, node: exp.Expr, earlier: Scope) -> Scope:
-        """UNNEST, FLATTEN, VALUES or any other function. Its arguments decide which rows there are."""
-        self.name_all(others(node, *_SUFFIXES), earlier)
+        """Walk UNNEST, FLATTEN, VALUES or any other function. Its arguments decide which rows there are."""
+        self.name_all(other_children(node, *_SUFFIXES), earlier)
         self._tables_as_arguments(node, earlier)
         alias = node.args.get("alias")
         names = [*(alias.columns or [alias.this] if alias else ()), node.args.get("offset")]
-        fields = tuple(Field(self._column_key(name)) for name in names if isinstance(name, exp.Expr))
+        fields = tuple(OutputColumn(self.column_key(name)) for name in names if isinstance(name, exp.Expr))
         rows = Rows(fields, partial=not (alias and alias.columns) or self.known.rules.paths_in_from)
-        # BigQuery's UNNEST(items) AS item is parsed as a column, but also qualifies the fields of a struct.
+        # The item of UNNEST(items) AS item is parsed as a column, but may also qualify the fields of a struct.
         name = alias and (alias.this or alias.columns[0])
-        return Scope(None, [Source(self._column_key(name) if name else None, rows)], rows)
+        return Scope(None, [FromItem(self.column_key(name) if name else None, rows)], rows)
 
     def _tables_as_arguments(self, function: exp.Expr, scope: Scope) -> None:
         """In ``histogram(orders, amt)`` or ``f(TABLE(orders))``, sqlglot takes the table for a column."""
@@ -178,14 +178,14 @@ class SourceReader(StarReader, ABC):
                 path = [self.part(part) for part in node.parts]
                 tables = self.known.find(path, self.namespace).relations
                 if tables and not self.reference([self.known.key(part) for part in path], scope):
-                    self.might_read(Match(tables, sure=False))
+                    self.might_read(TableMatch(tables, sure=False))
 
-    def _column_key(self, name: exp.Expr) -> str:
+    def column_key(self, name: exp.Expr) -> str:
         return self.key(name.this if isinstance(name, exp.ColumnDef) else name)
 
     def renamed(self, rows: Rows, alias: exp.TableAlias | None) -> Rows:
         """Apply the column names in ``alias (a, b)``."""
-        return rows.renamed([self._column_key(name) for name in alias.columns]) if alias else rows
+        return rows.renamed([self.column_key(name) for name in alias.columns]) if alias else rows
 
     def _aliased(
         self, rows: Rows, node: exp.Expr, name: str | None = None, qualifiers: frozenset[str] = frozenset()
@@ -195,7 +195,7 @@ class SourceReader(StarReader, ABC):
             alias = node.this.args.get("alias")
         rows = self.renamed(rows, alias)
         name = self.key(alias.this) if alias and alias.this else name
-        return Scope(None, [Source(name, rows, qualifiers)], rows)
+        return Scope(None, [FromItem(name, rows, qualifiers)], rows)
 
     def _pivoted(self, scope: Scope, node: exp.Expr, outer: Scope) -> Scope:
         for pivot in node.args.get("pivots") or ():
@@ -204,8 +204,8 @@ class SourceReader(StarReader, ABC):
         return scope
 
     def pivot(self, pivot: exp.Pivot, scope: Scope) -> Rows:
-        """The columns that pass through a PIVOT or UNPIVOT. Those that it makes come from ones that it names."""
-        clauses = others(pivot, "this", "alias", "columns", "into", "with_")
+        """Return the columns that pass through a PIVOT or UNPIVOT. Those that it makes come from ones that it names."""
+        clauses = other_children(pivot, "this", "alias", "columns", "into", "with_")
         self.name_all(clauses, scope)
         if group := pivot.args.get("group"):
             kept = {self.key(column.this) for column in group.find_all(exp.Column)}
@@ -229,7 +229,7 @@ def _is_name(node: exp.Expr) -> bool:
 
 
 def _computed_name(node: exp.Expr) -> exp.Expr | None:
-    """What gives a table's name in IDENTIFIER(x), TABLE(x), query_table(x) or a bare parameter."""
+    """Return what gives a table's name in IDENTIFIER(x), TABLE(x), query_table(x) or a bare parameter."""
     inner = node.this
     if not isinstance(node, exp.Table | exp.TableFromRows):
         return None

@@ -5,38 +5,44 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from statistics import median_high
 
-from airflow_dbt_audit.core.names import NameRules
-from airflow_dbt_audit.usage.logs.entries import Entry
-from airflow_dbt_audit.usage.logs.query_log import QueryLog
+from airflow_dbt_audit.core.tables import Relation
+from airflow_dbt_audit.usage.logs.entries import LogEntry
+from airflow_dbt_audit.usage.models.model_catalog import ModelCatalog
 
 _NAME = r'((?:"(?:[^"]|"")++"|[\w$]++)\.(?:"(?:[^"]|"")++"|[\w$]++))'
-_DUMP = re.compile(
-    rf"(?:COPY {_NAME} (?:\(.*\))? TO stdout|DECLARE _pg_dump_cursor CURSOR FOR SELECT .* FROM ONLY {_NAME});?\s*",
-    re.DOTALL,
-)
 #: A backup misses the tables that are newer than it or that it excludes, and those that only hold partitions.
 _MOST = 0.75
 
 
 class Backups:
-    """Holds back statements in pg_dump's spelling, until it is known how much of the database each user copied."""
+    """A backup tool's statements are held back, until it is known how much of the database each user copied."""
 
-    def __init__(self, source: QueryLog, names: NameRules) -> None:
-        self._source, self._names = source, names
-        self._held: dict[str | None, list[tuple[tuple[str, ...], Entry]]] = defaultdict(list)
+    def __init__(self, catalog: ModelCatalog, log_table: Relation | None) -> None:
+        self._catalog, self._log_table = catalog, log_table
+        statements = "|".join(each.replace("{table}", _NAME) for each in catalog.dialect.usage.dump_statements)
+        self.match_dump = re.compile(rf"(?:{statements});?\s*", re.DOTALL).fullmatch
+        self._held: dict[str | None, list[tuple[tuple[str, ...], LogEntry]]] = defaultdict(list)
+        #: Once the exports are known, these sentences say whose backups were set aside.
+        self.blind_spots: list[str] = []
 
-    def without_dumps(self, entries: Iterable[Entry]) -> Iterator[Entry]:
-        """The entries that cannot be part of a backup. The others are kept for :meth:`exports`."""
+    def without_dumps(self, entries: Iterable[LogEntry]) -> Iterator[LogEntry]:
+        """Yield the entries that cannot be part of a backup. The others are kept for :meth:`exports`."""
+        names = self._catalog.dialect.names
         for entry in entries:
-            if (text := entry.text) and text[0] in "CD" and (dump := _DUMP.fullmatch(text)):
-                table = tuple(map(self._names.stored, self._names.split(dump[1] or dump[2])))
+            if dump := self.match_dump(entry.text or ""):
+                table = tuple(map(names.stored, names.split(dump[dump.lastindex or 0])))
                 self._held[entry.user].append((table, entry))
             else:
                 yield entry
 
-    def exports(self) -> Iterator[Entry]:
-        """The entries of users who copied only some tables, and of tables that they copied more often than most."""
-        stored = {table[1:] for table in self._source.stored_tables()} if self._held else set()
+    def exports(self) -> Iterator[LogEntry]:
+        """Yield the entries of users who copied only some tables, and of tables that they copied more than most."""
+        # The log's own tables may have been filled after the backup that they tell of.
+        stored = {
+            (table.schema, table.name)
+            for table in (self._catalog.stored_tables() if self._held else ())
+            if self._log_table not in (table, table._replace(name=table.name.rsplit("__", 1)[0]))
+        }
         for user, held in self._held.items():
             copies = Counter[tuple[str, ...]]()
             for table, entry in held:
@@ -46,9 +52,4 @@ class Backups:
             yield from (entry for table, entry in held if copies[table] > backups or not entry.calls)
             if backups:
                 by = f" by {user}" if user else ""
-                self._source.blind_spots.append(f"Backups of the whole database{by} do not count as reads.")
-
-
-def is_dump(text: str) -> bool:
-    """Whether pg_dump may have sent a statement."""
-    return bool(_DUMP.fullmatch(text))
+                self.blind_spots.append(f"Backups of the whole database{by} do not count as reads.")

@@ -1,50 +1,35 @@
-"""What the log shows about each model and column, added up."""
+"""Add up what the log shows about each model and column."""
 
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from enum import Enum
+from typing import NamedTuple, TypeVar
 
-from airflow_dbt_audit.warehouse.dialect.usage_log import MICROS_A_DAY
+from airflow_dbt_audit.arguments.usage import UsageArguments
+from airflow_dbt_audit.core.tables import Relation
+from airflow_dbt_audit.sql_analysis.rows import TableColumn
+from airflow_dbt_audit.usage.attribution.attributor import Attribution
+from airflow_dbt_audit.usage.logs.doubts import DoubtCause
+from airflow_dbt_audit.usage.models.selection import CheckedModel
+from airflow_dbt_audit.warehouse.dialect.usage import MICROS_A_DAY
+
+T = TypeVar("T")
 
 
-class Cause(Enum):
-    """Why some queries may or may not have read something. The words follow "3 queries might read it: "."""
+class TableOrColumn(NamedTuple):
+    """An item is a table, or one of its columns."""
 
-    NOT_UNDERSTOOD = "the text could not be understood or was cut off"
-    HIDDEN = "the log hides the text"
-    NO_SCHEMA = "the name has no schema, and the log does not tell the session's"
-    UNSETTLED = "the text does not settle which tables or columns are meant"
-    DEFINITION = "it is named in a function that is called, or in a view that could not be understood"
-    OPAQUE_VIEW = "a view or function is used whose definition this connection may not see, or that computes its SQL"
-    UNSEEN_WAY = "a table under it is read through a view or function that this connection cannot see"
-    NO_TIME = "the log gives no start_time"
-    MIXED = (
-        "the entry has a tool's comment, but only the first text is kept, so a person may have run it too "
-        "(if the role is the tool's own, add it to exclude_users)"
-    )
-    MERGED = (
-        "from Postgres 18, pg_stat_statements counts tables of one name or alias as one, and the table's scan counters "
-        "do not rule a read out (check with log_files, the server's own log)"
-    )
-    CUT = (
-        "the log cut the text off, and the rest may name any table (keep longer texts, or if it is a tool's, add its "
-        "user to exclude_users)"
-    )
-    RENAMED = "it, or a view over it, was read under a name that it had before a rename"
-    REBUILT = "it names a column that the table had before it was rebuilt, which may be this one under its old name"
-    PREPARED = "it executes a statement that was prepared before the window, or whose PREPARE the log lacks"
-    STAR = "pg_stat_statements counts a * and the list of all columns as one, and keeps the first text"
-    REDEFINED = "a view was read that has since been dropped or defined anew, and may have led to it then"
+    relation: Relation
+    column: str | None = None
 
 
 @dataclass(slots=True)
-class Batch:
-    """Executions that read the same things."""
+class Executions:
+    """These executions read the same things. Times are in microseconds."""
 
-    #: One of their texts.
+    #: This is one of their texts.
     text: str
-    #: In microseconds, as are all times here.
     first: int
     last: int
     by_day: Counter[int] = field(default_factory=Counter)
@@ -66,50 +51,123 @@ class Batch:
 
 @dataclass(slots=True)
 class Doubt:
-    """Queries that might have read something."""
+    """These queries might have read something. The latest is kept, so that a person can look it up in the log."""
 
-    calls: int = 0
-    #: The latest of them, so that a person can look it up in the log.
-    latest: Batch | None = None
-
-    def add(self, batch: Batch, calls: int) -> None:
-        self.calls += calls
-        if self.latest is None or batch.last > self.latest.last:
-            self.latest = batch
+    calls: int
+    latest: Executions
 
 
-Doubts = dict[Cause, Doubt]
+@dataclass(slots=True, kw_only=True)
+class ReadCounts:
+    """People read a model or column this often. A model's reads all count as named."""
 
-
-@dataclass(slots=True)
-class ColumnEvidence:
     named: int = 0
     star: int = 0
-    #: The same for statements that write or export.
-    other: int = 0
+    #: These count the statements that write or export.
+    other_named: int = 0
     other_star: int = 0
     last: int | None = None
-    doubts: Doubts = field(default_factory=lambda: defaultdict(Doubt))
-    #: Why the log may lack reads of it, in whole sentences.
-    gaps: list[str] = field(default_factory=list)
+    doubts: dict[DoubtCause, Doubt] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
-class ModelEvidence:
-    #: Only the columns that are judged.
-    columns: dict[str, ColumnEvidence]
+class ModelReadCounts(ReadCounts):
+    #: Only the columns that are checked are here.
+    columns: dict[str, ReadCounts]
     by_day: Counter[int] = field(default_factory=Counter)
     indirect: int = 0
-    other: int = 0
     users: set[str | None] = field(default_factory=set)
-    last: int | None = None
+    #: A table of this name existed at this time.
     first_seen: int | None = None
-    doubts: Doubts = field(default_factory=lambda: defaultdict(Doubt))
-    #: Why the log may lack reads of it and of all its columns, in whole sentences.
-    gaps: list[str] = field(default_factory=list)
-    #: Whether the warehouse's counters show that nothing read it, whatever the log lacks.
+    #: The warehouse's counters show that nothing read it, whatever the log lacks.
     is_unread: bool = False
 
-    def seen(self, at: int) -> None:
-        """Note that a table of this name existed at a time."""
-        self.first_seen = at if self.first_seen is None else min(at, self.first_seen)
+
+class Evidence:
+    """The evidence grows while the log is read."""
+
+    def __init__(self, models: Sequence[CheckedModel], arguments: UsageArguments) -> None:
+        self.models, self.arguments = models, arguments
+        #: The shards of one model share their counts.
+        self.by_table: dict[Relation, ModelReadCounts] = {}
+        for model in models:
+            counts = ModelReadCounts({column: ReadCounts() for column in model.columns})
+            self.by_table.update(dict.fromkeys(model.stored, counts))
+        #: Users' statements need these columns of any known table, also where they are not checked.
+        self.columns_read: set[TableColumn] = set()
+        #: These queries might have read any model.
+        self.doubts: dict[DoubtCause, Doubt] = {}
+        self.queries_read = self.queries_not_understood = 0
+
+    def of(self, model: CheckedModel) -> ModelReadCounts:
+        return self.by_table[model.stored[-1]]
+
+    def items(self, model: CheckedModel) -> dict[TableOrColumn, ReadCounts]:
+        """Return the counts of a model and of its checked columns."""
+        counts = self.of(model)
+        return {TableOrColumn(model.relation): counts} | {
+            TableOrColumn(model.relation, name): each for name, each in counts.columns.items()
+        }
+
+    def is_used(self, counts: ReadCounts) -> bool:
+        return counts.named + (counts.star if self.arguments.count_star else 0) >= self.arguments.threshold
+
+    def undecided(self, model: CheckedModel) -> list[TableOrColumn]:
+        """Return what is not used of a model. Only for that do its age, earlier reads and dependants matter."""
+        return [item for item, counts in self.items(model).items() if not self.is_used(counts)]
+
+    def note_existence(self, relation: Relation, at: int) -> None:
+        if model := self.by_table.get(relation):
+            model.first_seen = at if model.first_seen is None else min(at, model.first_seen)
+
+    def note_last_reads(self, found: Attribution, executions: Executions) -> None:
+        """Take in executions of any time."""
+        columns = self._columns(found.named | found.star if self.arguments.count_star else found.named)
+        for counts in (*self._models(found.direct | found.indirect), *columns):
+            counts.last = max(executions.last, counts.last or executions.last)
+
+    def count(self, found: Attribution, executions: Executions) -> None:
+        """Count what executions in the window surely read."""
+        calls = executions.calls
+        for relation in found.direct | found.indirect:
+            self.note_existence(relation, executions.first)
+        for model in self._models(found.direct | found.indirect):
+            model.named += calls
+            model.by_day.update(executions.by_day)
+            model.users |= executions.users
+        for model in self._models(found.indirect):
+            model.indirect += calls
+        self.columns_read |= found.named | found.other_named
+        for counts in self._columns(found.named):
+            counts.named += calls
+        for counts in self._columns(found.star - found.named):
+            counts.star += calls
+        for counts in (*self._models(found.other), *self._columns(found.other_named)):
+            counts.other_named += calls
+        for counts in self._columns(found.other_star):
+            counts.other_star += calls
+
+    def doubt(self, found: Attribution, executions: Executions) -> None:
+        """Note what executions in the window might have read besides."""
+        doubted = [(self.doubts, found.doubts_all)] if found.doubts_all else []
+        for relation, cause in found.doubted_tables.items():
+            doubted += [(model.doubts, cause) for model in self._models({relation} - found.direct - found.indirect)]
+        for name, cause in found.doubted_columns.items():
+            doubted += [(column.doubts, cause) for column in self._columns({name} - found.named)]
+        calls = executions.calls
+        for doubts, cause in doubted:
+            doubt = doubts.setdefault(cause, Doubt(0, executions))
+            doubt.calls += calls
+            if executions.last > doubt.latest.last:
+                doubt.latest = executions
+
+    def _models(self, relations: Iterable[Relation]) -> list[ModelReadCounts]:
+        return self._once([self.by_table[relation] for relation in relations if relation in self.by_table])
+
+    def _columns(self, columns: Iterable[TableColumn]) -> list[ReadCounts]:
+        checked = ((self.by_table[relation].columns, name) for relation, name in columns if relation in self.by_table)
+        return self._once([by_name[name] for by_name, name in checked if name in by_name])
+
+    def _once(self, counts: list[T]) -> list[T]:
+        """A query on many shards is one query on their model."""
+        return list({id(each): each for each in counts}.values()) if len(self.by_table) > len(self.models) else counts

@@ -1,4 +1,4 @@
-"""Columns that a rebuild may have renamed, as dbt does without any ALTER."""
+"""Find the columns that a rebuild may have renamed, as dbt does without any ALTER."""
 
 import re
 from collections import defaultdict
@@ -6,19 +6,21 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from airflow_dbt_audit.core.tables import Namespace, Relation
-from airflow_dbt_audit.sql_analysis import KnownTable, Reads, Resolver
+from airflow_dbt_audit.sql_analysis.known_tables import KnownTable
+from airflow_dbt_audit.sql_analysis.resolver import Reads, Resolver
 from airflow_dbt_audit.usage.attribution.attributor import Attribution
-from airflow_dbt_audit.usage.attribution.evidence import Batch, Cause
+from airflow_dbt_audit.usage.attribution.evidence import Executions
+from airflow_dbt_audit.usage.logs.doubts import DoubtCause
 
 _WORD = re.compile(r"[\w$]++")
 
 
 @dataclass
-class _Read:
-    """Queries that name columns which a table lacks, and the words of its last build before them that had one."""
+class _MissingColumnsRead:
+    """These queries name columns that a table lacks. The words are those of its last earlier build that had one."""
 
     missing: frozenset[str]
-    batch: Batch
+    executions: Executions
     built_at: int = 0
     words: set[str] = field(default_factory=set)
 
@@ -28,27 +30,27 @@ class RebuiltColumns:
 
     def __init__(self, tables: Iterable[KnownTable], resolver: Resolver) -> None:
         self._columns, self._resolver = {table.relation: table.columns for table in tables}, resolver
-        self._reads: dict[Relation, list[_Read]] = defaultdict(list)
+        self._reads: dict[Relation, list[_MissingColumnsRead]] = defaultdict(list)
 
-    def note_read(self, reads: Reads, batch: Batch) -> None:
+    def note_read(self, reads: Reads, executions: Executions) -> None:
         """Take in executions of the window."""
         for relation in reads.direct | reads.other if reads.missing else ():
-            self._reads[relation].append(_Read(reads.missing, batch))
+            self._reads[relation].append(_MissingColumnsRead(reads.missing, executions))
 
     def note_build(self, text: str, session: Namespace, mentioned: Iterable[Relation], at: int) -> None:
         """Take in a tool's statement, after the window's queries."""
         for relation in self._reads.keys() & mentioned:
             words = set(_WORD.findall(text.lower()))
-            reads = [each for each in self._reads[relation] if each.built_at < at <= each.batch.last]
+            reads = [each for each in self._reads[relation] if each.built_at < at <= each.executions.last]
             for read in reads:
                 if read.missing & words and relation in self._resolver.resolve(text, session).builds:
                     read.built_at, read.words = at, words
 
-    def doubts(self) -> Iterator[tuple[Attribution, Batch]]:
-        """The columns of today that such a build did not name."""
+    def doubts(self) -> Iterator[tuple[Attribution, Executions]]:
+        """Yield the columns of today that such a build did not name."""
         for relation, reads in self._reads.items():
             for read in (each for each in reads if each.words):
                 found, names = Attribution(), self._columns[relation]
                 later = (name for name in names if not read.words.issuperset(_WORD.findall(name.lower())))
-                found.doubt(Cause.REBUILT, (), ((relation, name) for name in later))
-                yield found, read.batch
+                found.doubt(DoubtCause.REBUILT, (), ((relation, name) for name in later))
+                yield found, read.executions

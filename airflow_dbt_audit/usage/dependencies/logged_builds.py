@@ -1,21 +1,22 @@
-"""What depends on the models by dbt's own statements in the log, for all that no manifest tells."""
+"""Find what depends on the models by dbt's own statements in the log, for all that no manifest tells."""
 
 import re
-from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
+from typing import NamedTuple
 
 from airflow_dbt_audit.arguments.usage import UsageArguments
 from airflow_dbt_audit.core.marks import COMMENT
 from airflow_dbt_audit.core.tables import Namespace, Relation
 from airflow_dbt_audit.dbt.dependants import SNAPSHOT_COLUMNS
-from airflow_dbt_audit.usage.dependencies.finder import DependencyFinder, Query
+from airflow_dbt_audit.usage.attribution.evidence import TableOrColumn
+from airflow_dbt_audit.usage.dependencies.finder import DependantSql, DependencyFinder, Found, on_anything
 from airflow_dbt_audit.usage.dependencies.graph import Dependant
 from airflow_dbt_audit.usage.dependencies.logged_selects import LoggedSelects, sender_of
-from airflow_dbt_audit.usage.model_catalog import Surroundings
-from airflow_dbt_audit.warehouse.dialect.usage_log import MICROS_A_DAY, to_micros
+from airflow_dbt_audit.usage.models.model_catalog import ModelCatalog
+from airflow_dbt_audit.warehouse.dialect.usage import MICROS_A_DAY, to_micros
 
 #: Every statement that builds a model has one of these.
 BUILD_WORDS = ("create", "merge")
@@ -30,7 +31,7 @@ _TARGET = re.compile(
     rf"|(?<!then )update(?!\s++set\b))\s++{_NAME}",
     re.IGNORECASE,
 )
-#: An index, key, clustering or policy that a config or hook puts on some of a table's columns after each build.
+#: After each build, a config or hook may put an index, key, clustering or policy on some of a table's columns.
 _ON_COLUMNS = re.compile(
     rf"(?:create\s++(?:\w++\s++)?index\b.*?\bon|alter\s++table)\s++(?:only\s++)?{_NAME}"
     r"(\s*+(?:\(|(?:using|cluster|add(?!\s++column)|modify)\b).*)",
@@ -50,32 +51,46 @@ _CUT = "the log cut its statement off (a manifest from dbt compile has the whole
 
 
 @dataclass
-class _Statement:
+class _LoggedText:
     text: str
     session: Namespace
     last: int
 
 
-class LoggedBuilds:
-    """Takes the log's entries that are not users', and keeps one text of each shape that writes."""
+class LoggedBuild(NamedTuple):
+    """One statement of a logged text builds the dependant."""
 
-    def __init__(self, finder: DependencyFinder, surroundings: Surroundings, options: UsageArguments) -> None:
-        self._finder, self._surroundings = finder, surroundings
-        self._lately = to_micros(options.end - _LATELY)
-        self._since = min(to_micros(options.start), self._lately)
-        self._selects = LoggedSelects(finder) if options.manifest is None else None
-        self._statements: dict[Hashable, _Statement] = {}
+    dependant: Dependant
+    sql: str
+    session: Namespace
+    is_cut: bool
+
+
+class LoggedBuilds:
+    """This takes the log's entries that are not users', and keeps one text of each shape that writes."""
+
+    def __init__(
+        self, finder: DependencyFinder, catalog: ModelCatalog, arguments: UsageArguments, in_manifest: set[Relation]
+    ) -> None:
+        """:param in_manifest: the tables whose SQL the manifest has."""
+        self._finder, self._lists_every_table, self._in_manifest = finder, catalog.lists_every_table, in_manifest
+        self._lately = to_micros(arguments.end - _LATELY)
+        self._since = min(to_micros(arguments.start), self._lately)
+        self._selects = LoggedSelects(finder) if arguments.manifest is None else None
+        self._words, self._targets = finder.all_words, cache(self._find)
+        self._statements: dict[Hashable, _LoggedText] = {}
         self._last_built: dict[Relation, int] = {}
-        #: For each table that the log builds, those that its builds name. Filled by :meth:`add`.
-        self.sources: dict[Relation | None, set[Relation]] = defaultdict(set)
-        self._targets = cache(self._find)
+
+    def keep_only(self, undecided: Collection[TableOrColumn]) -> None:
+        """Pass over the statements that cannot bear on these models and columns."""
+        self._words = self._finder.words_of(undecided)
 
     def note(self, text: str, session: Namespace, at: int) -> None:
-        """Runs for each of dbt's statements, so it parses nothing."""
+        """This runs for each of dbt's statements, so it parses nothing."""
         sender = sender_of(text)
         # A test that stores its failures creates a table, which is no model.
         if self._only_reads(text) or (sender and sender.kind == "test"):
-            if self._selects and sender and at >= self._since:
+            if self._selects and sender and at >= self._since and self._words.mentioned_in(text):
                 self._selects.note(sender, text, session, at)
             return
         if COMMENT in text:
@@ -85,49 +100,51 @@ class LoggedBuilds:
             self._last_built.update((table, max(at, self._last_built.get(table, at))) for table in tables)
             if self._selects and sender and _CREATES.match(target[0]) and tables:
                 self._selects.note_build(sender, tables[0], at)
-            if at < self._since and self._finder.defined.issuperset(tables):
+            if at < self._since and self._in_manifest.issuperset(tables):
                 return
         if self._matters(text):
             shape, _ = self._finder.lexer.shape(_TEMPORARY.sub("__dbt_tmp", text))
-            kept = self._statements.setdefault((shape, session), _Statement(text, session, at))
+            kept = self._statements.setdefault((shape, session), _LoggedText(text, session, at))
             kept.last = max(kept.last, at)
 
-    def add(self, models: Mapping[Relation, Dependant]) -> None:
+    def builds(self, models: Mapping[Relation, Dependant]) -> Iterator[LoggedBuild]:
         """:param models: the tables that are checked or are in the manifest."""
-        in_manifest = frozenset(self._finder.defined)
-        if self._selects:
-            self._selects.add()
-        for logged in (each for each in self._statements.values() if self._matters(each.text)):
-            for statement in self._finder.lexer.statements(logged.text):
-                if setting := _ON_COLUMNS.match(statement.sql):
-                    self._add_setting(setting[1], setting[2], logged)
-                for dependant in self._dependants(statement.sql, logged, models):
-                    # The manifest's SQL holds, but the manifest may be older than the last build.
-                    owner = dependant.owner
-                    is_known = owner in in_manifest
-                    if not is_known or (owner and self._is_last_build(owner, logged) and not self._is_cut(logged.text)):
-                        self._add_build(dependant, statement.sql, logged)
+        for sql, logged in self._each_statement():
+            is_cut = self._is_cut(logged.text)
+            for dependant in self._dependants(sql, logged, models):
+                # The manifest's SQL holds, but the manifest may be older than the last build.
+                owner = dependant.owner
+                if owner not in self._in_manifest or (owner and self._is_last_build(owner, logged) and not is_cut):
+                    yield LoggedBuild(dependant, sql, logged.session, is_cut)
 
-    def _add_build(self, dependant: Dependant, sql: str, logged: _Statement) -> None:
+    def in_build(self, build: LoggedBuild) -> Iterator[Found]:
+        dependant, sql, session, is_cut = build
         is_rebuilt = bool(_CREATES.match(sql) and not _CREATES_TEMPORARY.match(sql))
-        query = _MERGE_ACTIONS.sub(r"\1 when matched then delete", sql)
-        self._finder.add_query(Query(dependant, query, logged.session, is_rebuilt))
+        yield DependantSql(dependant, _MERGE_ACTIONS.sub(r"\1 when matched then delete", sql), session, is_rebuilt)
         if dependant.owner and self._selects and _CONTRACT.search(sql):
             contract = Dependant("dependant", f"the contract of {dependant.name}", dependant.owner)
-            self._finder.add_columns(contract, dependant.owner)
+            yield from self._finder.on_columns(contract, dependant.owner)
         if dependant.owner and "dbt_scd_id" in sql.lower():
-            self._finder.add_named(dependant, dependant.owner, SNAPSHOT_COLUMNS)
-        if self._is_cut(logged.text):
-            self._finder.might_need_anything(dependant, _CUT)
-        elif dependant.owner:
-            self._finder.defined.add(dependant.owner)
-            self.sources[dependant.owner] |= self._finder.mentioned_in(sql)
+            yield from self._finder.on_named(dependant, dependant.owner, SNAPSHOT_COLUMNS)
+        if is_cut:
+            yield from on_anything(dependant, _CUT)
 
-    def _add_setting(self, name: str, columns: str, logged: _Statement) -> None:
-        for table in self._targets(_TEMPORARY.sub("__dbt_tmp", name), logged.session):
-            if self._selects and self._is_last_build(table, logged):
-                setting = Dependant("dependant", f"a hook or config of {self._surroundings.label(table)}", table)
-                self._finder.add_named(setting, table, columns)
+    def in_tests_and_hooks(self) -> Iterator[Found]:
+        """Yield what dbt's other statements need, unless a manifest tells."""
+        if self._selects is None:
+            return
+        yield from self._selects.find()
+        for sql, logged in self._each_statement():
+            if setting := _ON_COLUMNS.match(sql):
+                for table in self._targets(_TEMPORARY.sub("__dbt_tmp", setting[1]), logged.session):
+                    if self._is_last_build(table, logged):
+                        hook = Dependant("dependant", f"a hook or config of {self._finder.label(table)}", table)
+                        yield from self._finder.on_named(hook, table, setting[2])
+
+    def _each_statement(self) -> Iterator[tuple[str, _LoggedText]]:
+        for logged in self._statements.values():
+            if self._matters(logged.text):
+                yield from ((statement.sql, logged) for statement in self._finder.lexer.statements(logged.text))
 
     def _only_reads(self, text: str) -> bool:
         """The word INTO makes a SELECT write, unless it stands in a comment or a literal."""
@@ -135,36 +152,36 @@ class LoggedBuilds:
         return bool(_SELECT.match(text)) and not any(_INTO.search(statement.code) for statement in statements)
 
     def _matters(self, text: str) -> bool:
-        return self._finder.is_relevant(text) or self._is_cut(text)
+        return bool(self._words.mentioned_in(text)) or self._is_cut(text)
 
     def _is_cut(self, text: str) -> bool:
         """dbt puts a model's SQL in brackets, so a cut leaves one open."""
         return text.count("(") > text.count(")") and self._finder.lexer.is_unfinished(text)
 
-    def _is_last_build(self, table: Relation, logged: _Statement) -> bool:
+    def _is_last_build(self, table: Relation, logged: _LoggedText) -> bool:
         """A build is several statements, which all lie within a day."""
         return logged.last > self._last_built.get(table, 0) - MICROS_A_DAY
 
-    def _dependants(self, sql: str, logged: _Statement, models: Mapping[Relation, Dependant]) -> list[Dependant]:
+    def _dependants(self, sql: str, logged: _LoggedText, models: Mapping[Relation, Dependant]) -> list[Dependant]:
         is_recent, target = logged.last >= self._since, _TARGET.match(sql)
         if target is None:
             return [Dependant("dependant", "a statement of dbt's")] if is_recent and _BY_DBT.search(logged.text) else []
         name = _TEMPORARY.sub("__dbt_tmp", target[1])
         if tables := self._targets(name, logged.session):
             return [
-                models.get(table) or Dependant("descendant", self._surroundings.label(table), table)
+                models.get(table) or Dependant("descendant", self._finder.label(table), table)
                 for table in tables
                 # A model that is seldom built still needs what its last build read.
                 if is_recent or (table in models and self._is_last_build(table, logged))
             ]
         # A table that the catalog lacks has been dropped, unless it was temporary or the role cannot see it.
         is_temporary = _CREATES_TEMPORARY.match(sql) and not _TEMPORARY.search(name)
-        if logged.last >= self._lately and (is_temporary or not self._surroundings.lists_every_table):
+        if logged.last >= self._lately and (is_temporary or not self._lists_every_table):
             return [Dependant("descendant", re.sub(r'["`]', "", _TEMPORARY.sub("", name)))]
         return []
 
     def _find(self, name: str, session: Namespace) -> tuple[Relation, ...]:
-        """dbt builds under a temporary name first, which on Postgres and DuckDB may lack the schema."""
+        """dbt builds under a temporary name first, which on some warehouses lacks the schema."""
         final = _TEMPORARY.sub("", name)
         found = self._finder.find(final, session)
         return found or (self._finder.find(final, Namespace(session.database)) if final != name else ())

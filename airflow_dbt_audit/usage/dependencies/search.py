@@ -1,61 +1,49 @@
 """Gather what depends on the models from the manifest, the catalog and dbt's statements in the log."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection
 
 from airflow_dbt_audit.arguments.usage import UsageArguments
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.dbt.manifest import Manifest
-from airflow_dbt_audit.usage.attribution.read_counts import Ledger
+from airflow_dbt_audit.usage.attribution.evidence import Evidence, TableOrColumn
 from airflow_dbt_audit.usage.dependencies.finder import DependencyFinder
-from airflow_dbt_audit.usage.dependencies.from_catalog import add_links, add_views
+from airflow_dbt_audit.usage.dependencies.from_catalog import from_link, from_views
 from airflow_dbt_audit.usage.dependencies.from_manifest import ProjectDependencies
-from airflow_dbt_audit.usage.dependencies.graph import Dependant, Dependencies, Item, Stays
+from airflow_dbt_audit.usage.dependencies.graph import Dependant, Dependency
 from airflow_dbt_audit.usage.dependencies.logged_builds import LoggedBuilds
-from airflow_dbt_audit.usage.model_catalog import Surroundings
-from airflow_dbt_audit.usage.model_selection import Model
-from airflow_dbt_audit.usage.verdicts.rules import Judge
-from airflow_dbt_audit.warehouse.dialect.base import Dialect
+from airflow_dbt_audit.usage.models.model_catalog import ModelCatalog
+from airflow_dbt_audit.warehouse.dialect.dependencies import LinkKind
 
 
 class DependencySearch:
-    """Is made before the log is read, and parses only what bears on a model or column that is not used."""
+    """A search is made before the log is read, so that ``logged`` can take dbt's statements as they pass."""
 
-    def __init__(
-        self,
-        dialect: Dialect,
-        models: Sequence[Model],
-        surroundings: Surroundings,
-        manifest: Manifest | None,
-        options: UsageArguments,
-    ) -> None:
-        self._models, self._surroundings, self._count_star = models, surroundings, options.count_star
-        self._model_of = {table: model.relation for model in models for table in model.stored}
-        self._finder = DependencyFinder(dialect, surroundings, self._model_of)
-        self._project = manifest and ProjectDependencies(self._finder, surroundings, manifest)
-        self._undecided: list[Item] = []
-        #: To be given dbt's statements while the log is read.
-        self.builds = LoggedBuilds(self._finder, surroundings, options)
+    def __init__(self, catalog: ModelCatalog, manifest: Manifest | None, arguments: UsageArguments) -> None:
+        self._catalog, self.finder = catalog, DependencyFinder(catalog)
+        self._project = manifest and ProjectDependencies(self.finder, manifest)
+        self._in_manifest = self._project.defined if self._project else set()
+        self.logged = LoggedBuilds(self.finder, catalog, arguments, self._in_manifest)
 
-    def narrow(self, judge: Judge) -> None:
-        """Call once the window has been read."""
-        self._undecided = [item for model in self._models for item in judge.undecided(model)]
-        self._finder.look_for(self._undecided)
-
-    def finish(self, ledger: Ledger, judge: Judge) -> Dependencies:
-        """Read the catalog, parse what matters, and work out what has to stay."""
-        finder, project = self._finder, self._project
-        models = {model.relation: Dependant("descendant", model.label, model.relation) for model in self._models}
+    def find(self, evidence: Evidence, undecided: Collection[TableOrColumn]) -> list[Dependency]:
+        """Read the catalog, and parse what bears on a model or column that is not used."""
+        finder, project, catalog = self.finder, self._project, self._catalog
+        models = {model.relation: Dependant("descendant", model.label, model.relation) for model in catalog.models}
         models |= project.models if project else {}
-        self.builds.add(models)
-        if project:
-            project.add({table for table, evidence in ledger.models.items() if evidence.by_day}, self.builds.sources)
-        add_views(finder, self._surroundings, models, project.rebuilt if project else ())
-        if self._undecided:
-            add_links(finder, self._surroundings, self._surroundings.links())
-        stays = {Item(self._model(table), column): Stays.YES for table, column in ledger.columns_read}
-        for model in self._models:
-            stays |= judge.stays(model)
-        return Dependencies(finder.finish(), stays, self._count_star)
-
-    def _model(self, table: Relation) -> Relation:
-        return self._model_of.get(table, table)
+        builds, links = list(self.logged.builds(models)), catalog.links() if undecided else []
+        built_from: dict[Relation, set[Relation]] = defaultdict(set)
+        for build in builds:
+            if build.dependant.owner and not build.is_cut:
+                built_from[build.dependant.owner] |= finder.mentioned_in(build.sql)
+        filled = {link.owner for link in links if link.kind == LinkKind.QUERY and link.text and link.owner}
+        defined = self._in_manifest | built_from.keys() | filled
+        with_sql = defined | {view.relation for view in catalog.views}
+        queried = {table for table, counts in evidence.by_table.items() if counts.by_day}
+        found = [
+            *self.logged.in_tests_and_hooks(),
+            *(each for build in builds for each in self.logged.in_build(build)),
+            *(project.find(queried, built_from) if project else ()),
+            *from_views(catalog, models, project.rebuilt if project else ()),
+            *(each for link in links for each in from_link(finder, link, with_sql)),
+        ]
+        return list(finder.resolve(found, undecided, defined))

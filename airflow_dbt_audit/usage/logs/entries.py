@@ -1,25 +1,28 @@
-"""The queries that exclude, narrow and group a log's entries in the warehouse."""
+"""Build the queries that exclude, narrow and group a log's entries in the warehouse."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from sqlglot import exp
 
 from airflow_dbt_audit.arguments.usage import UsageArguments
 from airflow_dbt_audit.core.marks import TAG
+from airflow_dbt_audit.core.tables import Namespace, Relation
 from airflow_dbt_audit.core.types import Kind
-from airflow_dbt_audit.sql_analysis.probes import MAY_PROBE
-from airflow_dbt_audit.sql_analysis.renames import MAY_CHANGE
+from airflow_dbt_audit.sql_analysis.name_changes import MAY_CHANGE
+from airflow_dbt_audit.sql_analysis.readers.probes import MAY_PROBE
 from airflow_dbt_audit.warehouse.dialect.base import Dialect
-from airflow_dbt_audit.warehouse.dialect.usage_log import MICROS_A_DAY, LogSql, Period, to_micros
+from airflow_dbt_audit.warehouse.dialect.usage import MICROS_A_DAY, LogSql, Period, to_micros, union_all
 
-#: Who sent a statement: a user; dbt, this package or an excluded user; or either, where a log keeps one text for both.
+#: A statement is a user's; or dbt's, ours or an excluded user's; or either, where a log keeps one text for both.
 USER, TOOL, MIXED = "user", "tool", "mixed"
 
 
-class Entry(NamedTuple):
-    """Executions, within one day if in the window, that read the same things for the same user."""
+class LogEntry(NamedTuple):
+    """An entry stands for executions, within one day if in the window, that read the same things for the same user."""
 
     sender: str
     user: str | None
@@ -35,17 +38,13 @@ class Entry(NamedTuple):
     last: int | None
 
 
-# With these, two texts that differ only in a literal may read different things.
-_LITERALS_MATTER = (
-    f"immediate|[*][[:space:]]+ilike|(identifier|table|columns|query|crosstab|reference)[[:space:]]*[(]|{MAY_PROBE}"
-)
-# From Postgres 18, pg_stat_statements drops a leading comment. dbt's builds and tests still have these names.
-# A person's query may share the entry of a test, but nobody else builds under dbt's temporary names.
+# A log that keeps one text for many executions may drop a leading comment. dbt's builds and tests still have these
+# names. A person's query may share the entry of a test, but nobody else builds under dbt's temporary names.
 _DBT_BUILD, _DBT_QUERY = "__dbt_(tmp|backup)", "__dbt_sbq|dbt_internal_test"
 _END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC)
 _SENT = """
 SELECT {sender} AS sender, {user} AS user_name, {tag} AS tag_text, {script} AS script_text, e.database_name,
-  e.schema_name, e.statement_kind, e.referenced, e.query_text, e.calls, e.at_micros, e.entry_id,
+  e.schema_name, e.statement_kind, e.referenced, e.query_text, e.calls, e.at_micros, e.entry_id, e.in_window,
   {shape} AS shape_key, {day} AS day_number
 FROM {entries} AS e WHERE NOT COALESCE(e.is_failed, FALSE) AND {narrowed}
 """
@@ -58,93 +57,79 @@ SELECT {_KEYS}, MIN(query_text) AS sample_text,
 FROM {{sent}} AS s WHERE {{wanted}} GROUP BY shape_key, day_number, {_KEYS}
 """
 _ONE_BY_ONE = f"SELECT {_KEYS}, query_text, calls, at_micros, at_micros FROM {{sent}} AS s WHERE {{wanted}}"
-# Hashes take less memory than ids, and two that collide are only grouped needlessly.
-_IS_REPEATED = """
-entry_id IS NOT NULL AND HASH(entry_id) IN (SELECT HASH(r.entry_id) FROM {entries} AS r GROUP BY 1 HAVING COUNT(*) > 1)
-"""
 
 
-class Scan:
-    """Reads logs that lie in one region, as rows that fit :class:`Entry`."""
+class EntryQueries:
+    """These queries read logs that lie in one region, as rows that fit :class:`LogEntry`."""
 
-    def __init__(self, dialect: Dialect, logs: Sequence[LogSql], options: UsageArguments) -> None:
-        self._dialect, self._logs, self._options = dialect, logs, options
-        self._sql = dialect.template
-        # Users' patterns are applied in Python, since no two warehouses read a regular expression alike.
-        self._has_comment_pattern = bool(options.comment_pattern)
+    def __init__(self, dialect: Dialect, logs: Sequence[LogSql], arguments: UsageArguments) -> None:
+        self._dialect, self._logs, self._arguments = dialect, logs, arguments
+        self._sql, self._window = dialect.template, Period(arguments.start, arguments.end)
+        self._no_text = dialect.cast(exp.null(), Kind.TEXT)
 
     def window(self) -> str:
-        """What users ran in the window."""
-        entries = self._entries(Period(self._options.start, self._options.end))
+        """Query what users ran in the window."""
+        entries = union_all(log.entries(self._window, self._window) for log in self._logs)
         day = self._sql("FLOOR(e.at_micros / {day})", day=MICROS_A_DAY)
         sent = self._sent(entries, user=exp.column("user_name", "e"), day=day, narrowed=exp.true())
         wanted = self._sql("sender <> {tool}", tool=TOOL)
-        if not self._dialect.usage.embedded:
+        if not (template := self._dialect.usage.is_repeated):
             return self._dialect.sql(_GROUPED, sent=sent, wanted=wanted)
-        # Grouping would hold every text in our own memory, so only rows that repeat an execution are grouped.
-        is_repeated = self._sql(_IS_REPEATED, entries=entries)
+        is_repeated = self._sql(template, entries=entries)
         single = self._sql(_ONE_BY_ONE, sent=sent, wanted=exp.and_(wanted, exp.not_(is_repeated)))
         repeated = self._sql(_GROUPED, sent=sent, wanted=exp.and_(wanted, is_repeated))
-        return self._dialect.render(exp.union(single, repeated, distinct=False))
+        return self._dialect.render(union_all([single, repeated]))
 
-    def rest(self, keywords: Sequence[str]) -> str:
-        """What :meth:`window` leaves out, at least as far as it holds a keyword or a wildcard or changes a name.
+    def rest(self, words: Sequence[str]) -> str:
+        """Query what :meth:`window` leaves out, at least as far as it has one of the words or changes a name.
 
         After the window's end only the last kind matters, since the catalog shows names as they are now.
         """
-        narrows = all(keywords) and len(keywords) <= self._dialect.usage.max_keywords
-        words = "|".join([*keywords, "[*]`", MAY_CHANGE])
+        usage, end = self._dialect.usage, to_micros(self._arguments.end)
+        narrows = all(words) and len(words) <= usage.max_words
+        # Most rows lie in the window, and in_window tells so without converting their time.
         narrowed = self._sql(
-            "CASE WHEN e.at_micros > {end} THEN {changes} ELSE {mentions} END",
-            end=to_micros(self._options.end),
+            "CASE WHEN e.in_window OR e.at_micros <= {end} THEN {mentions} ELSE {changes} END",
+            end=end,
+            mentions=self._matches("LOWER(e.query_text)", "|".join([*words, MAY_CHANGE])) if narrows else exp.true(),
             changes=self._matches("LOWER(e.query_text)", MAY_CHANGE),
-            mentions=self._matches("LOWER(e.query_text)", words) if narrows else exp.true(),
         )
-        nothing = self._dialect.cast(exp.null(), Kind.TEXT)
+        entries = union_all(log.entries(Period(None, _END_OF_TIME), self._window) for log in self._logs)
         # Grouped apart, a statement after the end cannot pass for a read before it.
-        is_later = self._sql("e.at_micros > {end}", end=to_micros(self._options.end))
-        sent = self._sent(self._entries(Period(None, _END_OF_TIME)), user=nothing, day=is_later, narrowed=narrowed)
-        start, end = map(to_micros, (self._options.start, self._options.end))
-        wanted = self._sql(
-            "at_micros NOT BETWEEN {start} AND {end} OR sender = {tool}", start=start, end=end, tool=TOOL
-        )
-        return self._dialect.sql(_ONE_BY_ONE if self._dialect.usage.embedded else _GROUPED, sent=sent, wanted=wanted)
-
-    def _entries(self, period: Period) -> exp.Query:
-        first, *others = (log.entries(period) for log in self._logs)
-        return exp.union(first, *others, distinct=False) if others else first
+        sent = self._sent(entries, user=self._no_text, day=self._sql("e.at_micros > {end}", end=end), narrowed=narrowed)
+        wanted = self._sql("NOT in_window OR sender = {tool}", tool=TOOL)
+        return self._dialect.sql(_ONE_BY_ONE if usage.is_repeated else _GROUPED, sent=sent, wanted=wanted)
 
     def _sent(self, entries: exp.Query, **slots: exp.Expr) -> exp.Select:
-        nothing = self._dialect.cast(exp.null(), Kind.TEXT)
         return self._sql(
             _SENT,
             entries=entries,
             sender=self._sender(),
-            tag=exp.column("tag_text", "e") if self._options.query_tag_pattern else nothing,
-            script=exp.column("script_text", "e") if self._has_comment_pattern else nothing,
+            tag=exp.column("tag_text", "e") if self._arguments.tag_pattern else self._no_text,
+            script=exp.column("script_text", "e") if self._arguments.comment_pattern else self._no_text,
             shape=self._shape(),
             **slots,
         )
 
     def _shape(self) -> exp.Expr:
-        if self._has_comment_pattern:
+        if self._arguments.comment_pattern:
             return exp.column("query_text", "e")
         return self._sql(
             "CASE WHEN e.shape_hash IS NULL THEN e.query_text WHEN {literals_matter} THEN e.query_text "
             "ELSE e.shape_hash END",
-            literals_matter=self._matches("LOWER(e.query_text)", _LITERALS_MATTER),
+            literals_matter=self._matches("LOWER(e.query_text)", f"{self._dialect.usage.literals_matter}|{MAY_PROBE}"),
         )
 
     def _sender(self) -> exp.Expr:
-        options, text = self._options, self._dialect.literal
+        arguments, text = self._arguments, self._dialect.literal
         is_tool = [self._sql("e.is_ours")]
-        if options.exclude_users:
-            users = [exp.Lower(this=text(user)) for user in options.exclude_users]
+        if arguments.exclude_users:
+            users = [exp.Lower(this=text(user)) for user in arguments.exclude_users]
             is_tool.append(self._sql("LOWER(TRIM(e.user_name)) IN ({users})", users=users))
-        if options.query_comment_pattern is None or self._has_comment_pattern:
+        if not arguments.counts_dbt:
             is_tool.append(self._sql("e.is_dbt"))
-        is_commented = self._has_comment(TAG if options.query_comment_pattern is not None else f"(dbt|{TAG})")
-        if self._logs[0].keeps_first_text and (options.query_comment_pattern is None or self._has_comment_pattern):
+        is_commented = self._has_comment(TAG if arguments.query_comment_pattern is not None else f"(dbt|{TAG})")
+        if self._logs[0].keeps_first_text and not arguments.counts_dbt:
             is_tool.append(self._matches("e.query_text", _DBT_BUILD))
             is_commented = exp.or_(is_commented, self._matches("e.query_text", _DBT_QUERY))
         commented = MIXED if self._logs[0].keeps_first_text else TOOL
@@ -156,14 +141,30 @@ class Scan:
         inside = "([^*]|[*]+[^*/])*"
         comment = f'/[*][[:space:]]*[{{]{inside}"app"[[:space:]]*:[[:space:]]*"{app}"{inside}[*]+/'
         pattern = f"^[[:space:]]*{comment}|{comment}[[:space:];]*$"
+        template = """{text} LIKE '%"app"%' AND {matches}"""
+        texts = ("e.query_text", "e.script_text")
         return exp.or_(
-            *(
-                self._sql(
-                    "{text} LIKE '%\"app\"%' AND {matches}", text=self._sql(text), matches=self._matches(text, pattern)
-                )
-                for text in ("e.query_text", "e.script_text")
-            )
+            *(self._sql(template, text=self._sql(text), matches=self._matches(text, pattern)) for text in texts)
         )
 
     def _matches(self, text: str, pattern: str) -> exp.Expr:
         return self._dialect.usage.matches(self._sql(text), pattern)
+
+
+def session_reader(known: Collection[Relation], models: Collection[Relation]) -> Callable[..., Namespace]:
+    """Return a reader of an entry's database and schema, which may be quoted, qualified, a search path or missing."""
+    databases = {relation.database for relation in models}
+    only_database = next(iter(databases)) if len(databases) == 1 else None
+    schemas = {relation.schema for relation in known}
+
+    @lru_cache(maxsize=4096)
+    def namespace(database: str | None, schema: str | None, user: str | None) -> Namespace:
+        path = [schema] if schema in schemas else [_bare(item) for item in re.split("[,.]", schema or "")]
+        searched = (user if item == "$user" else item for item in path)
+        return Namespace(_bare(database or "") or only_database, tuple(filter(None, searched)))
+
+    return namespace
+
+
+def _bare(name: str) -> str:
+    return name.strip().strip("\"'`[]{}")

@@ -1,47 +1,48 @@
-"""What a warehouse's catalog tells about the models: what depends on them, and their ages and sizes."""
+"""A warehouse's catalog tells what depends on the models, and how old and large they are."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from enum import Enum
+from enum import StrEnum
 from typing import Any, ClassVar, NamedTuple
 
+from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.warehouse.dialect.builder import SqlBuilder
-from airflow_dbt_audit.warehouse.dialect.usage import Look
+from airflow_dbt_audit.warehouse.dialect.usage import ColumnsOf
 
 Fetch = Callable[[str], list[tuple[Any, ...]]]
 
 
 @dataclass(frozen=True)
-class Place:
-    """One database, or its part in one region, that holds some of the models."""
+class CatalogScope:
+    """A scope is one database, or its part in one region, that holds some of the models."""
 
     database: str
     region: str | None
-    #: The models' names, by schema.
+    #: The models' names are listed by schema.
     tables: Mapping[str, Sequence[str]]
-    #: Lists all of its schemas.
+    #: This function lists all of its schemas.
     schemas: Callable[[], Sequence[str]]
-    look: Look
+    columns_of: ColumnsOf
 
 
 @dataclass(frozen=True)
 class CatalogQuery:
-    """A query, and what to do if the warehouse refuses it."""
+    """A catalog query comes with what to do if the warehouse refuses it."""
 
     sql: str
-    #: Gives narrower queries for the same rows. It may fetch the names to narrow by.
+    #: This function gives narrower queries for the same rows. It may fetch the names to narrow by.
     narrower: Callable[[Fetch], Iterable["CatalogQuery"]] | None = None
-    #: The one schema that it reads. If that has been dropped meanwhile, no row is missed.
+    #: It reads only this schema. If that has been dropped meanwhile, no row is missed.
     schema: str | None = None
-    #: For a query that only adds to others, a sentence on what is not seen without it. A refusal then raises no doubt.
+    #: A query that only adds to others says here what is not seen without it. A refusal then raises no doubt.
     unseen: str | None = None
-    #: A setting to make first, which lasts until the query's transaction ends.
+    #: This setting is made first, and lasts until the query's transaction ends.
     tuning: str | None = None
 
 
-class LinkKind(Enum):
-    """How to read the ``column`` and ``text`` of a :class:`Link`."""
+class LinkKind(StrEnum):
+    """The kind says how to read the ``column`` and ``text`` of a :class:`CatalogLink`."""
 
     #: The object needs the table, and the column if one is given.
     LISTED = "listed"
@@ -53,13 +54,13 @@ class LinkKind(Enum):
     QUERY = "query"
 
 
-class Link(NamedTuple):
-    """A row of a query for what the server itself makes depend on a table."""
+class CatalogLink(NamedTuple):
+    """The server itself makes an object depend on a table."""
 
     kind: str
-    #: The object that depends, as people would call it: ``publication reports``.
+    #: The name is that object's, as people would say it: ``publication reports``.
     name: str
-    #: The table with which that object would be dropped, if there is one.
+    #: The owner is the table, if any, with which that object would be dropped.
     owner_database: str | None
     owner_schema: str | None
     owner_name: str | None
@@ -69,42 +70,54 @@ class Link(NamedTuple):
     column: str | None
     text: str | None
 
+    @property
+    def owner(self) -> Relation | None:
+        return _relation(self.owner_database, self.owner_schema, self.owner_name)
+
+    @property
+    def needed(self) -> Relation | None:
+        return _relation(self.database, self.schema, self.table)
+
+
+def _relation(database: str | None, schema: str | None, name: str | None) -> Relation | None:
+    return Relation(database, schema, name) if database and schema and name else None
+
 
 class DependenciesSql(ABC):
-    """One warehouse's catalog queries for a usage check."""
+    """These are one warehouse's catalog queries for a usage check."""
 
-    #: Whether the catalog leaves out of a view's definition the schemas on the connection's search path.
+    #: The catalog leaves out of a view's definition the schemas on the connection's search path.
     views_follow_search_path: ClassVar[bool] = False
-    #: What lets a role read the catalog, in words that follow "Grant it".
+    #: This lets a role read the catalog. The words follow "Grant the role".
     grant: ClassVar[str] = "the right to read the catalog"
 
     def __init__(self, builder: SqlBuilder) -> None:
         self.builder = builder
 
     @abstractmethod
-    def views(self, place: Place) -> list[CatalogQuery]:
-        """Database, schema, name and definition (NULL if hidden) of views. Of two definitions, the later one holds."""
+    def views(self, scope: CatalogScope) -> list[CatalogQuery]:
+        """Query database, schema, name and definition (NULL if hidden) of views. Of two, the later holds."""
 
     @abstractmethod
-    def functions(self, place: Place) -> list[CatalogQuery]:
-        """Database, schema, name and body (NULL if hidden) of the functions whose reads go unlogged."""
+    def functions(self, scope: CatalogScope) -> list[CatalogQuery]:
+        """Query database, schema, name and body (NULL if hidden) of the functions whose reads go unlogged."""
 
     @abstractmethod
-    def links(self, place: Place) -> list[CatalogQuery]:
-        """Rows that fit :class:`Link`, for all but views."""
+    def links(self, scope: CatalogScope) -> list[CatalogQuery]:
+        """Query rows that fit :class:`CatalogLink`, for all but views."""
 
-    def relatives(self, place: Place) -> list[CatalogQuery]:
-        """Like :meth:`views`, for the parents and partitions of the models, as if each were a view of them."""
+    def relatives(self, scope: CatalogScope) -> list[CatalogQuery]:
+        """Query the parents and partitions of the models, as if each were a view of them."""
         return []
 
-    def blind_spots(self, place: Place) -> list[str]:
-        """Sentences on what the catalog does not show to this role."""
+    def blind_spots(self, scope: CatalogScope) -> list[str]:
+        """Say in sentences what the catalog does not show to this role."""
         return []
 
-    def ages(self, place: Place) -> list[CatalogQuery]:
-        """Schema, name and a time, in microseconds, at which a table of that name existed."""
+    def ages(self, scope: CatalogScope) -> list[CatalogQuery]:
+        """Query schema, name and a time, in microseconds, at which a table of that name existed."""
         return []
 
-    def sizes(self, place: Place) -> list[CatalogQuery]:
-        """Schema, name and bytes of at least the models."""
+    def sizes(self, scope: CatalogScope) -> list[CatalogQuery]:
+        """Query schema, name and bytes of at least the models."""
         return []

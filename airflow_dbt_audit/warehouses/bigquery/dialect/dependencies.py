@@ -1,4 +1,4 @@
-"""BigQuery's catalog. Each statement is billed, so one reads a whole region where the role may.
+"""Each statement on BigQuery's catalog is billed, so one reads a whole region where the role may.
 
 A region's views need rights on the project, and a dataset's only on that dataset:
 https://docs.cloud.google.com/bigquery/docs/information-schema-intro
@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable, Sequence
 from sqlglot import exp
 
 from airflow_dbt_audit.core.batches import batches
-from airflow_dbt_audit.warehouse.dialect.dependencies import CatalogQuery, DependenciesSql, Fetch, Place
+from airflow_dbt_audit.warehouse.dialect.dependencies import CatalogQuery, CatalogScope, DependenciesSql, Fetch
+from airflow_dbt_audit.warehouse.dialect.usage import union_all
 from airflow_dbt_audit.warehouses.bigquery.dialect.catalog import information_schema
 
 _VIEWS = "SELECT table_catalog, table_schema, table_name, view_definition FROM {view}"
@@ -68,80 +69,80 @@ _UNSEEN_POLICIES = (
 
 
 class BigQueryDependenciesSql(DependenciesSql):
-    """Views, functions, keys and row access policies."""
+    """These queries find views, functions, keys and row access policies."""
 
     grant = "the role roles/bigquery.metadataViewer on the project"
 
-    def views(self, place: Place) -> list[CatalogQuery]:
+    def views(self, scope: CatalogScope) -> list[CatalogQuery]:
         return [
-            self._query(_VIEWS, "VIEWS", place, place.schemas),
-            self._query(_MATERIALIZED_VIEWS, "TABLES", place, place.schemas, "ddl"),
+            self._query(_VIEWS, "VIEWS", scope, scope.schemas),
+            self._query(_MATERIALIZED_VIEWS, "TABLES", scope, scope.schemas, "ddl"),
         ]
 
-    def functions(self, place: Place) -> list[CatalogQuery]:
-        return [self._query(_FUNCTIONS, "ROUTINES", place, place.schemas, "routine_definition")]
+    def functions(self, scope: CatalogScope) -> list[CatalogQuery]:
+        return [self._query(_FUNCTIONS, "ROUTINES", scope, scope.schemas, "routine_definition")]
 
-    def links(self, place: Place) -> list[CatalogQuery]:
+    def links(self, scope: CatalogScope) -> list[CatalogQuery]:
         queries = [
-            self._query(_LAYOUT_COLUMNS, "COLUMNS", place, lambda: list(place.tables)),
-            self._query(_KEYS, "TABLES", place, place.schemas, "ddl"),
+            self._query(_LAYOUT_COLUMNS, "COLUMNS", scope, lambda: list(scope.tables)),
+            self._query(_KEYS, "TABLES", scope, scope.schemas, "ddl"),
         ]
-        if not self.blind_spots(place):
-            queries.append(self._query(_ROW_POLICIES, "ROW_ACCESS_POLICIES", place, place.schemas))
+        if not self.blind_spots(scope):
+            queries.append(self._query(_ROW_POLICIES, "ROW_ACCESS_POLICIES", scope, scope.schemas))
         return queries
 
-    def blind_spots(self, place: Place) -> list[str]:
-        return [] if place.look(self._view(place, "ROW_ACCESS_POLICIES")) else [_UNSEEN_POLICIES]
+    def blind_spots(self, scope: CatalogScope) -> list[str]:
+        return [] if scope.columns_of(self._view(scope, "ROW_ACCESS_POLICIES")) else [_UNSEEN_POLICIES]
 
-    def ages(self, place: Place) -> list[CatalogQuery]:
-        return [self._query(_AGES, "TABLES", place, lambda: list(place.tables))]
+    def ages(self, scope: CatalogScope) -> list[CatalogQuery]:
+        return [self._query(_AGES, "TABLES", scope, lambda: list(scope.tables))]
 
-    def sizes(self, place: Place) -> list[CatalogQuery]:
+    def sizes(self, scope: CatalogScope) -> list[CatalogQuery]:
         def from_partitions(_: Fetch) -> Iterable[CatalogQuery]:
-            tables = [(dataset, name) for dataset, names in place.tables.items() for name in names]
+            tables = [(dataset, name) for dataset, names in scope.tables.items() for name in names]
             for some in batches(tables, _TABLES_A_QUERY):
                 parts = (
                     self.builder.template(
                         _PARTITION_SIZES,
-                        view=self._view(place, "PARTITIONS", dataset),
+                        view=self._view(scope, "PARTITIONS", dataset),
                         names=[name for own, name in some if own == dataset],
                     )
                     for dataset in dict(some)
                 )
-                union = _union(parts)
+                union = union_all(parts)
                 # Sizes take the right to read the tables' data, which a dry run tests free of charge.
-                if place.look(union.subquery()):
+                if scope.columns_of(union.subquery()):
                     yield CatalogQuery(self.builder.render(union))
 
-        storage = self.builder.sql(_SIZES, view=self._view(place, "TABLE_STORAGE"), schemas=list(place.tables))
+        storage = self.builder.sql(_SIZES, view=self._view(scope, "TABLE_STORAGE"), schemas=list(scope.tables))
         return [CatalogQuery(storage, from_partitions)]
 
     def _query(
-        self, template: str, view: str, place: Place, datasets: Callable[[], Sequence[str]], text: str | None = None
+        self,
+        template: str,
+        view: str,
+        scope: CatalogScope,
+        datasets: Callable[[], Sequence[str]],
+        text: str | None = None,
     ) -> CatalogQuery:
-        """One statement for the region. Without the right to that, one for many datasets, halved until it runs."""
-        slots = {"schemas": list(place.tables), "text": self._text(place, view, text)}
+        """Query the whole region. Without the right to that, query many datasets, halved until the query runs."""
+        slots = {"schemas": list(scope.tables), "text": self._text(scope, view, text)}
 
         def of(some: Sequence[str]) -> CatalogQuery:
-            parts = (self.builder.template(template, view=self._view(place, view, each), **slots) for each in some)
-            sql = self.builder.render(_union(parts))
+            parts = (self.builder.template(template, view=self._view(scope, view, each), **slots) for each in some)
+            sql = self.builder.render(union_all(parts))
             if len(some) == 1:
                 return CatalogQuery(sql, schema=some[0])
             return CatalogQuery(sql, lambda _: map(of, batches(some, (len(some) + 1) // 2)))
 
-        sql = self.builder.sql(template, view=self._view(place, view), **slots)
+        sql = self.builder.sql(template, view=self._view(scope, view), **slots)
         return CatalogQuery(sql, lambda _: map(of, batches(datasets(), _DATASETS_A_QUERY)))
 
-    def _text(self, place: Place, view: str, column: str | None) -> exp.Expr:
-        """A column of definitions, or NULL, which hides them, where a view lacks it. A dry run is free."""
-        if column and column in (place.look(self._view(place, view, next(iter(place.tables)))) or {column}):
+    def _text(self, scope: CatalogScope, view: str, column: str | None) -> exp.Expr:
+        """Return a column of definitions, or NULL, which hides them, where a view lacks it. A dry run is free."""
+        if column and column in (scope.columns_of(self._view(scope, view, next(iter(scope.tables)))) or {column}):
             return exp.column(column)
         return self.builder.template("CAST(NULL AS STRING)")
 
-    def _view(self, place: Place, view: str, dataset: str | None = None) -> exp.Table:
-        return information_schema(self.builder, place.database, dataset or f"region-{place.region}", view)
-
-
-def _union(queries: Iterable[exp.Query]) -> exp.Query:
-    first, *others = queries
-    return exp.union(first, *others, distinct=False, copy=False) if others else first
+    def _view(self, scope: CatalogScope, view: str, dataset: str | None = None) -> exp.Table:
+        return information_schema(self.builder, scope.database, dataset or f"region-{scope.region}", view)

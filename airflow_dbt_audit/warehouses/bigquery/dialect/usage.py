@@ -1,4 +1,4 @@
-"""BigQuery's INFORMATION_SCHEMA.JOBS, of which each project has one in each region."""
+"""Read bigQuery's INFORMATION_SCHEMA.JOBS, of which each project has one in each region."""
 
 import json
 from collections.abc import Sequence
@@ -9,9 +9,7 @@ from sqlglot import exp
 from airflow_dbt_audit.core.marks import TAG
 from airflow_dbt_audit.core.tables import Column
 from airflow_dbt_audit.core.types import ColumnType, Kind
-from airflow_dbt_audit.warehouse.dialect.usage import Look, UsageSql
-from airflow_dbt_audit.warehouse.dialect.usage_log import Columns, LogSql, Period, Referenced
-from airflow_dbt_audit.warehouses.bigquery.dialect.catalog import information_schema
+from airflow_dbt_audit.warehouse.dialect.usage import Columns, LogSql, Period, Referenced, UsageSql
 
 # A script is counted through its statements, each of which is a job, but may alone carry dbt's comment and labels.
 _SCRIPTS = """
@@ -23,7 +21,7 @@ _READS_TABLES = "COALESCE({kind}, '') <> 'SCRIPT' AND COALESCE({job_type}, '') <
 _LABELS = "ARRAY_TO_STRING(ARRAY(SELECT CONCAT(t.key, ':', COALESCE(t.value, '')) FROM UNNEST({column}) AS t), ',')"
 _RECORDS = ("referenced_tables", "referenced_logical_views")
 _FROM_ELSEWHERE = """
-l.project_id NOT IN ({searched}) AND EXISTS (SELECT 1 FROM UNNEST({read}) AS r WHERE r.project_id IN ({homes}))
+l.project_id NOT IN ({searched}) AND EXISTS (SELECT 1 FROM UNNEST({read}) AS r WHERE r.project_id IN ({databases}))
 """
 # A job with more tables than this need not list them all: https://docs.cloud.google.com/bigquery/docs/reference/rest/v2/Job
 _MAX_LISTED = 50
@@ -31,7 +29,7 @@ _FAILED = "COALESCE({state}, 'DONE') <> 'DONE' OR {reason} IS NOT NULL"
 
 
 class JobsSql(LogSql):
-    """A JOBS view, or a copy of one."""
+    """This class reads a JOBS view, or a copy of one."""
 
     text_column = "query"
     time_column = "creation_time"
@@ -79,7 +77,7 @@ class JobsSql(LogSql):
         }
 
     def _read(self) -> exp.Expr | None:
-        """The tables and views on record: https://docs.cloud.google.com/bigquery/docs/information-schema-jobs"""
+        """List the tables and views on record: https://docs.cloud.google.com/bigquery/docs/information-schema-jobs"""
         lists = [self.builder.template("COALESCE({c}, [])", c=self.column(c)) for c in _RECORDS if c in self.columns]
         return exp.Anonymous(this="ARRAY_CONCAT", expressions=lists) if lists[1:] else next(iter(lists), None)
 
@@ -97,7 +95,7 @@ class JobsSql(LogSql):
         return self.builder.template(template, column=self.column(name)) if name in self.columns else self.no_text()
 
     def _field(self, name: str, *path: str) -> exp.Expr:
-        """A text field of a struct column, or NULL if the table lacks it."""
+        """Return a text field of a struct column, or NULL if the table lacks it."""
         found: ColumnType | None = self.columns[name].type if name in self.columns else None
         for field in path:
             found = found and dict(found.fields).get(field)
@@ -105,16 +103,18 @@ class JobsSql(LogSql):
 
 
 class OtherProjectsSql(JobsSql):
-    """The jobs of the organization's other projects that read the models' projects. The view has no texts.
+    """The organization's other projects may read the models' projects. The view of their jobs has no texts.
 
     https://docs.cloud.google.com/bigquery/docs/information-schema-jobs-by-organization
     """
 
     def __init__(
-        self, usage: UsageSql, table: exp.Table, columns: Columns, homes: Sequence[str], searched: Sequence[str]
+        self, usage: UsageSql, table: exp.Table, columns: Columns, databases: Sequence[str], searched: Sequence[str]
     ) -> None:
         super().__init__(usage, table, columns)
-        self._is_wanted = self.builder.template(_FROM_ELSEWHERE, read=self._read(), homes=homes, searched=searched)
+        self._is_wanted = self.builder.template(
+            _FROM_ELSEWHERE, read=self._read(), databases=databases, searched=searched
+        )
 
     def texts(self) -> None:
         return None
@@ -124,18 +124,10 @@ class OtherProjectsSql(JobsSql):
 
 
 class BigQueryUsageSql(UsageSql):
-    """BigQuery's part in a usage check."""
+    """A log table may also be a copy of a JOBS view."""
 
-    retention = timedelta(days=180)
-    grant = (
-        "the permissions bigquery.jobs.listAll and bigquery.jobs.create on that project (the roles "
-        "roles/bigquery.resourceViewer and roles/bigquery.jobUser)"
-    )
-    has_projects = True
-    unseen_reads = (
-        "The Storage Read API, table previews, copy and extract jobs of projects that were not searched, and other "
-        "organizations' jobs are not seen."
-    )
+    log_sources = "airflow_dbt_audit.warehouses.bigquery.logs:BigQueryLogSources"
+    literals_matter = "immediate|(table|query)[[:space:]]*[(]"
 
     def micros(self, column: exp.Expr, described: Column) -> exp.Expr:
         zoned = described.type.kind is Kind.TIMESTAMPTZ
@@ -145,28 +137,11 @@ class BigQueryUsageSql(UsageSql):
     def matches(self, text: exp.Expr, pattern: str) -> exp.Expr:
         return self.builder.template("REGEXP_CONTAINS({text}, {pattern})", text=text, pattern=pattern)
 
-    def own_logs(self, projects: Sequence[str], region: str | None) -> dict[str, exp.Table]:
-        return {
-            f"{project}.region-{region}.INFORMATION_SCHEMA.JOBS": information_schema(
-                self.builder, project, f"region-{region}", "JOBS"
-            )
-            for project in projects
-        }
-
-    def outside_logs(
-        self, databases: Sequence[str], projects: Sequence[str], region: str | None, look: Look
-    ) -> dict[str, LogSql]:
-        view = information_schema(self.builder, databases[0], f"region-{region}", "JOBS_BY_ORGANIZATION")
-        if not look(view).keys() >= {"project_id", "creation_time", "referenced_tables"}:
-            return {}
-        name = f"{databases[0]}.region-{region}.INFORMATION_SCHEMA.JOBS_BY_ORGANIZATION"
-        return {name: OtherProjectsSql(self, view, look(view), databases, projects)}
-
     def is_whole(self, recorded: str) -> bool:
         # A cache hit lists nothing.
         return 0 < len(self.referenced(recorded)) < _MAX_LISTED
 
-    def log(self, table: exp.Table, columns: Columns, look: Look | None = None) -> LogSql:
+    def log(self, table: exp.Table, columns: Columns) -> LogSql:
         is_jobs = "query_text" not in columns and columns.keys() >= {JobsSql.text_column, JobsSql.time_column}
         return (JobsSql if is_jobs else LogSql)(self, table, columns)
 

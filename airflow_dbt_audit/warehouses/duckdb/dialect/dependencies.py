@@ -1,6 +1,6 @@
 """DuckDB's catalog covers every attached database, and has neither ages nor sizes in bytes."""
 
-from airflow_dbt_audit.warehouse.dialect.dependencies import CatalogQuery, DependenciesSql, Place
+from airflow_dbt_audit.warehouse.dialect.dependencies import CatalogQuery, CatalogScope, DependenciesSql
 
 _VIEWS = "SELECT database_name, schema_name, view_name, sql FROM duckdb_views() WHERE NOT internal AND NOT temporary"
 _MACROS = """
@@ -31,13 +31,13 @@ WHERE c.column_default LIKE 'CAST(%' AND t.sql LIKE '% GENERATED ALWAYS AS%'
 
 
 class DuckDBDependenciesSql(DependenciesSql):
-    """Views, macros, constraints and generated columns."""
+    """These queries find views, macros, constraints and generated columns."""
 
-    def views(self, place: Place) -> list[CatalogQuery]:
+    def views(self, scope: CatalogScope) -> list[CatalogQuery]:
         return [CatalogQuery(_VIEWS)]
 
-    def functions(self, place: Place) -> list[CatalogQuery]:
+    def functions(self, scope: CatalogScope) -> list[CatalogQuery]:
         return [CatalogQuery(_MACROS)]
 
-    def links(self, place: Place) -> list[CatalogQuery]:
+    def links(self, scope: CatalogScope) -> list[CatalogQuery]:
         return [CatalogQuery(_LINKS)]

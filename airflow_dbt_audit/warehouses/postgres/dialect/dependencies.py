@@ -1,6 +1,6 @@
 """Postgres shows its whole catalog to every role, and keeps no ages in it."""
 
-from airflow_dbt_audit.warehouse.dialect.dependencies import CatalogQuery, DependenciesSql, Place
+from airflow_dbt_audit.warehouse.dialect.dependencies import CatalogQuery, CatalogScope, DependenciesSql
 
 _VIEWS = """
 SELECT CAST(current_database() AS TEXT), n.nspname, c.relname, pg_get_viewdef(c.oid)
@@ -122,27 +122,27 @@ WHERE (l.kind = 'code' OR n.nspname IN ({schemas})) AND l.name IS NOT NULL
 
 
 class PostgresDependenciesSql(DependenciesSql):
-    """Views, functions, partitions, and all that the server records as a dependency."""
+    """These queries find views, functions, partitions, and all that the server records as a dependency."""
 
     views_follow_search_path = True
 
-    def views(self, place: Place) -> list[CatalogQuery]:
+    def views(self, scope: CatalogScope) -> list[CatalogQuery]:
         return [CatalogQuery(_VIEWS)]
 
-    def functions(self, place: Place) -> list[CatalogQuery]:
+    def functions(self, scope: CatalogScope) -> list[CatalogQuery]:
         return [CatalogQuery(_FUNCTIONS)]
 
-    def links(self, place: Place) -> list[CatalogQuery]:
-        return self._about_models(_LINKS, place)
+    def links(self, scope: CatalogScope) -> list[CatalogQuery]:
+        return self._about_models(_LINKS, scope)
 
-    def relatives(self, place: Place) -> list[CatalogQuery]:
-        return self._about_models(_RELATIVES, place)
+    def relatives(self, scope: CatalogScope) -> list[CatalogQuery]:
+        return self._about_models(_RELATIVES, scope)
 
-    def sizes(self, place: Place) -> list[CatalogQuery]:
-        return self._about_models(_SIZES, place)
+    def sizes(self, scope: CatalogScope) -> list[CatalogQuery]:
+        return self._about_models(_SIZES, scope)
 
-    def _about_models(self, template: str, place: Place) -> list[CatalogQuery]:
-        names = sorted({name for each in place.tables.values() for name in each})
-        sql = self.builder.sql(template, schemas=list(place.tables), names=names)
+    def _about_models(self, template: str, scope: CatalogScope) -> list[CatalogQuery]:
+        names = sorted({name for each in scope.tables.values() for name in each})
+        sql = self.builder.sql(template, schemas=list(scope.tables), names=names)
         # The planner expects millions of rows, and would compile for seconds what runs in milliseconds.
         return [CatalogQuery(sql, tuning="SET LOCAL jit = off")]

@@ -3,22 +3,17 @@
 from sqlglot import exp
 
 from airflow_dbt_audit.core.tables import Column
-from airflow_dbt_audit.warehouse.dialect.builder import SqlBuilder
 from airflow_dbt_audit.warehouse.dialect.usage import UsageSql
-from airflow_dbt_audit.warehouses.postgres.dialect.usage_server import PostgresServerLogSql, StatStatementsSql
 
 
 class PostgresUsageSql(UsageSql):
-    """Reads a log table, or the snapshots of pg_stat_statements."""
+    """This SQL reads a log table, or the snapshots of pg_stat_statements."""
 
+    log_sources = "airflow_dbt_audit.warehouses.postgres.logs.sources:PostgresLogSources"
     # Its regular expressions slow down with each alternative, to a millisecond a row at a few hundred.
-    max_keywords = 10
-    unseen_reads = "Queries on replicas are not seen, since each server has its own counters and log."
-    server_log = PostgresServerLogSql()
-
-    def __init__(self, builder: SqlBuilder) -> None:
-        super().__init__(builder)
-        self.counters = StatStatementsSql(builder)
+    max_words = 10
+    # pg_dump uses a cursor under its option --inserts.
+    dump_statements = (*UsageSql.dump_statements, "DECLARE _pg_dump_cursor CURSOR FOR SELECT .* FROM ONLY {table}")
 
     def micros(self, column: exp.Expr, described: Column) -> exp.Expr:
         # EXTRACT, which sqlglot would write, computes in slow decimals. A double keeps the microsecond until 2106.

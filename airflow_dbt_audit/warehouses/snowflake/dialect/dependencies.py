@@ -1,11 +1,12 @@
-"""Snowflake's catalog: INFORMATION_SCHEMA and SHOW for what the role sees now, and ACCOUNT_USAGE for the rest."""
+"""On Snowflake, INFORMATION_SCHEMA and SHOW list what the role sees now, and ACCOUNT_USAGE lists the rest."""
 
 from collections.abc import Iterable, Sequence
 
 from sqlglot import exp
 
 from airflow_dbt_audit.core.batches import batches
-from airflow_dbt_audit.warehouse.dialect.dependencies import CatalogQuery, DependenciesSql, Fetch, Place
+from airflow_dbt_audit.warehouse.dialect.dependencies import CatalogQuery, CatalogScope, DependenciesSql, Fetch
+from airflow_dbt_audit.warehouses.snowflake.dialect.usage import account_usage
 
 # INFORMATION_SCHEMA shows a definition only to the view's owner. ACCOUNT_USAGE shows all, but up to 90 minutes late.
 _ACCOUNT_VIEWS = "SELECT table_catalog, table_schema, table_name, view_definition FROM {view} WHERE deleted IS NULL"
@@ -98,7 +99,7 @@ SELECT 'code' AS kind, 'policy ' || policy_catalog || '.' || policy_schema || '.
   NULL AS od, NULL AS os, NULL AS ot, NULL AS d, NULL AS s, NULL AS t, NULL AS c, policy_body
 FROM {view} WHERE deleted IS NULL
 """
-#: Each view of ACCOUNT_USAGE that holds links, a column by which it is known, and the query.
+#: Each view of ACCOUNT_USAGE that holds links comes with a column by which it is known, and with the query.
 _ACCOUNT_LINKS = (
     ("OBJECT_DEPENDENCIES", "referencing_object_domain", _OBJECT_DEPENDENCIES),
     ("STREAMS", "stream_name", _ACCOUNT_STREAMS),
@@ -120,66 +121,64 @@ _UNSEEN_POLICIES = (
 )
 
 
-def _account_usage(view: str) -> exp.Table:
-    return exp.table_(view, db="ACCOUNT_USAGE", catalog="SNOWFLAKE")
-
-
 class SnowflakeDependenciesSql(DependenciesSql):
-    """Views, functions, streams, dynamic tables, semantic views, policies and clustering keys."""
+    """These queries find views, functions, streams, dynamic tables, semantic views, policies and clustering keys."""
 
     grant = "USAGE on the database and its schemas, and the database role SNOWFLAKE.OBJECT_VIEWER"
 
-    def views(self, place: Place) -> list[CatalogQuery]:
-        account = self._account(place, "VIEWS", "view_definition deleted", _ACCOUNT_VIEWS)
+    def views(self, scope: CatalogScope) -> list[CatalogQuery]:
+        account = self._account(scope, "VIEWS", "view_definition deleted", _ACCOUNT_VIEWS)
         return [
             *(account or [_shown("VIEWS", _SHOWN_VIEWS)]),
-            *self._live(_VIEWS, place, place.schemas()),
-            *self._live(_MATERIALIZED_VIEWS, place, place.schemas()),
+            *self._live(_VIEWS, scope, scope.schemas()),
+            *self._live(_MATERIALIZED_VIEWS, scope, scope.schemas()),
             _shown("MATERIALIZED VIEWS", _SHOWN_VIEWS),
         ]
 
-    def functions(self, place: Place) -> list[CatalogQuery]:
-        queries = self._account(place, "FUNCTIONS", _FUNCTION_COLUMNS, _ACCOUNT_FUNCTIONS)
-        live = exp.table_("FUNCTIONS", db="INFORMATION_SCHEMA", catalog=self.builder.identifier(place.database))
-        if place.look(live).keys() >= set(_FUNCTION_COLUMNS.split()):
-            queries += self._live(_FUNCTIONS, place, place.schemas(), "function")
+    def functions(self, scope: CatalogScope) -> list[CatalogQuery]:
+        queries = self._account(scope, "FUNCTIONS", _FUNCTION_COLUMNS, _ACCOUNT_FUNCTIONS)
+        live = exp.table_("FUNCTIONS", db="INFORMATION_SCHEMA", catalog=self.builder.identifier(scope.database))
+        if scope.columns_of(live).keys() >= set(_FUNCTION_COLUMNS.split()):
+            queries += self._live(_FUNCTIONS, scope, scope.schemas(), "function")
         return queries
 
-    def links(self, place: Place) -> list[CatalogQuery]:
+    def links(self, scope: CatalogScope) -> list[CatalogQuery]:
         return [
             _shown("DYNAMIC TABLES", _DYNAMIC_TABLES),
             _shown("STREAMS", _STREAMS),
-            *self._live(_CLUSTERING_KEYS, place, list(place.tables)),
-            *(query for source in _ACCOUNT_LINKS for query in self._account(place, *source)),
+            *self._live(_CLUSTERING_KEYS, scope, list(scope.tables)),
+            *(query for source in _ACCOUNT_LINKS for query in self._account(scope, *source)),
         ]
 
-    def blind_spots(self, place: Place) -> list[str]:
+    def blind_spots(self, scope: CatalogScope) -> list[str]:
         unseen = {"VIEWS": _UNSEEN_VIEWS, "POLICY_REFERENCES": _UNSEEN_POLICIES}
-        return [sentence for view, sentence in unseen.items() if not place.look(_account_usage(view))]
+        return [sentence for view, sentence in unseen.items() if not scope.columns_of(account_usage(view))]
 
-    def ages(self, place: Place) -> list[CatalogQuery]:
+    def ages(self, scope: CatalogScope) -> list[CatalogQuery]:
         return [
-            *self._account(place, "TABLES", "created", _ACCOUNT_AGES),
-            *self._live(_AGES, place, list(place.tables)),
+            *self._account(scope, "TABLES", "created", _ACCOUNT_AGES),
+            *self._live(_AGES, scope, list(scope.tables)),
         ]
 
-    def sizes(self, place: Place) -> list[CatalogQuery]:
-        return self._live(_SIZES, place, list(place.tables))
+    def sizes(self, scope: CatalogScope) -> list[CatalogQuery]:
+        return self._live(_SIZES, scope, list(scope.tables))
 
-    def _account(self, place: Place, view: str, columns: str, template: str) -> list[CatalogQuery]:
-        """A query on a view of ACCOUNT_USAGE, if the role and the edition have it."""
-        if not place.look(table := _account_usage(view)).keys() >= set(columns.split()):
+    def _account(self, scope: CatalogScope, view: str, columns: str, template: str) -> list[CatalogQuery]:
+        """Query a view of ACCOUNT_USAGE, if the role and the edition have it."""
+        if not scope.columns_of(table := account_usage(view)).keys() >= set(columns.split()):
             return []
         return [
-            CatalogQuery(self.builder.sql(template, view=table, database=place.database, schemas=list(place.tables)))
+            CatalogQuery(self.builder.sql(template, view=table, database=scope.database, schemas=list(scope.tables)))
         ]
 
-    def _live(self, template: str, place: Place, schemas: Sequence[str], kind: str = "table") -> list[CatalogQuery]:
-        """Queries on INFORMATION_SCHEMA for some schemas each, then for one, and at last for one object."""
+    def _live(
+        self, template: str, scope: CatalogScope, schemas: Sequence[str], kind: str = "table"
+    ) -> list[CatalogQuery]:
+        """Query INFORMATION_SCHEMA for some schemas at a time, then for one, and at last for one object."""
         schema, name = exp.column(f"{kind}_schema"), exp.column(f"{kind}_name")
 
         def select(wanted: exp.Expr) -> exp.Select:
-            return self.builder.template(template, database=self.builder.identifier(place.database), wanted=wanted)
+            return self.builder.template(template, database=self.builder.identifier(scope.database), wanted=wanted)
 
         def query(some: Sequence[str]) -> CatalogQuery:
             wanted = schema.isin(*map(self.builder.literal, some))

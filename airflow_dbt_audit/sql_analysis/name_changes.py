@@ -1,4 +1,4 @@
-"""Statements after which a name means something else: renames, swaps, and definitions of views or queries."""
+"""Find the statements that change what a name means: renames, swaps, and definitions of views or prepared queries."""
 
 import re
 from typing import NamedTuple
@@ -27,53 +27,52 @@ _BY_WORD = (("alter", _ALTER), ("view", _CREATE_VIEW), ("prepare", _PREPARE))
 _DEPTHS = {"database": 1, "schema": 2, "table": 3, "view": 3}
 
 
-class Path(NamedTuple):
-    """Stored names. Those that a statement leaves open, or that lie below what it is about, are None."""
+class ObjectName(NamedTuple):
+    """The parts are as stored. Those that a statement leaves open, or that lie below what it is about, are None."""
 
     database: str | None = None
     schema: str | None = None
     name: str | None = None
     column: str | None = None
 
-    def covers(self, other: "Path") -> bool:
-        """Whether the other is, or lies in, what this names."""
+    def covers(self, other: "ObjectName") -> bool:
+        """Tell whether the other is, or lies in, what this names."""
         return all(own is None or own.lower() == (part or "").lower() for own, part in zip(self, other, strict=True))
 
-    def over(self, other: "Path") -> "Path":
-        """This path, completed from the other."""
-        return Path(*(own or part for own, part in zip(self, other, strict=True)))
+    def completed_from(self, other: "ObjectName") -> "ObjectName":
+        return ObjectName(*(own or part for own, part in zip(self, other, strict=True)))
 
 
-class Rename(NamedTuple):
-    old: Path
-    new: Path
+class ObjectRename(NamedTuple):
+    old: ObjectName
+    new: ObjectName
 
 
 class ViewDefinition(NamedTuple):
-    view: Path
+    view: ObjectName
 
 
 class Preparation(NamedTuple):
-    """A PREPARE, or an EXECUTE, of the statement with this name in lower case."""
+    """A statement prepares, or executes, the query that has this name in lower case."""
 
     name: str
     is_run: bool
 
 
-Change = Rename | ViewDefinition | Preparation
+NameChange = ObjectRename | ViewDefinition | Preparation
 
 
 def may_change(text: str) -> bool:
-    """A quick test that spares most texts the parser."""
+    """Test a text quickly, which spares most texts the parser."""
     lower = text.lower()
     return any(word in lower and pattern.search(lower) for word, pattern in _BY_WORD)
 
 
-def changes_in(sql: str, namespace: Namespace, names: NameRules) -> list[Change]:
-    """What one statement, without its comments, changes. dbt's renames to and from its temporary names are none."""
+def changes_in(sql: str, namespace: Namespace, names: NameRules) -> list[NameChange]:
+    """Return what a statement without comments changes. dbt's renames to and from temporary names do not count."""
     if found := _PREPARE.match(sql) or ("execute" in sql.lower() and _EXECUTE.search(sql)):
         return [Preparation(found[1].strip('"').lower(), is_run=found.re is _EXECUTE)]
-    session = Path(namespace.database, namespace.schemas[0] if len(namespace.schemas) == 1 else None)
+    session = ObjectName(namespace.database, namespace.schemas[0] if len(namespace.schemas) == 1 else None)
     try:
         if created := _CREATE_VIEW.match(sql):
             view = _path(created[1], 3, session, names)
@@ -84,21 +83,21 @@ def changes_in(sql: str, namespace: Namespace, names: NameRules) -> list[Change]
     return [each for each in renames if not any(DBT_SUFFIX.search(path.name or "") for path in each)]
 
 
-def _renames(altered: re.Match[str], session: Path, names: NameRules) -> list[Rename]:
+def _renames(altered: re.Match[str], session: ObjectName, names: NameRules) -> list[ObjectRename]:
     depth = _DEPTHS[altered[1].lower()]
     old = _path(altered[2], depth, session, names)
     if not (move := _MOVE.match(altered[3])):
         pairs = ([names.stored(names.split(name)[0]) for name in pair] for pair in _RENAME_COLUMN.findall(altered[3]))
-        return [Rename(old._replace(column=before), old._replace(column=after)) for before, after in pairs]
+        return [ObjectRename(old._replace(column=before), old._replace(column=after)) for before, after in pairs]
     verb = move[1].split()[0].lower()
     if verb == "set":
-        return [Rename(old, old._replace(schema=_path(move[2], 2, old, names).schema))]
+        return [ObjectRename(old, old._replace(schema=_path(move[2], 2, old, names).schema))]
     # Warehouses disagree on whether a bare new name lies beside the old one or in the session's schema.
-    places = [old, session] if session.schema else [old]
-    renames = [Rename(old, new) for new in {_path(move[2], depth, place, names) for place in places}]
-    return [*renames, *(Rename(new, old) for old, new in renames if verb == "swap")]
+    parents = [old, session] if session.schema else [old]
+    renames = [ObjectRename(old, new) for new in {_path(move[2], depth, parent, names) for parent in parents}]
+    return [*renames, *(ObjectRename(new, old) for old, new in renames if verb == "swap")]
 
 
-def _path(text: str, depth: int, within: Path, names: NameRules) -> Path:
+def _path(text: str, depth: int, within: ObjectName, names: NameRules) -> ObjectName:
     parts = [names.stored(part) for part in names.split(text)][-depth:]
-    return Path(*within[: depth - len(parts)], *parts)
+    return ObjectName(*within[: depth - len(parts)], *parts)

@@ -1,4 +1,4 @@
-"""The columns that a table or query offers, each with the stored columns that it comes from."""
+"""Describe the columns that a table or query offers, each with the stored columns that it comes from."""
 
 from __future__ import annotations
 
@@ -13,13 +13,19 @@ from airflow_dbt_audit.sql_analysis.parsing import NotUnderstoodError
 #: A chain of ``SELECT *, *`` doubles the width at each step.
 _MAX_WIDTH = 100_000
 
+TableColumn = tuple[Relation, str]
+
 
 class Origin(NamedTuple):
-    """A column of a known table or view."""
+    """An origin is a column of a known table or view."""
 
     relation: Relation
     column: str
     sure: bool = True
+
+    @property
+    def name(self) -> TableColumn:
+        return self.relation, self.column
 
 
 Origins = frozenset[Origin]
@@ -27,31 +33,30 @@ NOTHING: Origins = frozenset()
 
 
 def doubted(origins: Iterable[Origin]) -> Origins:
-    """The same columns, as ones that might be meant."""
+    """Return the same columns, as ones that might be meant."""
     return frozenset(Origin(relation, column, False) for relation, column, _ in origins)
 
 
-class Field(NamedTuple):
-    """One column of a table or of a query's output."""
+class OutputColumn(NamedTuple):
+    """A field is one column of a table or of a query's output."""
 
-    #: Its name as names are compared, if it has one.
+    #: The key is its name, if it has one, in the form in which names are compared.
     key: str | None
     origins: Origins = NOTHING
 
 
-def origins_of(fields: Iterable[Field]) -> Origins:
-    """All that the fields come from."""
+def origins_of(fields: Iterable[OutputColumn]) -> Origins:
     return NOTHING.union(*(each.origins for each in fields))
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """What a table or query offers."""
+    """A table or query offers these fields."""
 
-    fields: tuple[Field, ...] = ()
-    #: Whether there may be further columns, so that positions cannot be trusted.
+    fields: tuple[OutputColumn, ...] = ()
+    #: Partial rows may have further columns, so that positions cannot be trusted.
     partial: bool = False
-    #: Whether those further columns could have any name, and so hide an outer query's.
+    #: Those further columns could have any name, and so hide an outer query's.
     unknown: bool = False
 
     def __post_init__(self) -> None:
@@ -70,28 +75,28 @@ class Rows:
         return origins_of(self.fields)
 
     def at(self, position: int) -> Origins:
-        """What the column at a position, counted from one, comes from."""
+        """Return what the column at a position, counted from one, comes from."""
         if self.partial or not 0 < position <= len(self.fields):
             return doubted(self.origins)
         return self.fields[position - 1].origins
 
-    def having(self, fields: Iterable[Field]) -> Rows:
-        """Other fields, and the same doubts."""
+    def having(self, fields: Iterable[OutputColumn]) -> Rows:
+        """Return other fields with the same doubts."""
         return Rows(tuple(fields), self.partial, self.unknown)
 
     def renamed(self, keys: Sequence[str | None]) -> Rows:
-        """With new names for the first columns."""
+        """Give the first columns new names."""
         if not keys:
             return self
         kept = self.fields if self.partial else self.fields[len(keys) :]
-        return self.having([*(Field(key, self.at(position)) for position, key in enumerate(keys, 1)), *kept])
+        return self.having([*(OutputColumn(key, self.at(position)) for position, key in enumerate(keys, 1)), *kept])
 
 
 UNKNOWN_ROWS = Rows(partial=True, unknown=True)
 
 
 def side_by_side(parts: Sequence[Rows]) -> Rows:
-    """The columns of each, one after the other."""
+    """Return the columns of each, one after the other."""
     parts = [part for part in parts if part.fields or part.partial]
     if len(parts) == 1:
         return parts[0]
@@ -100,44 +105,44 @@ def side_by_side(parts: Sequence[Rows]) -> Rows:
 
 
 def merged_by_name(parts: Sequence[Rows]) -> Rows:
-    """One column for each name that any of them has."""
+    """Return one column for each name that any of them has."""
     rows = side_by_side(parts)
-    return rows if len(parts) == 1 else rows.having(Field(*item) for item in rows.by_key.items())
+    return rows if len(parts) == 1 else rows.having(OutputColumn(*item) for item in rows.by_key.items())
 
 
-class Source(NamedTuple):
-    """An item of a FROM clause."""
+class FromItem(NamedTuple):
+    """A source is an item of a FROM clause."""
 
     alias: str | None
     rows: Rows
-    #: The database and schema that may precede the alias. Empty where any may.
+    #: This database and schema may precede the alias. If the set is empty, any may.
     qualifiers: frozenset[str] = frozenset()
 
 
 @dataclass(eq=False)
 class Scope:
-    """The names that an expression can see. Those of ``outer`` count where these do not fit."""
+    """A scope holds the names that an expression can see. Those of ``outer`` count where these do not fit."""
 
     outer: Scope | None = None
-    sources: Sequence[Source] = ()
-    #: What ``*`` stands for.
+    sources: Sequence[FromItem] = ()
+    #: A ``*`` stands for these rows.
     rows: Rows = field(default_factory=Rows)
     aliases: dict[str, Origins] = field(default_factory=dict)
     ctes: dict[str, Rows] = field(default_factory=dict)
 
     def outwards(self) -> Iterator[Scope]:
-        """This scope, then those around it."""
+        """Yield this scope, then those around it."""
         scope: Scope | None = self
         while scope:
             yield scope
             scope = scope.outer
 
     def cte(self, key: str) -> Rows | None:
-        """The nearest common table expression of that name."""
+        """Return the nearest common table expression of that name."""
         return next((scope.ctes[key] for scope in self.outwards() if key in scope.ctes), None)
 
     def source(self, path: Sequence[str]) -> Rows | None:
-        """The nearest FROM item that ``table``, ``schema.table`` or ``database.schema.table`` means."""
+        """Return the nearest FROM item that ``table``, ``schema.table`` or ``database.schema.table`` means."""
         *outer, alias = path
         for scope in self.outwards():
             fitting = [
@@ -150,7 +155,7 @@ class Scope:
         return None
 
     def column(self, key: str) -> Origins | None:
-        """What a column without a qualifier comes from; None if nothing is known by that name."""
+        """Return what a column without a qualifier comes from, or None if nothing is known by that name."""
         aliased: Origins | None = None
         sure = True
         for scope in self.outwards():

@@ -1,26 +1,27 @@
-"""Which models and columns a check is about."""
+"""Decide which models and columns a check is about."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from airflow_dbt_audit.arguments.usage import ALL, UsageArguments
 from airflow_dbt_audit.core.names import match_name
 from airflow_dbt_audit.core.tables import Relation, Table
+from airflow_dbt_audit.core.wording import listing
 from airflow_dbt_audit.dbt.manifest import Manifest, relation_of
 from airflow_dbt_audit.errors import InputError
-from airflow_dbt_audit.reports.document import listing
 from airflow_dbt_audit.warehouse.catalog import Catalog
 
 
 @dataclass(frozen=True)
-class Model:
-    """A table or view to judge."""
+class CheckedModel:
+    """A checked model is a table or view that gets a verdict."""
 
     table: Table
     label: str
-    #: Its dbt node, if there is a manifest and it has one.
+    #: This is its dbt node, if there is a manifest and it has one.
     unique_id: str | None
-    #: The stored names of the columns to judge.
+    #: These stored columns get a verdict too.
     columns: tuple[str, ...]
 
     @property
@@ -29,42 +30,37 @@ class Model:
 
     @property
     def stored(self) -> list[Relation]:
-        """The tables that queries read it by: itself, or the shards of a table such as ``events_*``."""
+        """Return the tables that queries read it by: itself, or the shards of a table such as ``events_*``."""
         return [self.relation._replace(name=shard) for shard in self.table.shards] or [self.relation]
 
 
-def choose_models(
-    catalog: Catalog, options: UsageArguments, manifest: Manifest | None, warnings: list[str]
-) -> list[Model]:
-    """Each model once, in the order in which they were named."""
-    by_model, texts = options.columns_by_model, options.named_models
-    found = dict(zip(texts, _named_tables(catalog, texts, manifest), strict=True))
+def select_models(
+    catalog: Catalog, arguments: UsageArguments, manifest: Manifest | None
+) -> tuple[list[CheckedModel], list[str]]:
+    """Return each model once, in the order in which they were named, and a warning about those that are not built."""
+    texts = arguments.named_models
+    found = _project_tables(catalog, manifest) if manifest and not texts else _named_tables(catalog, texts, manifest)
     tables = {table.relation: table for matches in found.values() for table in matches}
-    if manifest and not texts:
-        tables = {table.relation: table for table in _project_tables(catalog, manifest, warnings)}
-
     _refuse_overlap(catalog, tables.values())
 
-    columns: dict[Relation, list[str]] = {relation: [] for relation in tables}
-    for text, names in by_model.items():
+    columns: dict[Relation, list[str]] = defaultdict(list)
+    for text, names in (dict.fromkeys(found, ALL) if arguments.columns == ALL else arguments.columns_by_model).items():
         for table in found[text]:
             columns[table.relation] += _columns(catalog, table, names)
-    if isinstance(options.columns, str):
-        columns = {relation: _columns(catalog, table, ALL) for relation, table in tables.items()}
-
     unique_ids = _unique_ids(catalog, manifest, tables) if manifest else {}
-    return [
-        Model(table, catalog.label(relation), unique_ids.get(relation), tuple(dict.fromkeys(columns[relation])))
+    models = [
+        CheckedModel(table, catalog.label(relation), unique_ids.get(relation), tuple(dict.fromkeys(columns[relation])))
         for relation, table in tables.items()
     ]
+    absent = [text for text, matches in found.items() if not matches]
+    warning = "Not checked, since the connection sees no table or view for them: {}."
+    return models, [warning.format(listing(absent, 20))] if absent else []
 
 
-def _named_tables(catalog: Catalog, texts: Sequence[str], manifest: Manifest | None) -> list[list[Table]]:
+def _named_tables(catalog: Catalog, texts: Sequence[str], manifest: Manifest | None) -> dict[str, list[Table]]:
     names = [catalog.rules.parse(relation_of(text, manifest)) for text in texts]
-    return [
-        tables or [catalog.missing(name)]
-        for name, tables in zip(names, catalog.match(names, shards_as_one=True), strict=True)
-    ]
+    matches = zip(texts, names, catalog.match(names, shards_as_one=True), strict=True)
+    return {text: tables or [catalog.missing(name)] for text, name, tables in matches}
 
 
 def _refuse_overlap(catalog: Catalog, tables: Iterable[Table]) -> None:
@@ -76,7 +72,7 @@ def _refuse_overlap(catalog: Catalog, tables: Iterable[Table]) -> None:
                 raise InputError(f"{both} both hold the shard {name}. Check each of them in a task of its own.")
 
 
-def _project_tables(catalog: Catalog, manifest: Manifest, warnings: list[str]) -> list[Table]:
+def _project_tables(catalog: Catalog, manifest: Manifest) -> dict[str, list[Table]]:
     relations = [node.relation for node in manifest.of_kind("model") if node.relation]
     matches = catalog.match([catalog.rules.parse(relation) for relation in relations])
     if not any(matches):
@@ -84,9 +80,7 @@ def _project_tables(catalog: Catalog, manifest: Manifest, warnings: list[str]) -
             f"Connection {catalog.warehouse.conn_id!r} has none of the models of {manifest.origin}. "
             "Give the manifest of the target that builds into this warehouse."
         )
-    if absent := [relation for relation, tables in zip(relations, matches, strict=True) if not tables]:
-        warnings.append(f"Not checked, since the connection sees no table or view for them: {listing(absent, 20)}.")
-    return [table for tables in matches for table in tables]
+    return dict(zip(relations, matches, strict=True))
 
 
 def _columns(catalog: Catalog, table: Table, wanted: Sequence[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Queries that ask for no row, which tools send to see whether a table exists and what its columns are."""
+"""A probe is a query that asks for no row, which tools send to learn whether a table exists and what columns it has."""
 
 from sqlglot import exp
 
@@ -13,7 +13,7 @@ _NEVER_TRUE = {(exp.NEQ, "1", "1"), (exp.NEQ, "0", "0"), (exp.EQ, "1", "0"), (ex
 
 
 def is_probe(query: exp.Expr, reader: ExpressionReader) -> bool:
-    """Whether a whole statement can return nothing of any table, whatever the tables hold."""
+    """Tell whether a whole statement can return nothing of any table, whatever the tables hold."""
     if not isinstance(query, exp.Query):
         return False
     limit = query.args.get("limit")
@@ -37,7 +37,7 @@ def _is_never_true(term: exp.Expr, query: exp.Select, reader: ExpressionReader) 
     if not isinstance(term, exp.EQ | exp.NEQ) or not all(isinstance(s, exp.Literal) for s in (term.left, term.right)):
         return False
     if term.left.is_string or term.right.is_string:
-        # pg_stat_statements hides the constants. A query that has nothing else is no use but as a probe.
+        # Some logs hide the constants. A query that has nothing else is no use but as a probe.
         is_bare = not query.find(exp.Column, exp.Star)
         return is_bare and isinstance(term, exp.NEQ) and reader.text_of(term.left) is reader.text_of(term.right) is None
     return (type(term), reader.text_of(term.left), reader.text_of(term.right)) in _NEVER_TRUE

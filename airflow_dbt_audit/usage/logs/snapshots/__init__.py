@@ -1,1 +1,0 @@
-"""Store a server's statement counters, and read them as a query log."""
