@@ -62,7 +62,7 @@ class Lexer:
         return " ".join(code + unclosed for code, *_, unclosed in self._pieces(text)).strip()
 
     def is_unfinished(self, text: str) -> bool:
-        """Tell whether a text ends inside a string, a comment or brackets, or after a comma, an operator or the like."""
+        """Tell whether a text ends inside a string, comment or brackets, or after a comma, an operator or the like."""
         pieces = self._pieces(text)
         code = "".join(code + ("0" if literal else "") for code, _, literal, *_ in pieces).rstrip()
         is_open = any(piece[-1] for piece in pieces) or code.count("(") > code.count(")")

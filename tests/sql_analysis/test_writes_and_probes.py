@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from airflow_dbt_audit.sql_analysis.name_changes import MAY_CHANGE, ObjectRename, may_change
 from airflow_dbt_audit.sql_analysis.readers.probes import MAY_PROBE
 from airflow_dbt_audit.sql_analysis.readers.queries import QueryReader
-from airflow_dbt_audit.sql_analysis.name_changes import MAY_CHANGE, ObjectRename, may_change
 from tests.sql_analysis.shop import DIALECTS, Shop
 
 everywhere = pytest.mark.parametrize("dialect", DIALECTS)

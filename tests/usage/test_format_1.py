@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from airflow_dbt_audit.usage import snapshot_query_log
-from airflow_dbt_audit.warehouses.postgres.logs.snapshot_tables import SnapshotTables
 from airflow_dbt_audit.warehouse.catalog import Catalog
+from airflow_dbt_audit.warehouses.postgres.logs.snapshot_tables import SnapshotTables
 from tests.usage.logs import by_name, check, create_models, fill, pick
 
 pytestmark = pytest.mark.warehouses("postgres")
