@@ -8,7 +8,7 @@ import pytest
 from airflow_dbt_audit.arguments.usage import LogSnapshotArguments, UsageArguments
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.usage import snapshot_query_log
-from tests.usage.logs import AS_OF, BOUNDS, DBT, ago, by_name, check, create_log, create_models, pick, query
+from tests.usage.query_logs import AS_OF, BOUNDS, DBT, ago, by_name, check, create_log, create_models, pick, query
 
 GOOD = {"models": "orders", "num_units": 30, "time_unit": "day"}
 

@@ -4,7 +4,7 @@ import pytest
 
 from airflow_dbt_audit.errors import InputError
 from tests.support.manifests import moved_to, shop_manifest
-from tests.usage.logs import BOUNDS, built, by_name, check, create_log, create_models, pick, query
+from tests.usage.query_logs import BOUNDS, built, by_name, check, create_log, create_models, pick, query
 
 pytestmark = [pytest.mark.slow, pytest.mark.warehouses("duckdb", "postgres", "snowflake")]
 BUILT = ["stg_accounts", "stg_orders", "fct_orders", "revenue", "old_report"]

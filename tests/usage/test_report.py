@@ -9,7 +9,7 @@ from airflow_dbt_audit.reports.document import as_text
 from airflow_dbt_audit.reports.html import as_html
 from airflow_dbt_audit.reports.usage import LAYOUTS
 from airflow_dbt_audit.results.base import abridged
-from tests.usage.logs import BOUNDS, built, check, create_log, create_models, query
+from tests.usage.query_logs import BOUNDS, built, check, create_log, create_models, query
 
 
 @pytest.fixture

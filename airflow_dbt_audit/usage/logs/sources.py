@@ -17,7 +17,7 @@ from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.results.query_log import SnapshotResult
 from airflow_dbt_audit.usage.logs.gaps import silent_times
 from airflow_dbt_audit.usage.logs.query_log import LogTable, QueryLog, read_log, reading_log
-from airflow_dbt_audit.usage.models.catalog_reader import by_lower_name, describe
+from airflow_dbt_audit.usage.models.scope_reader import by_lower_name, describe
 from airflow_dbt_audit.warehouse.catalog import Catalog
 from airflow_dbt_audit.warehouse.client import Warehouse
 from airflow_dbt_audit.warehouse.dialect.dependencies import CatalogScope

@@ -10,7 +10,7 @@ from airflow_dbt_audit.errors import WarehouseError
 from airflow_dbt_audit.sql_analysis.known_tables import KnownTable
 from airflow_dbt_audit.sql_analysis.statements import computes_sql
 from airflow_dbt_audit.sql_analysis.table_words import TableWords
-from airflow_dbt_audit.usage.models.catalog_reader import CatalogQueries, CatalogReader, attempt
+from airflow_dbt_audit.usage.models.scope_reader import CatalogQueries, ScopeReader, attempt
 from airflow_dbt_audit.usage.models.selection import CheckedModel
 from airflow_dbt_audit.warehouse.catalog import Catalog
 from airflow_dbt_audit.warehouse.dialect.dependencies import CatalogLink
@@ -30,7 +30,7 @@ class ModelCatalog:
             {relation: model.table for model in models for relation in model.stored},
             self.dialect.dependencies,
         )
-        self.reader = CatalogReader(catalog, own)
+        self.reader = ScopeReader(catalog, own)
         #: If this is true, a table that ``tables`` lacks does not exist.
         self.lists_every_table = not self.dialect.catalog.hides_tables
 

@@ -1,4 +1,4 @@
-"""Read bigQuery's INFORMATION_SCHEMA.JOBS, of which each project has one in each region."""
+"""Read BigQuery's INFORMATION_SCHEMA.JOBS, of which each project has one in each region."""
 
 import json
 from collections.abc import Sequence

@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from airflow_dbt_audit.arguments.usage import UsageArguments
 from airflow_dbt_audit.usage.logs.query_log import LogTable, QueryLog, read_log
-from airflow_dbt_audit.usage.models.catalog_reader import describe
+from airflow_dbt_audit.usage.models.scope_reader import describe
 from airflow_dbt_audit.warehouse.catalog import Catalog
 from airflow_dbt_audit.warehouse.client import ScratchWarehouse
 from airflow_dbt_audit.warehouse.dialect.usage import LogSql

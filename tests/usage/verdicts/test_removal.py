@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from tests.support.manifests import write_project
-from tests.usage.logs import BOUNDS, DBT, built, by_name, check, create_log, fill, query
+from tests.usage.query_logs import BOUNDS, DBT, built, by_name, check, create_log, fill, query
 
 pytestmark = pytest.mark.warehouses("duckdb", "postgres")
 

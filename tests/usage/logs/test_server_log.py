@@ -13,8 +13,8 @@ from upath import UPath
 from airflow_dbt_audit.errors import InputError
 from tests.support import wait_until
 from tests.support.postgres_server import PostgresServer
-from tests.usage.logs import DBT, ago, by_name, check, create_models, pick
-from tests.usage.sites import site_on
+from tests.usage.logs.sites import site_on
+from tests.usage.query_logs import DBT, ago, by_name, check, create_models, pick
 
 #: Without it, the server itself takes the IST in its log for Israel's time.
 INDIA = "set timezone_abbreviations = 'India'"

@@ -5,7 +5,19 @@ from datetime import timedelta
 import pytest
 
 from airflow_dbt_audit.hooks import get_audit_hook
-from tests.usage.logs import BOUNDS, DBT, ago, built, by_name, check, create_log, create_models, daily, pick, query
+from tests.usage.query_logs import (
+    BOUNDS,
+    DBT,
+    ago,
+    built,
+    by_name,
+    check,
+    create_log,
+    create_models,
+    daily,
+    pick,
+    query,
+)
 
 
 def judged(warehouse, names, rows, **arguments):

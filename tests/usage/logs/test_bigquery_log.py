@@ -11,7 +11,7 @@ from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.errors import AccessDeniedError, InputError
 from airflow_dbt_audit.warehouses.bigquery import logs
 from airflow_dbt_audit.warehouses.bigquery.dialect import dependencies
-from tests.usage.logs import DBT, ago, by_name, check, create_models, fill, pick
+from tests.usage.query_logs import DBT, ago, by_name, check, create_models, fill, pick
 
 JOBS = {
     "job_id": "text",

@@ -4,7 +4,7 @@ import json
 import logging
 
 from airflow_dbt_audit.core.marks import TAG, marked
-from tests.usage.logs import BOUNDS, DBT, ago, built, by_name, check, create_log, create_models, pick, query
+from tests.usage.query_logs import BOUNDS, DBT, ago, built, by_name, check, create_log, create_models, pick, query
 
 
 def test_only_successful_selects_of_people_are_user_queries(warehouse):

@@ -10,7 +10,7 @@ from airflow_dbt_audit.core.marks import TAG
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.warehouses.bigquery.dialect import dependencies
-from tests.usage.logs import BOUNDS, built, by_name, check, create_log, create_models, pick, query
+from tests.usage.query_logs import BOUNDS, built, by_name, check, create_log, create_models, pick, query
 
 
 @pytest.fixture

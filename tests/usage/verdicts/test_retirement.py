@@ -4,7 +4,7 @@ import pytest
 
 from airflow_dbt_audit.dbt.manifest import load_manifest
 from tests.support.manifests import manifest_of
-from tests.usage.logs import BOUNDS, DBT, built, check, create_log, query
+from tests.usage.query_logs import BOUNDS, DBT, built, check, create_log, query
 
 PARENTS = {
     "stg_a": [],

@@ -4,7 +4,7 @@ import pytest
 
 from airflow_dbt_audit.errors import AccessDeniedError, InputError
 from airflow_dbt_audit.warehouses.snowflake import logs
-from tests.usage.logs import BOUNDS, DBT, ago, built, by_name, check, create_models, fill, pick, query
+from tests.usage.query_logs import BOUNDS, DBT, ago, built, by_name, check, create_models, fill, pick, query
 
 COMMON = {
     "query_id": "text",

@@ -8,7 +8,7 @@ import pytest
 from airflow_dbt_audit.usage import snapshot_query_log
 from airflow_dbt_audit.warehouse.catalog import Catalog
 from airflow_dbt_audit.warehouses.postgres.logs.snapshot_tables import SnapshotTables
-from tests.usage.logs import by_name, check, create_models, fill, pick
+from tests.usage.query_logs import by_name, check, create_models, fill, pick
 
 pytestmark = pytest.mark.warehouses("postgres")
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.usage.logs import BOUNDS, built, by_name, check, create_log, pick, query
+from tests.usage.query_logs import BOUNDS, built, by_name, check, create_log, pick, query
 
 PLAIN = "(id int, amt int, note text)"
 KEYED = "(id int, amt int unique, note text)"

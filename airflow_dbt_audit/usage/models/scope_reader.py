@@ -39,7 +39,7 @@ def attempt(read: Callable[[], T]) -> T | WarehouseError:
         return error
 
 
-class CatalogReader:
+class ScopeReader:
     """This reader goes through the catalog of each database and region in which a model lies."""
 
     def __init__(self, catalog: Catalog, models: Iterable[Relation]) -> None:

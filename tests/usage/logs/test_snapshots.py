@@ -12,8 +12,8 @@ from airflow_dbt_audit.hooks import get_audit_hook
 from airflow_dbt_audit.warehouses.postgres.logs import snapshot_log
 from tests.support import wait_until
 from tests.support.postgres_server import PostgresServer
-from tests.usage.logs import DBT, by_name, check, create_models, pick
-from tests.usage.sites import RESET, site_on
+from tests.usage.logs.sites import RESET, site_on
+from tests.usage.query_logs import DBT, by_name, check, create_models, pick
 
 REPORTS_WITHIN = snapshot_log._REPORTS_WITHIN
 

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.snowflake_catalog import SnowflakeCatalog
-from tests.usage.logs import BOUNDS, by_name, check, create_log, create_models, pick, query
-from tests.usage.test_snowflake_log import account_usage
+from tests.usage.logs.test_snowflake_log import account_usage
+from tests.usage.query_logs import BOUNDS, by_name, check, create_log, create_models, pick, query
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from airflow_dbt_audit.usage import snapshot_query_log
 from tests.support import wait_until
 from tests.support.postgres_server import find_binaries
 from tests.support.sandboxes.postgres import PostgresSandbox
-from tests.usage.logs import by_name, check, create_models, pick
+from tests.usage.query_logs import by_name, check, create_models, pick
 
 RESET = "SELECT pg_stat_statements_reset()"
 

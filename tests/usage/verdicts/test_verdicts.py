@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from airflow_dbt_audit.drift import take_profile
-from tests.usage.logs import BOUNDS, DBT, ago, built, by_name, check, create_log, create_models, pick, query
+from tests.usage.query_logs import BOUNDS, DBT, ago, built, by_name, check, create_log, create_models, pick, query
 
 
 def test_age_is_the_earliest_evidence_of_the_name(duckdb_warehouse):

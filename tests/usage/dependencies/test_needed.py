@@ -3,7 +3,7 @@
 import pytest
 
 from airflow_dbt_audit.operators import ColumnUsageOperator
-from tests.usage.logs import BOUNDS, DBT, ago, built, by_name, check, create_log, create_models, pick, query
+from tests.usage.query_logs import BOUNDS, DBT, ago, built, by_name, check, create_log, create_models, pick, query
 
 
 def build(target, select, days=1, kind="table"):

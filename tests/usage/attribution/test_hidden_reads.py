@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.usage.logs import BOUNDS, built, by_name, check, create_log, create_models, pick, query
+from tests.usage.query_logs import BOUNDS, built, by_name, check, create_log, create_models, pick, query
 
 FUNCTION = {
     "duckdb": "create macro {name}() as ({body})",
