@@ -94,7 +94,7 @@ class ScanCounts:
         ids = {Relation("", *name): id_ for id_, (name, _) in self._found.items()}
         words = TableWords(ids, self._names)
         mentioned = {ids[each] for text in texts if not _CANNOT_SCAN.match(text) for each in words.mentioned_in(text)}
-        named = set[int]().union(*map(self._reach, mentioned))
+        named = set[int]().union(*map(self._with_all_under, mentioned))
         return {name: TableScans(id_, self._state(id_), own, id_ in named) for id_, (name, own) in self._found.items()}
 
     def changes(
