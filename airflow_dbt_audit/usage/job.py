@@ -57,10 +57,11 @@ def check_usage(hook: Warehouse, arguments: UsageArguments) -> UsageResult:
         found = search.find(counter.evidence, undecided) if manifest or not arguments.direct_only else []
         rules = VerdictRules(counter.evidence, query_log, found, model_catalog.reader.gaps)
         usages = [rules.model_usage(model, sizes) for model in models]
-        retirement = manifest and plan_retirement(manifest, _in_project(manifest, usages, rules, counter), rules.graph)
+        in_project = _in_project(manifest, usages, rules, counter) if manifest else {}
+        retirement = plan_retirement(manifest, in_project, rules.graph) if manifest else None
 
         blind_spots = model_catalog.reader.blind_spots
-        if any(each.verdict is Verdict.UNUSED for usage in usages for each in (usage, *usage.columns)):
+        if any(usage.verdict is Verdict.UNUSED or Verdict.UNUSED in usage.column_names for usage in usages):
             unseen = [*query_log.blind_spots, *sources.blind_spots, *counter.backups.blind_spots]
             blind_spots = [*blind_spots, *unseen, *_unseen_dependants(model_catalog, arguments)]
     warnings = [*filter(None, [query_log.shortfall]), *warnings, *model_catalog.reader.warnings, *query_log.warnings]
