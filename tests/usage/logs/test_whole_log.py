@@ -135,8 +135,8 @@ def test_a_text_that_the_log_cut_off_might_have_read_anything(duckdb_warehouse, 
 
 
 @pytest.mark.parametrize("text", ["select o.id from {s}.orders o where o.no", "select o.to_jsonb from {s}.orders o"])
-def test_what_only_looks_like_a_column_might_read_any_of_its_tables(duckdb_warehouse, text):
-    assert unused(judged(duckdb_warehouse, ["orders", "users"], [query(text)])) == {"users"}
+def test_what_only_looks_like_a_column_might_read_any_of_its_tables(postgres_warehouse, text):
+    assert unused(judged(postgres_warehouse, ["orders", "users"], [query(text)])) == {"users"}
 
 
 def test_a_read_under_a_former_name_is_a_doubt_about_that_table_alone(warehouse):
