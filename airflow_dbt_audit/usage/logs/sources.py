@@ -47,6 +47,8 @@ class LogSources:
     has_projects: ClassVar[bool] = False
     #: The server writes log files. A subclass that sets this overrides ``open_files``.
     has_files: ClassVar[bool] = False
+    #: The warehouse counts its statements, and snapshots of that make a log. It then overrides ``take_snapshot``.
+    has_counters: ClassVar[bool] = False
     #: Where there is no history, these words say what to give in its place.
     alternatives: ClassVar[str] = "log_table: a table with query_text and start_time"
     #: These sentences say which reads none of the warehouse's logs can show.

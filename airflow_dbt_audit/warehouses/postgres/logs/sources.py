@@ -18,6 +18,7 @@ class PostgresLogSources(LogSources):
     """A log table may also hold our snapshots, or a copy of the server's csvlog."""
 
     has_files = True
+    has_counters = True
     alternatives = (
         f"{LogSources.alternatives}, or one that QueryLogSnapshotOperator fills; or log_files, the server's own log"
     )
