@@ -27,6 +27,8 @@ class RunResults:
     generated_at: str
     #: Each node's entry, which has its ``status``, stands under its unique id.
     results: Mapping[str, Entry]
+    #: These are the command's flags, such as ``target`` and ``vars``.
+    arguments: Entry
 
     def builds(self, kind: str) -> bool:
         """Tell whether the command builds nodes of this kind."""
@@ -65,6 +67,7 @@ def _read(file: Any) -> RunResults:
             invocation_id=(content.get("metadata") or {}).get("invocation_id"),
             generated_at=str((content.get("metadata") or {}).get("generated_at") or ""),
             results={each["unique_id"]: {**each, "status": each["status"].lower()} for each in content["results"]},
+            arguments=arguments,
         )
     except InputError:
         raise
