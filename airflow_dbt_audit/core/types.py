@@ -1,4 +1,4 @@
-"""Column types, described the same way on every warehouse."""
+"""Column types are described in the same way on every warehouse."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from enum import StrEnum
 
 
 class Kind(StrEnum):
-    """What a type means, whatever a warehouse calls it."""
+    """A kind says what a type means, whatever a warehouse calls it."""
 
     BOOLEAN = "boolean"
     INTEGER = "integer"
@@ -32,6 +32,8 @@ class Kind(StrEnum):
 
 NUMBERS = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT})
 MOMENTS = frozenset({Kind.DATE, Kind.TIMESTAMP, Kind.TIMESTAMPTZ})
+#: A schema profile sorts types into these categories. The widest type of each is of this kind.
+CATEGORY_KINDS = {"varchar": Kind.TEXT, "numeric": Kind.DECIMAL, "date": Kind.DATE, "boolean": Kind.BOOLEAN}
 
 
 @dataclass(frozen=True)
@@ -39,34 +41,34 @@ class ColumnType:
     """A parsed type. Two spellings of one type (``int4`` and ``integer``) are equal."""
 
     kind: Kind
-    #: The warehouse's preferred name, in lower case and without parameters.
+    #: This is the warehouse's preferred name, in lower case and without parameters.
     name: str
-    #: The full spelling as it was given, fit for display and for CAST.
+    #: This is the full spelling as it was given, fit for display and for CAST.
     sql: str = field(default="", compare=False)
-    #: All digits of a decimal, or digits after the second of a time. None is unbounded.
+    #: It counts all digits of a decimal, or the digits after the second of a time. None is unbounded.
     precision: int | None = None
     scale: int | None = None
-    #: Characters of text or bytes of binary. None is unbounded.
+    #: It counts characters of text or bytes of binary. None is unbounded.
     length: int | None = None
-    #: Width of an integer or float. None is unbounded.
+    #: This is the width of an integer or float. None is unbounded.
     bits: int | None = None
     signed: bool = True
-    #: Whether trailing blanks are padding, as in CHAR(n).
+    #: In a padded type, trailing blanks mean nothing, as in CHAR(n).
     padded: bool = False
-    #: What an array holds.
+    #: An array holds values of this type.
     element: ColumnType | None = None
-    #: A struct's fields, or a map's ``key`` and ``value``.
+    #: These are a struct's fields, or a map's ``key`` and ``value``.
     fields: tuple[tuple[str, ColumnType], ...] = ()
-    #: Parameters that none of the above describe, such as an enum's labels.
+    #: These are the parameters that none of the above describe, such as an enum's labels.
     parameters: tuple[str, ...] = ()
-    #: How text is compared and sorted, where that is not the warehouse's default. It does not make another type.
+    #: Text is compared by these rules in place of the warehouse's default. They do not make another type.
     collation: str | None = field(default=None, compare=False)
-    #: What a user's type stands for, such as ``enum('a', 'b')``, where ``sql`` is only its name.
+    #: A user's type stands for this, such as ``enum('a', 'b')``, where ``sql`` is only its name.
     definition: str | None = field(default=None, compare=False)
-    #: How the catalog's list of columns spells it, where that says less than ``sql``.
+    #: The catalog's list of columns spells it so, where that says less than ``sql``.
     listed_as: str | None = field(default=None, compare=False)
 
     @property
     def innermost(self) -> ColumnType:
-        """The type itself, or what its arrays hold."""
+        """Return the type itself, or what its arrays hold."""
         return self.element.innermost if self.element else self

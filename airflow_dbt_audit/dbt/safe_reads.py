@@ -1,4 +1,4 @@
-"""Which columns a model reads through our dbt macros, which keep it running when they vanish."""
+"""Tell which columns a model reads through our dbt macros, which keep it running when they vanish."""
 
 import json
 import re
@@ -10,13 +10,12 @@ from typing import Any
 import jinja2
 from jinja2 import nodes as syntax
 
+from airflow_dbt_audit.arguments.safe_select import DEFAULTS
 from airflow_dbt_audit.core.references import Reference
 from airflow_dbt_audit.dbt.manifest import Manifest
 from airflow_dbt_audit.dbt.nodes import Node
 
-__all__ = ["SafeRead", "defaulting_reads", "safe_reads", "without_safe_reads"]
-
-# Written by the macro _marked. Manifests keep these comments, so every later release must read them.
+# The macro _marked writes these. Manifests keep these comments, so every later release must read them.
 _MARKED = re.compile(r"/\* safe_select (\w{8}) (\{[^*\n]*\}) \*/\n.*?\n/\* end safe_select \1 \*/", re.DOTALL)
 _POSITIONAL = {
     "safe_select_list_from_profiles": ("table_name", "alias", "used_columns"),
@@ -30,7 +29,6 @@ _POSITIONAL = {
     ),
 }
 _MAP = {"missing_defaults_map": ("table_name", "used_columns")}
-_NULLS = dict.fromkeys(("default_varchar", "default_numeric", "default_date", "default_boolean"))
 _JINJA = jinja2.Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"])
 
 
@@ -38,28 +36,28 @@ _JINJA = jinja2.Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrol
 class SafeRead:
     """One call of a macro. All names are as the model's author typed them."""
 
-    #: A name of one to three parts. Without compiled SQL it may be a ``source`` or ``ref`` call instead.
+    #: This is a name of one to three parts. Without compiled SQL it may be a ``source`` or ``ref`` call instead.
     table_name: str
-    #: None if they, or the required ones, are worked out while dbt compiles and there is no compiled SQL.
+    #: It is None if dbt works them or the required ones out as it compiles, and there is no compiled SQL.
     columns: tuple[str, ...] | None
     #: The model fails when one of these is missing.
     required: tuple[str, ...] = ()
     renames: Mapping[str, str] = field(default_factory=dict)
     allow_missing_table: bool = False
-    #: Values by var name, without those that a var may set. None, or ``...`` for a value, where dbt works them out.
+    #: These lack what a var may set. Where dbt works them out, the mapping is None, or a value is ``...``.
     defaults: Mapping[str, Any] | None = field(default=None, compare=False)
     column_defaults: Mapping[str, Any] | None = field(default=None, compare=False)
 
 
 def safe_reads(node: Node) -> tuple[SafeRead, ...]:
-    """The node's calls: from its compiled SQL, which includes its ephemeral parents', or else from its own code."""
+    """Return the calls in the node's compiled SQL, which includes its ephemeral parents', or else in its own code."""
     if node.compiled_sql is None:
         return tuple(_from_code(node.raw_code))
     return tuple(_from_marker(marked[2]) for marked in _MARKED.finditer(node.compiled_sql))
 
 
 def defaulting_reads(node: Node, manifest: Manifest) -> list[SafeRead]:
-    """All calls that can give the node a default, whether or not they guard what it reads."""
+    """Return all calls that can give the node a default, whether or not they guard what it reads."""
     # Markers of the first release tell no defaults, and missing_defaults_map leaves no marker.
     written = {call.columns: call for call in _from_code(node.raw_code)}
     calls = [
@@ -75,12 +73,12 @@ def defaulting_reads(node: Node, manifest: Manifest) -> list[SafeRead]:
 
 
 def _calls_our_macros(node: Node, manifest: Manifest) -> bool:
-    """Also through a macro of the project's own, or for a table whose name is worked out."""
+    """A call also counts through a macro of the project's own, or for a table whose name is worked out."""
     return any(name.rpartition(".")[2] in _POSITIONAL for name in manifest.macro_code(node))
 
 
 def without_safe_reads(sql: str) -> str:
-    """Compiled SQL with NULL for each guarded column, so that only the reads that would break are left."""
+    """Put NULL for each guarded column in compiled SQL, so that only the reads that would break are left."""
     return _MARKED.sub(lambda marked: ", ".join(f"NULL AS {name}" for name in _facts(marked[2])["outputs"]), sql)
 
 
@@ -135,7 +133,7 @@ def _from_arguments(table_name: str, values: Mapping[str, Any], *, complete: boo
 
 def _defaults(given: Any) -> Mapping[str, Any] | None:
     if isinstance(given, str):
-        return _NULLS
+        return dict.fromkeys(DEFAULTS)
     named = given or {}
     return {name.strip().lower(): value for name, value in named.items()} if isinstance(named, dict) else None
 
@@ -146,7 +144,7 @@ def _names(value: Any) -> tuple[str, ...] | None:
 
 
 def _constants(template: syntax.Template) -> dict[str, syntax.Expr]:
-    """The variables that are set once and whose methods, which might change them, are never used."""
+    """Return the variables that are set once and whose methods, which might change them, are never used."""
     stores = Counter(name.name for name in template.find_all(syntax.Name) if name.ctx != "load")
     touched = {use.node.name for use in template.find_all(syntax.Getattr) if isinstance(use.node, syntax.Name)}
     return {
@@ -157,7 +155,7 @@ def _constants(template: syntax.Template) -> dict[str, syntax.Expr]:
 
 
 def _value(node: syntax.Node, constants: Mapping[str, syntax.Expr]) -> Any:
-    """What a literal, a constant or a ``source`` call stands for; otherwise ``...``. Nothing is ever evaluated."""
+    """Return what a literal, a constant or a ``source`` call stands for, or else ``...``. Nothing is evaluated."""
     match node:
         case syntax.Const(value=value):
             return value

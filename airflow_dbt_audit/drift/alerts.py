@@ -9,12 +9,14 @@ from typing import NamedTuple
 from airflow_dbt_audit.arguments.drift import AlertArguments, as_timedelta
 from airflow_dbt_audit.core import arguments
 from airflow_dbt_audit.core.types import Kind
-from airflow_dbt_audit.drift.detect.changes import Change, fingerprint_of
+from airflow_dbt_audit.core.wording import one_line, plural
+from airflow_dbt_audit.drift.fingerprint import fingerprint_of
 from airflow_dbt_audit.profiles.tables import FORMAT_VERSION, PROFILES
-from airflow_dbt_audit.reports.document import one_line, plural
-from airflow_dbt_audit.results.drift import DriftResult, bullets, change_lines, overview, rename_offer, still_missing
+from airflow_dbt_audit.reports.drift_wording import bullets, change_lines, overview, rename_offer, still_missing
+from airflow_dbt_audit.results.drift import DriftResult
+from airflow_dbt_audit.results.schema_changes import SchemaChange
 from airflow_dbt_audit.warehouse.catalog import Catalog
-from airflow_dbt_audit.warehouse.protocol import Warehouse
+from airflow_dbt_audit.warehouse.client import Warehouse
 from airflow_dbt_audit.warehouse.stored_table import Shape, StoredTable
 from airflow_dbt_audit.warehouse.writes import Insert, write
 
@@ -34,10 +36,10 @@ _LAST = """
 SELECT {revision}, {announced_at}, {status}, {fingerprint}, {changes}, {format_version} FROM {table}
 WHERE {alert_key} = {key} ORDER BY {revision} DESC, {announced_at} DESC LIMIT 1
 """
-#: How many changes are stored by name, to word the next alert. The fingerprint covers all.
+#: This many changes are stored by name, to word the next alert. The fingerprint covers all.
 _REMEMBERED = 200
 _REMEMBERED_LENGTH = 300
-#: How many are stored at all, to tell new changes from old ones.
+#: This many are stored at all, to tell new changes from old ones.
 _RECOGNISED = 10_000
 _OPENINGS = {
     "new": "Schema drift",
@@ -50,16 +52,16 @@ _OPENINGS = {
 class Alert:
     """A message that is due."""
 
-    #: ``new``, ``changed``, ``reminder`` or ``recovered``.
+    #: It is ``new``, ``changed``, ``reminder`` or ``recovered``.
     status: str
-    #: The message, whose first line can stand as its subject.
+    #: The first line of this message can serve as its subject.
     summary: str
     profile_table: str
     alert_key: str
     revision: int
-    #: Of the changes that are severe enough to announce.
+    #: It covers the changes that are severe enough to announce.
     fingerprint: str
-    #: The sentences of those and of the minor ones that are listed with them, by each one's own fingerprint.
+    #: This holds the sentence of each listed change, minor ones too, under the change's own fingerprint.
     changes: dict[str, str]
 
 
@@ -80,7 +82,7 @@ def pending_alert(
     notify_on: str = "warning",
     remind_after: timedelta | float | None = None,
 ) -> Alert | None:
-    """What there is to say about a drift result, given what was last said under the key. Nothing is written."""
+    """Return what there is to say about a result, given what was last said under the key. Nothing is written."""
     options = AlertArguments.read(
         {"profile_table": profile_table, "alert_key": alert_key, "notify_on": notify_on, "remind_after": remind_after}
     )
@@ -100,14 +102,14 @@ def pending_alert(
         revision=last.revision + 1,
         fingerprint=fingerprint_of(changes),
         changes={
-            fingerprint_of([change]): change.detail[:_REMEMBERED_LENGTH] if place < _REMEMBERED else ""
-            for place, change in enumerate(listed[:_RECOGNISED])
+            fingerprint_of([change]): change.detail[:_REMEMBERED_LENGTH] if position < _REMEMBERED else ""
+            for position, change in enumerate(listed[:_RECOGNISED])
         },
     )
 
 
-def _distinct(changes: Sequence[Change]) -> list[Change]:
-    """While a column's loss is reported, the default that stands in for it is part of the same news."""
+def _distinct(changes: Sequence[SchemaChange]) -> list[SchemaChange]:
+    """While a column's loss is reported, its default is part of the same news."""
     lost = {(change.relation, change.column) for change in changes if change.change == "column_missing"}
     return [change for change in changes if change.acceptable or (change.relation, change.column) not in lost]
 
@@ -132,7 +134,7 @@ def _last(table: StoredTable, alert_key: str) -> _Announced:
     return _Announced(0, datetime.now(UTC), "recovered", "", {})
 
 
-def _status(changes: Sequence[Change], last: _Announced, remind_after: timedelta | None) -> str | None:
+def _status(changes: Sequence[SchemaChange], last: _Announced, remind_after: timedelta | None) -> str | None:
     if last.status == "recovered":
         return "new" if changes else None
     if not changes:
@@ -144,7 +146,7 @@ def _status(changes: Sequence[Change], last: _Announced, remind_after: timedelta
 
 def _message(status: str, result: DriftResult, last: _Announced, conn_id: str) -> list[str]:
     standing = {fingerprint_of([change]) for change in result.changes}
-    # Not "fixed": an accepted column is still missing, and so is one whose whole table has gone since.
+    # They are not called fixed: an accepted column is still missing, and so is one whose whole table has gone since.
     over = [text for key, text in last.changes.items() if text and key not in standing]
     where = one_line(f"in {result.profile_table} (connection {conn_id})")
     rest = [*_section("No longer reported:", bullets(over)), *_section("Warnings:", bullets(result.warnings))]
@@ -174,7 +176,7 @@ def _message(status: str, result: DriftResult, last: _Announced, conn_id: str) -
 
 
 def _accepted_losses(result: DriftResult, over: Sequence[str]) -> list[str]:
-    """The columns that are no longer reported although they are not back, and what to do about them."""
+    """Tell of the columns that are no longer reported although they are not back, and what to do about them."""
     subjects = {text.partition(" is missing (was ")[0] for text in over}
     if not (columns := [label for label in result.retired_columns if label in subjects]):
         return []

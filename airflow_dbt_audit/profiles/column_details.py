@@ -12,21 +12,21 @@ from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, TableProfil
 _MAX_REASON_LENGTH = 300
 
 
-class Details(NamedTuple):
+class ColumnDetails(NamedTuple):
     """Each is None for an ordinary column. The names are the keys of the stored JSON."""
 
-    #: What a user's type stands for, such as an enum's labels.
+    #: A user's type stands for this, such as an enum's labels.
     definition: str | None = None
     collation: str | None = None
-    #: The type as profiles without details spell it, where that is not how it is spelt now.
+    #: Profiles without details spell the type so, where that is not how it is spelt now.
     listed_as: str | None = None
-    #: Why the role that took the profile may not select it.
+    #: The role that took the profile may not select it, for this reason.
     denied: str | None = None
-    #: Why nobody can select it.
+    #: Nobody can select it, for this reason.
     broken: str | None = None
 
     @classmethod
-    def of(cls, column_type: ColumnType, fault: Unreadable | None = None) -> "Details":
+    def of(cls, column_type: ColumnType, fault: Unreadable | None = None) -> "ColumnDetails":
         innermost = column_type.innermost
         reason = fault.reason[:_MAX_REASON_LENGTH].rstrip(".") if fault else None
         denied, broken = (reason, None) if fault and fault.denied else (None, reason)
@@ -40,37 +40,37 @@ class Details(NamedTuple):
 
     @property
     def text(self) -> str:
-        """Empty if there is nothing to tell."""
+        """Return the stored JSON, which is empty if there is nothing to tell."""
         known = {name: value for name, value in zip(self._fields, self, strict=True) if value is not None}
         return json.dumps(known, ensure_ascii=False, separators=(",", ":")) if known else ""
 
 
-def details_of(column: ProfiledColumn) -> Details:
+def details_of(column: ProfiledColumn) -> ColumnDetails:
     """Nothing is set where ``column.details`` is None, which means that nobody looked."""
     return _parsed(column.details or "{}")
 
 
 @lru_cache(maxsize=1024)
-def _parsed(text: str) -> Details:
+def _parsed(text: str) -> ColumnDetails:
     try:
         stored = json.loads(text)
-        return Details(*(stored.get(name) for name in Details._fields))
+        return ColumnDetails(*(stored.get(name) for name in ColumnDetails._fields))
     except (ValueError, AttributeError):
         # A row that was edited by hand still describes its column.
-        return Details()
+        return ColumnDetails()
 
 
 def spelt_like(column: ProfiledColumn, other: ProfiledColumn) -> str:
-    """A column's type, in as much detail as the other column's profile could have told."""
+    """Return a column's type in as much detail as the other column's profile could have told."""
     return (other.details is None and details_of(column).listed_as) or column.data_type
 
 
-def unseen(table: TableProfile, stale_kinds: Collection[str]) -> str | None:
-    """Why the table's columns are only those that the catalog remembers, if that is so."""
+def why_unseen(table: TableProfile, stale_kinds: Collection[str]) -> str | None:
+    """Tell why the table's columns are only those that the catalog remembers, if that is so."""
     first = next((column for column in table.columns if not column.retired), None)
-    return broken(table) or (details_of(first).denied if first and table.kind in stale_kinds else None)
+    return why_broken(table) or (details_of(first).denied if first and table.kind in stale_kinds else None)
 
 
-def broken(table: TableProfile) -> str | None:
-    """Why nobody can select from the table, if that is so."""
+def why_broken(table: TableProfile) -> str | None:
+    """Tell why nobody can select from the table, if that is so."""
     return next(filter(None, (details_of(column).broken for column in table.columns if not column.retired)), None)

@@ -3,19 +3,22 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
 from sqlglot import exp
 
+from airflow_dbt_audit.arguments.drift import MISSING_SUFFIX
 from airflow_dbt_audit.core.tables import Relation
-from airflow_dbt_audit.profiles.store import ProfileStore, about
-from airflow_dbt_audit.profiles.table_profile import MISSING_SUFFIX, ProfiledColumn, TableProfile, is_unadopted
-from airflow_dbt_audit.profiles.tables import FORMAT_VERSION, PROFILES
-from airflow_dbt_audit.warehouse.stored_table import StoredTable
+from airflow_dbt_audit.profiles.store import ProfileStore
+from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, TableProfile
+from airflow_dbt_audit.profiles.tables import FORMAT_VERSION, PROFILES, rows_about
 from airflow_dbt_audit.warehouse.writes import Insert, Step
 
-# Empty text and not NULL, which a table made for dbt_schema_drift may forbid.
+# A missing table's row has empty texts, since an adopted table may forbid NULL.
 _NO_COLUMN = ProfiledColumn(name="", data_type="")
+_described = attrgetter("name", "data_type", "category")
+_facts = attrgetter("nullable", "parent", "retired", "row_count", "null_count", "values_seen_at")
 _MOVE = """
 UPDATE {table} SET {database_name} = {database}, {schema_name} = {schema}, {exact_table_name} = {name} WHERE {moved}
 """
@@ -60,10 +63,10 @@ def copy(store: ProfileStore, source: str, target: str, relations: Collection[Re
     return [*remove(store, [target], relations), store.dialect.storage.insert(store.table.relation, names, query)]
 
 
-def move(store: ProfileStore, history: StoredTable, homes: Mapping[Relation, Relation]) -> list[Step]:
+def move(store: ProfileStore, moves: Mapping[Relation, Relation]) -> list[Step]:
     """Give stored tables their full and present names, in every profile and in the history."""
     by_schema: dict[tuple[str, str], dict[Relation, str]] = defaultdict(dict)
-    for old, new in homes.items():
+    for old, new in moves.items():
         by_schema[new.database, new.schema][old] = new.name
     steps: list[Step] = []
     for (database, schema), moved in by_schema.items():
@@ -71,21 +74,30 @@ def move(store: ProfileStore, history: StoredTable, homes: Mapping[Relation, Rel
         names = [exp.If(this=literal(old.name), true=literal(new)) for old, new in moved.items()]
         for table, old_name, wanted in (
             (store.table, "COALESCE({exact_table_name}, LOWER({table_name}))", store.among(moved)),
-            (history, "{exact_table_name}", about(history, moved)),
+            (store.history.table, "{exact_table_name}", rows_about(store.history.table, moved)),
         ):
             name = exp.Case(this=table.template(old_name), ifs=[each.copy() for each in names])
             steps.append(table.sql(_MOVE, database=database, schema=schema, name=name, moved=wanted))
     # Readers find a table by its lower-cased name, which changes only where a shard becomes the name of its family.
-    for new in sorted({new for old, new in homes.items() if old.name.lower() != new.name.lower()}):
+    for new in sorted({new for old, new in moves.items() if old.name.lower() != new.name.lower()}):
         steps.append(store.table.sql(_RENAME, lowered=new.name.lower(), moved=store.among([new])))
     return steps
 
 
 def _rows(profile: str, table: TableProfile) -> Iterator[tuple[Any, ...]]:
-    """In the order of ``PROFILES``."""
-    names = (None, None, None) if is_unadopted(table.relation) else table.relation
+    """Yield the table's rows, with the values in the order of ``PROFILES``."""
+    names = table.relation if table.relation.schema else (None, None, None)
     owner = (profile + MISSING_SUFFIX if table.missing else profile, table.relation.name.lower())
     shared = (table.taken_at, *names, table.kind)
     for position, column in enumerate(table.columns or [_NO_COLUMN], start=1):
-        version = None if column.legacy else FORMAT_VERSION
-        yield (*owner, *column[:3], *shared, position, *column[3:6], *column[7:10], version, *column[10:])
+        version = FORMAT_VERSION if column.exact_type else None
+        yield (
+            *owner,
+            *_described(column),
+            *shared,
+            position,
+            *_facts(column),
+            version,
+            column.details,
+            column.renamed_to,
+        )

@@ -1,4 +1,4 @@
-"""What a profile says about a table."""
+"""What a schema profile says about a table."""
 
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -6,39 +6,43 @@ from typing import NamedTuple
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.core.types import MOMENTS, NUMBERS, ColumnType, Kind
 
-#: A table that is missing from the profile P has one row under this name, where readers of P's columns never look.
-MISSING_SUFFIX = ":missing"
-
-#: How far two workers' clocks may be apart.
+#: Two workers' clocks may be this far apart.
 _CLOCK_SKEW = timedelta(minutes=5)
-
 _CATEGORIES = (
     {Kind.TEXT: "varchar", Kind.BOOLEAN: "boolean"} | dict.fromkeys(NUMBERS, "numeric") | dict.fromkeys(MOMENTS, "date")
 )
 
 
-class ProfiledColumn(NamedTuple):
-    """A column, or a field of a struct."""
+class ProfileNames(NamedTuple):
+    """The base profile holds the accepted schemas, and the current one the latest snapshot."""
 
-    #: As the catalog stores it; ``addr.zip`` for a field.
+    base: str
+    current: str
+
+
+class ProfiledColumn(NamedTuple):
+    """A column, or a field of a struct. None stands for what is not known of it."""
+
+    #: A field's name is its path, such as ``addr.zip``.
     name: str
     data_type: str
     category: str = "other"
-    #: None where it is not known.
     nullable: bool | None = None
-    #: The name of the struct that holds this field.
+    #: This struct holds the field.
     parent: str | None = None
-    #: Missing, and accepted as such.
+    #: A retired column is missing, and was accepted as such.
     retired: bool = False
-    #: Written by dbt_schema_drift, which keeps neither a name's letter case nor a type's parameters.
-    legacy: bool = False
+    #: An exact name has the letter case that it has in the catalog.
+    exact_name: bool = True
+    #: A type that is not exact may lack its length and fields, or be only a word such as USER-DEFINED.
+    exact_type: bool = True
     row_count: int | None = None
     null_count: int | None = None
-    #: The last snapshot that counted values in it.
+    #: This is the last snapshot that counted values in it.
     values_seen_at: datetime | None = None
-    #: What the type's spelling does not tell, as a line of JSON. Empty if nothing, and None if nobody looked.
+    #: This line of JSON holds what the type's spelling does not tell. It is empty for an ordinary column.
     details: str | None = None
-    #: For a retired column, the one that was accepted as its new name.
+    #: A retired column was accepted as renamed to this one.
     renamed_to: str | None = None
 
     @property
@@ -47,39 +51,33 @@ class ProfiledColumn(NamedTuple):
 
     @property
     def is_empty(self) -> bool:
-        """All NULL in a table that has rows."""
+        """Tell whether it is all NULL in a table that has rows."""
         return bool(self.row_count) and not self.has_values
 
 
 class TableProfile(NamedTuple):
-    """One table in one profile."""
+    """One table in one profile. The relation's database and schema are empty where they are not known."""
 
     relation: Relation
-    #: None where it is not known.
     kind: str | None
     columns: tuple[ProfiledColumn, ...]
     taken_at: datetime | None
 
+    @classmethod
+    def not_found(cls, relation: Relation, at: datetime | None) -> "TableProfile":
+        return cls(relation, None, (), at)
+
     @property
     def missing(self) -> bool:
-        """Whether the table was looked for and not found."""
+        """Tell whether the table was looked for and not found."""
         return not self.columns
 
 
 def is_in_future(taken_at: datetime) -> bool:
-    """Whether a snapshot's time is wrong, and so says nothing of its age."""
+    """Tell whether a snapshot's time is wrong, and so says nothing of its age."""
     return taken_at > datetime.now(UTC) + _CLOCK_SKEW
 
 
 def category(column_type: ColumnType) -> str:
-    """``varchar``, ``numeric``, ``date``, ``boolean`` or ``other``."""
+    """Return ``varchar``, ``numeric``, ``date``, ``boolean`` or ``other``."""
     return _CATEGORIES.get(column_type.kind, "other")
-
-
-def unadopted(table_name: str) -> Relation:
-    """Stands for a table of which dbt_schema_drift's rows tell only the lower-cased bare name."""
-    return Relation("", "", table_name)
-
-
-def is_unadopted(relation: Relation) -> bool:
-    return not relation.schema

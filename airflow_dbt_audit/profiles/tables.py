@@ -1,6 +1,10 @@
-"""The shapes of a profile table and its history, and the one question that other jobs ask of them."""
+"""The columns of a profile table and of its history, and what other jobs may ask of them."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
+
+from sqlglot import exp
 
 from airflow_dbt_audit.core.arguments import as_utc
 from airflow_dbt_audit.core.tables import Relation
@@ -12,7 +16,7 @@ from airflow_dbt_audit.warehouse.stored_table import Shape, StoredTable
 FORMAT_VERSION = 1
 
 _IDENTITY = dict.fromkeys(("database_name", "schema_name", "exact_table_name"), Kind.TEXT)
-# Every table of the dbt_schema_drift package has these.
+# A table that is to be adopted needs only these.
 _SHARED = dict.fromkeys(("profile_name", "table_name", "column_name", "data_type", "data_type_category"), Kind.TEXT)
 _FURTHER = {
     "profile_timestamp": Kind.TIMESTAMPTZ,
@@ -53,11 +57,24 @@ FROM {table} WHERE {column_list} IS NOT NULL GROUP BY 1, 2, 3
 
 
 def first_sightings(catalog: Catalog, profile_table: str) -> dict[Relation, datetime]:
-    """When each table first appeared in a profile."""
+    """Return when each table first appeared in a profile."""
     profiles = StoredTable.open(catalog, profile_table, PROFILES)
     require_profiles(profiles)
     rows = profiles.companion("history", HISTORY).fetch(_FIRST_SIGHTINGS)
     return {Relation(*names): as_utc(first_seen) for *names, first_seen in rows}
+
+
+def rows_about(table: StoredTable, relations: Iterable[Relation]) -> exp.Expr:
+    """Build the condition that a row's three name columns hold one of the relations."""
+    by_schema = defaultdict(list)
+    for database, schema, name in sorted(relations):
+        by_schema[database, schema].append(name)
+    template = "{database_name} = {database} AND {schema_name} = {schema} AND {exact_table_name} IN ({names})"
+    conditions = [
+        table.template(template, database=database, schema=schema, names=names)
+        for (database, schema), names in by_schema.items()
+    ]
+    return exp.or_(*conditions, copy=False) if conditions else exp.false()
 
 
 def require_profiles(profiles: StoredTable) -> None:

@@ -8,8 +8,8 @@ from sqlglot import exp
 
 from airflow_dbt_audit.core.names import find_name, match_name
 from airflow_dbt_audit.core.types import Kind
-from airflow_dbt_audit.drift.detect.column_pairs import same_columns
 from airflow_dbt_audit.errors import InputError
+from airflow_dbt_audit.profiles.column_pairs import same_columns
 from airflow_dbt_audit.profiles.table_profile import ProfiledColumn
 from airflow_dbt_audit.warehouse.dialect.base import Dialect
 
@@ -17,18 +17,18 @@ from airflow_dbt_audit.warehouse.dialect.base import Dialect
 class KnownColumn(NamedTuple):
     """A column of either profile."""
 
-    #: From the base profile if it is there.
+    #: This is from the base profile, if that has the column.
     profiled: ProfiledColumn
-    #: The column to read it from; None if it has gone.
+    #: It is read from this column, unless it has gone.
     current: ProfiledColumn | None
     renamed: bool = False
 
     @property
     def moved(self) -> bool:
-        """Whether it is read under another name, if only in another letter case."""
+        """Tell whether it is read under another name, if only in another letter case."""
         if self.current is None:
             return False
-        keeps_case = not (self.profiled.legacy or self.current.legacy)
+        keeps_case = self.profiled.exact_name and self.current.exact_name
         return self.renamed or (keeps_case and self.current.name != self.profiled.name)
 
 
@@ -36,7 +36,13 @@ class KnownColumns:
     """Every column of a table's two profiles. One that only changed its letter case is still one column."""
 
     def __init__(
-        self, label: str, base: Sequence[ProfiledColumn], current: Sequence[ProfiledColumn], dialect: Dialect
+        self,
+        label: str,
+        base: Sequence[ProfiledColumn],
+        current: Sequence[ProfiledColumn],
+        dialect: Dialect,
+        renames: Mapping[str, str] | None = None,
+        used: Sequence[str] = (),
     ) -> None:
         self.label, self.dialect = label, dialect
         self._current = {column.name: column for column in current}
@@ -44,23 +50,24 @@ class KnownColumns:
         paired = set(pairs.values())
         self._by_name = {column.name: KnownColumn(column, pairs.get(column)) for column in base}
         self._by_name |= {column.name: KnownColumn(column, column) for column in current if column not in paired}
+        self._rename(renames or {}, used)
 
     def __getitem__(self, typed: str) -> KnownColumn:
         where = f"any profile of {self.label}"
         return self._by_name[match_name(typed, self._by_name, where=where, rules=self.dialect.names)]
 
     def has(self, typed: str) -> bool:
-        """Whether either profile has a column of that name."""
+        """Tell whether either profile has a column of that name."""
         return self._find(typed) is not None
 
     def _find(self, typed: str) -> str | None:
         return find_name(typed, self._by_name, self.dialect.names)
 
     def gone(self) -> list[ProfiledColumn]:
-        """The columns that would get a default."""
+        """Return the columns that would get a default."""
         return [column.profiled for column in self._by_name.values() if column.current is None]
 
-    def rename(self, renames: Mapping[str, str], used: Sequence[str]) -> None:
+    def _rename(self, renames: Mapping[str, str], used: Sequence[str]) -> None:
         """Read each column that has gone from the one that took its place, by ``renames`` or as it was accepted.
 
         An old name that no profile has is from before this environment's first profile.
@@ -73,7 +80,7 @@ class KnownColumns:
             column = self._by_name.get(old)
             if column is None or (column.current is None and self._current):
                 last = self._last_successor(old, successors)
-                profiled = column.profiled if column else last.profiled._replace(name=old, legacy=False)
+                profiled = column.profiled if column else last.profiled._replace(name=old, exact_name=True)
                 self._by_name[old] = KnownColumn(profiled, last.current, renamed=True)
         # An unknown name that nothing uses may be a typing mistake for a column that now gets a default.
         if unknown and self._current and any(self[typed].current is None for typed in filter(self.has, used)):
@@ -94,13 +101,13 @@ class KnownColumns:
         return self[name]
 
     def output_name(self, typed: str) -> str:
-        """The base profile's spelling, so that a model's columns keep their names whatever the source does."""
+        """Return the base's spelling, so that a model's columns keep their names whatever the source does."""
         profiled, current, renamed = self[typed]
-        name = self._stored_name(current if current and profiled.legacy and not renamed else profiled, typed)
+        name = self._stored_name(profiled if profiled.exact_name or renamed else current or profiled, typed)
         return name.replace(".", "_") if profiled.parent else name
 
     def path(self, column: ProfiledColumn, typed: str, alias: exp.Identifier | None) -> exp.Expr:
-        """A present column, or the way to a struct's field."""
+        """Build a present column, or the path to a struct's field."""
         if column.parent is None:
             return exp.Column(
                 this=self.dialect.identifier(self._stored_name(column, typed)), table=alias and alias.copy()
@@ -111,8 +118,8 @@ class KnownColumns:
         return self.dialect.defaults.field(self.path(parent, typed, alias), column.name[len(parent.name) + 1 :])
 
     def _stored_name(self, column: ProfiledColumn, typed: str) -> str:
-        """Legacy rows do not keep letter case, so a plain name is taken as unquoted, unless the caller confirms it."""
-        if not column.legacy:
+        """Where the letter case is not known, a plain name is taken as unquoted, unless the caller confirms it."""
+        if column.exact_name:
             return column.name
         typed = typed.strip() if unquoted(typed).lower() == column.name.lower() else column.name
         is_mixed_case = typed == column.name and typed not in (typed.lower(), typed.upper())
@@ -120,7 +127,7 @@ class KnownColumns:
 
 
 def is_plain(name: str) -> bool:
-    """Whether every warehouse takes the name without quotes."""
+    """Tell whether every warehouse takes the name without quotes."""
     return name.isascii() and name.isidentifier()
 
 

@@ -1,7 +1,7 @@
-"""The typed constant that stands in for a missing column. The macros in defaults.sql follow the same rules."""
+"""Write the typed default for a missing column. The macros in defaults.sql follow the same rules."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from decimal import Decimal
@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 from sqlglot import exp
 
 from airflow_dbt_audit.core import arguments
-from airflow_dbt_audit.core.types import MOMENTS, NUMBERS, ColumnType, Kind
+from airflow_dbt_audit.core.types import CATEGORY_KINDS, MOMENTS, NUMBERS, ColumnType, Kind
 from airflow_dbt_audit.errors import InputError
-from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, category
+from airflow_dbt_audit.profiles.table_profile import ProfiledColumn
+from airflow_dbt_audit.warehouse.client import Warehouse
 from airflow_dbt_audit.warehouse.dialect.base import Dialect
-from airflow_dbt_audit.warehouse.protocol import Warehouse
 
-_WIDEST = {"varchar": Kind.TEXT, "numeric": Kind.DECIMAL, "date": Kind.DATE, "boolean": Kind.BOOLEAN}
-#: What information_schema calls some types, and so legacy rows too, though no cast takes it.
+#: information_schema calls some types so, though no cast takes these words.
 _NAMELESS = frozenset({"", "user-defined", "record", "struct", "array"})
 _NUMBER = re.compile(r"[+-]?(?=\.?\d)\d*\.?\d*(?:e[+-]?\d{1,3})?", re.ASCII | re.IGNORECASE)
 _MOMENT = re.compile(
@@ -31,24 +30,19 @@ _FORMATS = {
 }
 
 
-class Default(NamedTuple):
+class TypedDefault(NamedTuple):
     sql: exp.Expr
-    #: If not, it is a typed NULL in place of the value that was asked for.
+    #: A value that does not fit gives way to a typed NULL.
     fits: bool
-    #: The constant without its type.
+    #: This is the constant without its type.
     value: exp.Expr
 
 
-def category_default(column_type: ColumnType, defaults: Mapping[str, Any]) -> Any:
-    """The value for a column that has no default of its own."""
-    return defaults.get(f"default_{category(column_type)}")
-
-
 def default_types(columns: Sequence[ProfiledColumn], hook: Warehouse) -> dict[ProfiledColumn, ColumnType]:
-    """The type of each column's default. Text stands in for a type that was dropped together with its column."""
+    """Return the type of each column's default. Text replaces a type that was dropped together with its column."""
     dialect = hook.dialect
     types = {column: castable_type(column, dialect) for column in columns}
-    query = dialect.defaults.dropped_types(sorted({each.sql for column, each in types.items() if not column.legacy}))
+    query = dialect.defaults.dropped_types(sorted({each.sql for column, each in types.items() if column.exact_type}))
     dropped = {spelling for (spelling,) in hook.fetch(query)} if query else set()
 
     def as_text(gone: ColumnType) -> ColumnType:
@@ -59,10 +53,10 @@ def default_types(columns: Sequence[ProfiledColumn], hook: Warehouse) -> dict[Pr
 
 
 def castable_type(column: ProfiledColumn, dialect: Dialect) -> ColumnType:
-    """The profiled type. Where a legacy row names none that we know, the widest of its category."""
+    """Return the profiled type, or the widest of its category where an inexact type is none that we know."""
     parsed = dialect.parse_type(column.data_type)
-    if parsed.kind is Kind.OTHER and column.legacy and column.category in _WIDEST:
-        return dialect.parse_type(dialect.type_names[_WIDEST[column.category]])
+    if parsed.kind is Kind.OTHER and not column.exact_type and column.category in CATEGORY_KINDS:
+        return dialect.parse_type(dialect.type_names[CATEGORY_KINDS[column.category]])
     if parsed.kind is Kind.OTHER and parsed.name in _NAMELESS:
         return ColumnType(Kind.OTHER, parsed.name, sql=dialect.type_names[Kind.TEXT])
     if not _stays_in_its_cast(parsed.sql):
@@ -78,14 +72,14 @@ def _stays_in_its_cast(spelling: str) -> bool:
     return not rest
 
 
-def typed_default(value: Any, column_type: ColumnType, dialect: Dialect) -> Default:
-    """A value cast to a type, or NULL if the cast would fail or change the value."""
+def typed_default(value: Any, column_type: ColumnType, dialect: Dialect) -> TypedDefault:
+    """Cast a value to a type, or give NULL if the cast would fail or change the value."""
     text = str(value).lower() if isinstance(value, bool) else str(value)
     if value is not None and column_type.kind is Kind.TEXT:
-        return Default(dialect.cast(dialect.literal(text), Kind.TEXT), True, dialect.literal(text))
+        return TypedDefault(dialect.cast(dialect.literal(text), Kind.TEXT), True, dialect.literal(text))
     if (fitted := None if value is None else _fitted(text.strip(), column_type)) is None:
-        return Default(dialect.defaults.null(column_type), value is None, exp.null())
-    return Default(dialect.defaults.constant(fitted, column_type), True, dialect.literal(fitted))
+        return TypedDefault(dialect.defaults.null(column_type), value is None, exp.null())
+    return TypedDefault(dialect.defaults.constant(fitted, column_type), True, dialect.literal(fitted))
 
 
 def _fitted(text: str, column_type: ColumnType) -> Decimal | str | bool | None:
@@ -111,7 +105,7 @@ def _number(text: str, column_type: ColumnType) -> Decimal | None:
         return None
     if not (number := Decimal(text)):
         return Decimal(0)
-    # By digits, since arithmetic would round to the decimal context's precision.
+    # This works on digits, since arithmetic would round to the decimal context's precision.
     whole, _, fraction = f"{number:f}".partition(".")
     number = Decimal(f"{whole}.{fraction.rstrip('0')}")
     return number if _fits(number, len(whole.lstrip("-0")), len(fraction.rstrip("0")), column_type) else None

@@ -1,10 +1,8 @@
-"""A select list that keeps a model running when columns vanish from its source."""
+"""Write a select list that keeps a model running when columns vanish from its source."""
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import sqlglot
 from sqlglot import exp
@@ -13,71 +11,26 @@ from sqlglot.tokenizer_core import TokenType
 from airflow_dbt_audit.arguments.base import takes
 from airflow_dbt_audit.arguments.safe_select import SafeSelectArguments
 from airflow_dbt_audit.core.names import Name
-from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.core.types import ColumnType
+from airflow_dbt_audit.core.wording import one_line
 from airflow_dbt_audit.dbt.manifest import load_manifest, relation_of
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.profiles.store import ProfileStore
-from airflow_dbt_audit.profiles.table_profile import ProfiledColumn
-from airflow_dbt_audit.reports.document import one_line
-from airflow_dbt_audit.reports.safe_select import summary
-from airflow_dbt_audit.results.base import Cut, Result
+from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, category
+from airflow_dbt_audit.results.safe_select import SafeSelectResult, SelectedColumn
 from airflow_dbt_audit.safe_select.columns import KnownColumns, is_plain, unquoted
-from airflow_dbt_audit.safe_select.defaults import category_default, default_types, typed_default
+from airflow_dbt_audit.safe_select.defaults import default_types, typed_default
 from airflow_dbt_audit.safe_select.tables import ProfiledTable, read_table
 from airflow_dbt_audit.warehouse.catalog import Catalog
+from airflow_dbt_audit.warehouse.client import Warehouse
 from airflow_dbt_audit.warehouse.dialect.base import Dialect
-from airflow_dbt_audit.warehouse.protocol import Warehouse
 
 log = logging.getLogger(__name__)
 
 _Types = Mapping[ProfiledColumn, ColumnType]
 
 
-@dataclass(frozen=True)
-class SelectedColumn:
-    """What became of one used column."""
-
-    #: As given in ``used_columns``.
-    column_name: str
-    #: ``present``, ``renamed``, ``missing`` or ``retired``.
-    status: str
-    #: The table's column that is read; None where a default stands in.
-    read_from: str | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class SafeSelectResult(Result):
-    """SQL that reads the columns that are there and stands in for the others."""
-
-    kind: ClassVar[str] = "safe_select"
-    cuts: ClassVar[Sequence[Cut]] = (Cut("each column's status", lambda result: result["columns"].clear()),)
-
-    table: str
-    #: ``database``, ``schema`` and ``name``; None where legacy rows do not tell.
-    relation: Mapping[str, str] | None
-    table_missing: bool
-    profiled_at: datetime | None
-    select_list: str
-    missing_defaults: Mapping[str, str]
-    query: str
-    columns: tuple[SelectedColumn, ...]
-
-    @property
-    def summary(self) -> str:
-        return summary(self.table, [vars(column) for column in self.columns], table_missing=self.table_missing)
-
-    @property
-    def has_findings(self) -> bool:
-        return bool(self.missing_defaults)
-
-    @property
-    def datasets(self) -> tuple[list[Relation], list[Relation]]:
-        """The table that the SQL reads, for lineage. Nothing is written."""
-        return [Relation(**self.relation)] if self.relation else [], []
-
-
-class _Item(NamedTuple):
+class _SelectItem(NamedTuple):
     column: SelectedColumn
     value: exp.Expr
     output: exp.Identifier
@@ -85,31 +38,31 @@ class _Item(NamedTuple):
 
 
 @takes(SafeSelectArguments)
-def safe_select(hook: Warehouse, options: SafeSelectArguments) -> SafeSelectResult:
+def safe_select(hook: Warehouse, arguments: SafeSelectArguments) -> SafeSelectResult:
     """Write a select list in which each column that has gone from a table is a typed default."""
-    request, manifest, catalog = options, options.manifest, Catalog(hook)
-    name = catalog.parse(relation_of(request.table_name, None if manifest is None else load_manifest(manifest)))
+    manifest, catalog = None if arguments.manifest is None else load_manifest(arguments.manifest), Catalog(hook)
+    name = catalog.parse(relation_of(arguments.table_name, manifest))
     with hook.session():
-        table = read_table(ProfileStore(catalog, options.profile_table), name, options)
-        known = _known_columns(table, request, hook.dialect)
+        table = read_table(ProfileStore(catalog, arguments.profile_table), name, arguments)
+        known = _known_columns(table, arguments, hook.dialect)
         types = default_types(
-            [known[typed].profiled for typed in request.used_columns if not known[typed].current], hook
+            [known[typed].profiled for typed in arguments.used_columns if not known[typed].current], hook
         )
-    result = _result(table, name, request, known, types)
+    result = _result(table, name, arguments, known, types)
     for warning in result.warnings:
         log.warning("%s", one_line(warning))
     return result
 
 
 def _result(
-    table: ProfiledTable, name: Name, request: SafeSelectArguments, known: KnownColumns, types: _Types
+    table: ProfiledTable, name: Name, arguments: SafeSelectArguments, known: KnownColumns, types: _Types
 ) -> SafeSelectResult:
     dialect = known.dialect
-    alias = request.alias and _alias(request.alias, dialect)
-    items = _items(known, types, request, alias or None)
+    alias = arguments.alias and _alias(arguments.alias, dialect)
+    items = _items(known, types, arguments, alias or None)
     # The query always has an alias, since BigQuery takes a bare name for the table before a column of that name.
     query_alias = alias or exp.to_identifier("src")
-    selected = _aliased(items if alias else _items(known, types, request, query_alias))
+    selected = _aliased(items if alias else _items(known, types, arguments, query_alias))
     if table.current.missing:
         query = dialect.sql("SELECT {items} LIMIT 0", items=selected)
     else:
@@ -131,42 +84,43 @@ def _result(
     )
 
 
-def _known_columns(table: ProfiledTable, request: SafeSelectArguments, dialect: Dialect) -> KnownColumns:
-    if table.current.missing and not request.allow_missing_table:
-        raise InputError(f"The table {table.label} is missing. For an empty stand-in, pass allow_missing_table=True.")
+def _known_columns(table: ProfiledTable, arguments: SafeSelectArguments, dialect: Dialect) -> KnownColumns:
+    if table.current.missing and not arguments.allow_missing_table:
+        raise InputError(
+            f"The table {table.label} is missing. For a default with no rows, pass allow_missing_table=True."
+        )
     current = [column for column in table.current.columns if not column.retired]
-    known = KnownColumns(table.label, table.base, current, dialect)
-    known.rename(request.renames or {}, request.used_columns)
-    if lacking := [repr(typed) for typed in request.required_columns or () if known[typed].current is None]:
+    known = KnownColumns(table.label, table.base, current, dialect, arguments.renames, arguments.used_columns)
+    if lacking := [repr(typed) for typed in arguments.required_columns or () if known[typed].current is None]:
         raise InputError(f"Required columns are missing from {table.label}: {', '.join(lacking)}.")
     return known
 
 
 def _items(
-    known: KnownColumns, types: _Types, request: SafeSelectArguments, alias: exp.Identifier | None
-) -> list[_Item]:
-    own_defaults = {known[typed].profiled: value for typed, value in (request.column_defaults or {}).items()}
-    items: dict[str, _Item] = {}
-    for typed in request.used_columns:
+    known: KnownColumns, types: _Types, arguments: SafeSelectArguments, alias: exp.Identifier | None
+) -> list[_SelectItem]:
+    own_defaults = {known[typed].profiled: value for typed, value in (arguments.column_defaults or {}).items()}
+    items: dict[str, _SelectItem] = {}
+    for typed in arguments.used_columns:
         if (output := known.output_name(typed)) in items:
             raise InputError(f"used_columns gives the column {output!r} twice.")
         column, identifier = known[typed], known.dialect.identifier(output)
         if column.current:
             selected = SelectedColumn(typed, "renamed" if column.moved else "present", column.current.name)
             warning = f"column {typed!r} is read from {column.current.name!r}." if column.moved else None
-            items[output] = _Item(selected, known.path(column.current, typed, alias), identifier, warning)
+            items[output] = _SelectItem(selected, known.path(column.current, typed, alias), identifier, warning)
             continue
         column_type = types[column.profiled]
-        value = own_defaults.get(column.profiled, category_default(column_type, request.category_defaults))
+        value = own_defaults.get(column.profiled, arguments.category_defaults.get(f"default_{category(column_type)}"))
         default = typed_default(value, column_type, known.dialect)
         status = "retired" if column.profiled.retired else "missing"
         misfit = "" if default.fits else " Its default does not fit the type."
         warning = f"column {typed!r} is {status}, so it is {known.dialect.render(default.sql)}.{misfit}"
-        items[output] = _Item(SelectedColumn(typed, status, None), default.sql, identifier, warning)
+        items[output] = _SelectItem(SelectedColumn(typed, status, None), default.sql, identifier, warning)
     return list(items.values())
 
 
-def _aliased(items: Sequence[_Item]) -> list[exp.Expr]:
+def _aliased(items: Sequence[_SelectItem]) -> list[exp.Expr]:
     return [exp.Alias(this=item.value, alias=item.output) for item in items]
 
 

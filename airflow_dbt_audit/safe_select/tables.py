@@ -4,13 +4,15 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from airflow_dbt_audit.arguments.drift import as_timedelta
 from airflow_dbt_audit.arguments.safe_select import SafeSelectArguments
-from airflow_dbt_audit.core.names import Name, Part, nearest
+from airflow_dbt_audit.core.names import Name, nearest
 from airflow_dbt_audit.core.shards import sharded_name
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.errors import InputError
+from airflow_dbt_audit.profiles import adoption
 from airflow_dbt_audit.profiles.store import ProfileStore
-from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, TableProfile, is_unadopted
+from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, TableProfile
 from airflow_dbt_audit.warehouse.catalog import Catalog
 
 #: No catalog lists the column that tells a row's shard.
@@ -18,33 +20,33 @@ _SUFFIX = ProfiledColumn("_TABLE_SUFFIX", "STRING")
 
 
 class ProfiledTable(NamedTuple):
-    #: None for a table of which only legacy rows tell, unless the catalog has exactly one of that name.
+    #: It is None if no profile tells the schema, unless the catalog has exactly one table of that name.
     relation: Relation | None
     label: str
     base: tuple[ProfiledColumn, ...]
     current: TableProfile
 
 
-def read_table(store: ProfileStore, name: Name, options: SafeSelectArguments) -> ProfiledTable:
-    """One table's two profiles. A current one that is absent or too old is an error."""
-    wanted, rules = [options.base_profile, options.current_profile], store.catalog.rules
-    profiles = store.read(wanted, table_name=rules.cut(name.table.text))
+def read_table(store: ProfileStore, name: Name, arguments: SafeSelectArguments) -> ProfiledTable:
+    """Read one table's two profiles. A current one that is absent or too old is an error."""
+    wanted, rules = [arguments.base_profile, arguments.current_profile], store.catalog.rules
+    profiles = store.read(wanted, rules.cut(name.table.text))
     # A pattern profiles shards only as the one table that they make.
     if not profiles and rules.has_shards and (sharded := sharded_name(Relation("", "", name.table.text))):
-        profiles = store.read(wanted, table_name=sharded.name)
+        profiles = store.read(wanted, sharded.name)
         for profile, tables in profiles.items():
             profiles[profile] = {relation._replace(name=name.table.text): table for relation, table in tables.items()}
-    base, current = profiles[options.base_profile], profiles[options.current_profile]
+    base, current = profiles[arguments.base_profile], profiles[arguments.current_profile]
     relation = _choose(store.catalog, name, {*base, *current})
     latest, accepted = _profile_of(relation, current), _profile_of(relation, base)
     if latest is None:
-        hint = nearest(name.text, map(store.label, store.tables()[options.current_profile]))
+        hint = nearest(name.text, map(store.label, store.tables()[arguments.current_profile]))
         raise InputError(
             f"There is no current profile of {name.text!r}: {store.table.label} has no rows for it under "
-            f"{options.current_profile!r}. Check the name, or take a profile first.{hint}"
+            f"{arguments.current_profile!r}. Check the name, or take a profile first.{hint}"
         )
-    _check_age(latest, name, options)
-    relation = relation or _in_catalog(store.catalog, name)
+    _check_age(latest, name, arguments)
+    relation = relation or adoption.locate(store.catalog, [name])[0]
     label = store.label(relation) if relation else name.text
     suffix = (_SUFFIX,) if rules.has_shards and relation and relation.name.endswith("*") else ()
     latest = latest if latest.missing else latest._replace(columns=latest.columns + suffix)
@@ -52,12 +54,12 @@ def read_table(store: ProfileStore, name: Name, options: SafeSelectArguments) ->
 
 
 def _choose(catalog: Catalog, name: Name, relations: Iterable[Relation]) -> Relation | None:
-    """The profiled table that a name means. No search path is followed, since dbt's might be another."""
-    fitting = [relation for relation in relations if not is_unadopted(relation)]
-    for place, part in enumerate((name.database, name.schema, name.table)):
+    """Return the profiled table that a name means. No search path is followed, since dbt's might be another."""
+    fitting = [relation for relation in relations if relation.schema]
+    for position, part in enumerate((name.database, name.schema, name.table)):
         if part:
-            picked = catalog.rules.pick(part, {relation[place] for relation in fitting})
-            fitting = [relation for relation in fitting if relation[place] in picked]
+            picked = catalog.rules.pick(part, {relation[position] for relation in fitting})
+            fitting = [relation for relation in fitting if relation[position] in picked]
     if name.schema and len(fitting) > 1:
         fitting = [relation for relation in fitting if relation.database == catalog.namespace.database] or fitting
     if len(fitting) > 1:
@@ -67,22 +69,17 @@ def _choose(catalog: Catalog, name: Name, relations: Iterable[Relation]) -> Rela
 
 
 def _profile_of(relation: Relation | None, tables: Mapping[Relation, TableProfile]) -> TableProfile | None:
-    legacy = next((table for table in tables.values() if is_unadopted(table.relation)), None)
-    return tables.get(relation, legacy) if relation else legacy
+    unadopted = next((tables[each] for each in adoption.unadopted(tables)), None)
+    return tables.get(relation, unadopted) if relation else unadopted
 
 
-def _in_catalog(catalog: Catalog, name: Name) -> Relation | None:
-    [tables] = catalog.listed([name._replace(schema=name.schema or Part("*", wildcard=True))])
-    return tables[0].relation if len(tables) == 1 else None
-
-
-def _check_age(current: TableProfile, name: Name, options: SafeSelectArguments) -> None:
-    if options.max_profile_age is None:
+def _check_age(current: TableProfile, name: Name, arguments: SafeSelectArguments) -> None:
+    if (max_age := as_timedelta(arguments.max_profile_age)) is None:
         return
     if current.taken_at is None:
         raise InputError(f"The profile of {name.text!r} has no time, so max_profile_age cannot be checked.")
-    if datetime.now(UTC) - current.taken_at > options.max_profile_age:
+    if datetime.now(UTC) - current.taken_at > max_age:
         raise InputError(
-            f"The profile {options.current_profile!r} of {name.text!r}, taken at "
+            f"The profile {arguments.current_profile!r} of {name.text!r}, taken at "
             f"{current.taken_at.isoformat(timespec='seconds')}, is older than max_profile_age. Take a new one."
         )

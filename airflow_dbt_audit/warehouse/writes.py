@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
@@ -13,6 +13,7 @@ from airflow_dbt_audit.warehouse.stored_table import Shape, StoredTable
 
 log = logging.getLogger(__name__)
 
+_Result = TypeVar("_Result")
 _REVISION = Shape("revision table", {"revision": Kind.INTEGER})
 # Snowflake would give a bare 0 a type of one digit.
 _CREATE_REVISION = "CREATE TABLE IF NOT EXISTS {table} AS SELECT CAST(0 AS BIGINT) AS {revision}"
@@ -35,15 +36,22 @@ class Insert(NamedTuple):
 Step = Insert | str
 
 
+class WritePlan(NamedTuple, Generic[_Result]):
+    """The result holds once the steps are committed."""
+
+    steps: Sequence[Step]
+    result: _Result
+
+
 def write(table: StoredTable, steps: Sequence[Step]) -> None:
     """Commit all the steps, on a table and its companions, or none. The tables must have been created."""
-    _retry_conflicts(table, lambda: _commit(table, steps))
+    _retry_conflicts(table, lambda: _commit(table, WritePlan(steps, None)))
 
 
-def rewrite(table: StoredTable, plan: Callable[[], Sequence[Step]]) -> None:
+def rewrite(table: StoredTable, plan: Callable[[], WritePlan[_Result]]) -> _Result:
     """Read, decide and write as if no other ``rewrite`` of the table ran at the same time.
 
-    ``plan`` reads, and returns the steps. It is called again if another writer got in between.
+    ``plan`` reads, and returns the steps with their result. It is called again if another writer got in between.
     """
     with table.warehouse.exclusive(table.relation):
         if table.warehouse.has_locks:
@@ -54,11 +62,12 @@ def rewrite(table: StoredTable, plan: Callable[[], Sequence[Step]]) -> None:
         return _retry_conflicts(table, lambda: _commit_unless_overtaken(revisions, plan))
 
 
-def _commit_unless_overtaken(revisions: StoredTable, plan: Callable[[], Sequence[Step]]) -> None:
+def _commit_unless_overtaken(revisions: StoredTable, plan: Callable[[], WritePlan[_Result]]) -> _Result:
     seen = int(revisions.fetch(_READ_REVISION)[0][0])
-    steps = plan()
+    steps, result = plan()
+    advance = revisions.sql(_ADVANCE_REVISION, seen=seen, next=str(seen + 1))
     try:
-        _commit(revisions, steps and [revisions.sql(_ADVANCE_REVISION, seen=seen, next=str(seen + 1)), *steps])
+        return _commit(revisions, WritePlan(steps and [advance, *steps], result))
     except ConnectionLostError:
         raise
     except WarehouseError as error:
@@ -67,7 +76,7 @@ def _commit_unless_overtaken(revisions: StoredTable, plan: Callable[[], Sequence
         raise WriteConflictError("Another task wrote first.") from error
 
 
-def _retry_conflicts(table: StoredTable, attempt: Callable[[], None]) -> None:
+def _retry_conflicts(table: StoredTable, attempt: Callable[[], _Result]) -> _Result:
     # A conflict aborts the transaction around the write as well, and that one cannot be run again from here.
     if table.warehouse.in_transaction:
         return attempt()
@@ -86,9 +95,10 @@ def _retry_conflicts(table: StoredTable, attempt: Callable[[], None]) -> None:
         ) from None
 
 
-def _commit(table: StoredTable, steps: Sequence[Step]) -> None:
-    if needed := [step if isinstance(step, str) else _new_rows(*step) for step in steps if _has_effect(step)]:
+def _commit(table: StoredTable, plan: WritePlan[_Result]) -> _Result:
+    if needed := [step if isinstance(step, str) else _new_rows(*step) for step in plan.steps if _has_effect(step)]:
         table.warehouse.write(needed)
+    return plan.result
 
 
 def _has_effect(step: Step) -> bool:

@@ -1,4 +1,4 @@
-"""Runs our macros in Jinja with a stand-in for dbt's context, on any sandbox.
+"""Runs our macros in Jinja with an imitation of dbt's context, on any sandbox.
 
 It is how the macros' Snowflake and BigQuery SQL is tested, and it is quick. test_agreement.py holds it to real dbt.
 """
@@ -39,7 +39,7 @@ class Relation:
 
 @cache
 def template():
-    code = "\n".join(path.read_text() for path in sorted(PACKAGE_PATH.glob("macros/*.sql")))
+    code = "\n".join(path.read_text() for path in sorted(PACKAGE_PATH.rglob("*.sql")))
     # As dbt does, since Jinja exports no name that begins with an underscore.
     return SandboxedEnvironment(extensions=["jinja2.ext.do"]).from_string(code.replace("{% macro ", "{% macro dbt_"))
 
@@ -55,6 +55,7 @@ class Macros:
                     name: partial(self._call, name)
                     for name in re.findall(r"\bdbt_(\w+)", " ".join(dir(template().module)))
                 },
+                "adapter": {"dispatch": self._dispatch},
                 "return": partial(throw, Return),
                 "exceptions": {"raise_compiler_error": partial(throw, CompilationError)},
                 "execute": execute,
@@ -73,6 +74,10 @@ class Macros:
 
     def __getattr__(self, name):
         return partial(self._call, name)
+
+    def _dispatch(self, name, package):
+        own = f"{self.sandbox.name}__{name}"
+        return partial(self._call, own if hasattr(self._module, f"dbt_{own}") else f"default__{name}")
 
     def _call(self, name, *arguments, **keywords):
         try:

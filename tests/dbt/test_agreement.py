@@ -42,22 +42,22 @@ def run_query(scene, sql):
 
 @pytest.mark.parametrize("name", [name for name in CASES if name not in REFUSALS])
 def test_python_and_the_macros_agree_on_the_right_answer(scene, name):
-    check_with_a_stand_in_for_dbt(scene, scene.cases()[name])
+    check_in_plain_jinja(scene, scene.cases()[name])
 
 
 @pytest.mark.warehouses("duckdb", "postgres", "snowflake")  # A refusal writes no SQL, and the emulator is slow.
 @pytest.mark.parametrize("name", REFUSALS)
 def test_they_refuse_the_same_calls(scene, name):
-    check_with_a_stand_in_for_dbt(scene, scene.cases()[name])
+    check_in_plain_jinja(scene, scene.cases()[name])
 
 
 @pytest.mark.warehouses("duckdb", "postgres", "bigquery")
 @pytest.mark.parametrize("name", STRUCT_CASES)
 def test_they_agree_on_structs(scene, name):
-    check_with_a_stand_in_for_dbt(scene, scene.cases()[name])
+    check_in_plain_jinja(scene, scene.cases()[name])
 
 
-def check_with_a_stand_in_for_dbt(scene, case):
+def check_in_plain_jinja(scene, case):
     macros = Macros(scene.sandbox, scene.profile_table)
 
     def in_macros():

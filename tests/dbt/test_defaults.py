@@ -39,12 +39,12 @@ class Writers:
         self.dialect, self.macros = sandbox.hook.dialect, Macros(sandbox, None)
 
     def in_python(self, spelling, value, *, legacy_category=None):
-        column = ProfiledColumn("c", spelling, legacy_category or "other", legacy=bool(legacy_category))
+        column = ProfiledColumn("c", spelling, legacy_category or "other", exact_type=not legacy_category)
         default = typed_default(value, castable_type(column, self.dialect), self.dialect)
         return {"sql": self.dialect.render(default.sql), "fits": default.fits}
 
     def in_macros(self, spelling, value, *, legacy_category=None):
-        column = {"type": spelling, "default": value, "category": legacy_category, "legacy": bool(legacy_category)}
+        column = {"type": spelling, "default": value, "category": legacy_category, "exact_type": not legacy_category}
         return self.macros._default(column, {})
 
     def agreed(self, *arguments, **keywords):
@@ -60,7 +60,7 @@ def writers(warehouse):
 
 def test_every_spelling_of_every_type_gets_the_same_defaults(writers):
     telling = [None, "x", True, 0.5, -1, 200, 40_000, 2**31, 2**63, 2**127, 1e39, "1500-01-02 03:04", "12:30:00"]
-    for spelling in writers.dialect.parse_type._by_name:
+    for spelling in writers.dialect.parse_type.by_name:
         for value in telling:
             writers.agreed(spelling, value)
 

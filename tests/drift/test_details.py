@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from airflow_dbt_audit.drift import detect_drift, safe_select, take_profile
-from airflow_dbt_audit.drift.accept import accept_profile
+from airflow_dbt_audit.drift import accept_profile, detect_drift, safe_select, take_profile
 from airflow_dbt_audit.hooks import get_audit_hook
 from tests.drift.nights import Nights, found, subject
 from tests.support.sandboxes.base import unique_name

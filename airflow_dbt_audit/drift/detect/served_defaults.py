@@ -7,18 +7,19 @@ from typing import NamedTuple
 
 from airflow_dbt_audit.arguments.safe_select import DEFAULTS
 from airflow_dbt_audit.core.tables import Relation
+from airflow_dbt_audit.core.wording import listing
 from airflow_dbt_audit.dbt.manifest import Manifest, Node
 from airflow_dbt_audit.dbt.safe_reads import SafeRead, defaulting_reads
-from airflow_dbt_audit.drift.detect.changes import Change, Grader, Place
-from airflow_dbt_audit.drift.detect.column_pairs import same_columns
-from airflow_dbt_audit.drift.detect.profile_pairs import Pair
+from airflow_dbt_audit.drift.detect.grading import Grader
+from airflow_dbt_audit.drift.detect.profile_pairs import ProfilePair
+from airflow_dbt_audit.drift.detect.rules import SchemaDifference
+from airflow_dbt_audit.drift.impact.project_tables import ProjectTables, is_about
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.profiles.store import ProfileStore
-from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, category, unadopted
-from airflow_dbt_audit.reports.document import listing
+from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, category
+from airflow_dbt_audit.results.schema_changes import SchemaChange
 from airflow_dbt_audit.safe_select.columns import KnownColumns
 from airflow_dbt_audit.safe_select.defaults import castable_type, typed_default
-from airflow_dbt_audit.sql_analysis.column_graph import is_about, table_of
 
 _UNKNOWN = "a default that only a compiled manifest tells"
 
@@ -29,20 +30,21 @@ class LostColumn(NamedTuple):
     data_type: str
 
 
-#: For each column, the value that each model gets in its place, as a SQL constant or in words.
+#: In place of each column, each model gets this value, as a SQL constant or in words.
 Served = Mapping[LostColumn, Mapping[Node, str]]
 
 
-def served_defaults(store: ProfileStore, pairs: Sequence[Pair], manifest: Manifest) -> Served:
-    """What the manifest's safe selects make of the columns that are missing or retired."""
+def served_defaults(store: ProfileStore, pairs: Sequence[ProfilePair], manifest: Manifest) -> Served:
+    """Tell what the manifest's safe selects make of the columns that are missing or retired."""
     served: dict[LostColumn, dict[Node, str]] = defaultdict(dict)
-    if not (lacking := [pair for pair in pairs if _lacks_columns(pair)]):
+    if not (lacking := [pair for pair in pairs if pair.gone()]):
         return served
+    project = ProjectTables(manifest, store.dialect)
     profiled = cache(lambda: set().union(*store.tables().values()))
 
-    def read_by(call: SafeRead) -> list[Pair]:
-        named = table_of(call, manifest, store.dialect)
-        namesakes = [pair for pair in lacking if is_about(named, unadopted(pair.current.relation.name))]
+    def read_by(call: SafeRead) -> list[ProfilePair]:
+        named = project.table_of(call)
+        namesakes = [pair for pair in lacking if is_about(named, Relation("", "", pair.current.relation.name))]
         exact = [pair for pair in namesakes if is_about(named, pair.current.relation)]
         # A manifest from another dbt target has the same models, but puts their sources where no profile is.
         is_elsewhere = namesakes and not exact and not any(is_about(named, other) for other in profiled())
@@ -56,53 +58,37 @@ def served_defaults(store: ProfileStore, pairs: Sequence[Pair], manifest: Manife
     return dict(sorted(served.items()))
 
 
-def retired_columns(store: ProfileStore, pairs: Sequence[Pair]) -> tuple[str, ...]:
-    """The columns that were accepted as missing, and for which any safe select that lists them gives a default."""
+def retired_columns(store: ProfileStore, pairs: Sequence[ProfilePair]) -> tuple[str, ...]:
+    """Return the columns that were accepted as missing, and so get a default in any safe select that lists them."""
     labels = []
     for base, current in pairs:
         if base and not current.missing and any(column.retired for column in base.columns):
             known = KnownColumns("", base.columns, current.columns, store.dialect)
-            known.rename({}, ())
             gone = {column.name: column for column in known.gone() if column.retired}
             table = store.label(current.relation)
             labels += [f"{table}.{name}" for name, column in gone.items() if column.parent not in gone]
     return tuple(sorted(labels))
 
 
-def as_change(store: ProfileStore, grader: Grader, column: LostColumn, values: Mapping[Node, str]) -> Change:
-    """The finding. Its identity leaves out the models and values, so that editing a model is no news."""
-    models = defaultdict(list)
-    for node, value in values.items():
-        models[value].append(node.label)
-    told = "; ".join(f"{value} in {listing(sorted(labels), 3)}" for value, labels in sorted(models.items()))
-    return Change(
-        table=store.label(column.relation),
-        column=column.name,
-        change="default_served",
-        severity=grader.severities["default_served"],
-        before=column.data_type,
-        after=None,
-        renamed_to=None,
-        detail=f"{store.label(column.relation)}.{column.name} is replaced by {told}",
-        relation=Place.of(column.relation),
-    )
-
-
-def _lacks_columns(pair: Pair) -> bool:
-    base, current = pair
-    return bool(base and not current.missing and len(same_columns(base.columns, current.columns)) < len(base.columns))
-
-
-def _values(store: ProfileStore, pair: Pair, call: SafeRead) -> list[tuple[ProfiledColumn, str]]:
-    """Nothing for a call that the macros refuse, since its model fails and gets no value at all."""
-    known = KnownColumns("", pair.base.columns if pair.base else (), pair.current.columns, store.dialect)
-    try:
-        known.rename(call.renames, call.columns or ())
-        return (
-            []
-            if any(known[typed].current is None for typed in filter(known.has, call.required))
-            else list(_defaulted(known, call))
+def as_changes(store: ProfileStore, grader: Grader, served: Served) -> Iterator[SchemaChange]:
+    """Yield the findings. Their identity leaves out the models and values, so that editing a model is no news."""
+    for (relation, name, data_type), values in served.items():
+        models = defaultdict(list)
+        for node, value in values.items():
+            models[value].append(node.label)
+        note = "; ".join(f"{value} in {listing(sorted(labels), 3)}" for value, labels in sorted(models.items()))
+        yield grader.grade(
+            store.label(relation), relation, SchemaDifference("default_served", name, data_type, note=note)
         )
+
+
+def _values(store: ProfileStore, pair: ProfilePair, call: SafeRead) -> list[tuple[ProfiledColumn, str]]:
+    """Return nothing for a call that the macros refuse, since its model fails and gets no value at all."""
+    base = pair.base.columns if pair.base else ()
+    try:
+        known = KnownColumns("", base, pair.current.columns, store.dialect, call.renames, call.columns or ())
+        lacks_required = any(known[typed].current is None for typed in filter(known.has, call.required))
+        return [] if lacks_required else list(_defaulted(known, call))
     except InputError:
         return []
 

@@ -4,24 +4,40 @@ import math
 from fractions import Fraction
 
 from airflow_dbt_audit.core.types import MOMENTS, NUMBERS, ColumnType, Kind
+from airflow_dbt_audit.profiles.column_details import spelt_like
+from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, category
 from airflow_dbt_audit.warehouse.dialect.type_parser import TypeParser
 
 WIDENED, NARROWED, CHANGED = "type_widened", "type_narrowed", "type_changed"
 
 _DEFINITIONS = TypeParser({ColumnType(Kind.ENUM, "enum"): ""})
 _BY_HARM = (None, WIDENED, NARROWED, CHANGED)
-#: The bits with which a float of each width holds integers exactly.
+#: A float of each width holds integers of this many bits exactly.
 _MANTISSA = {32: 24, 64: 53}
-#: JSON types that hold one sort of value only.
+#: These JSON types hold one sort of value only.
 _PARTIAL_JSON = frozenset({"object", "array"})
-#: Further types whose one parameter is an upper limit, and that limit where none is given.
+#: The one parameter of these types is an upper limit, which is this where none is given.
 _LIMITED = {"varbit": math.inf, "timetz": 6, "interval": 6}
-#: The coarsest first. An interval drops whatever is finer than its last field.
+#: The coarsest comes first. An interval drops whatever is finer than its last field.
 _INTERVALS = ("interval year", "interval month", "interval day", "interval hour", "interval minute", "interval")
 
 
+def column_type_change(old: ProfiledColumn, new: ProfiledColumn, parse_type: TypeParser) -> str | None:
+    """Grade a column's change of type, by only as much of the type as both profiles know."""
+    before, after = parse_type(spelt_like(old, new)), parse_type(spelt_like(new, old))
+    if all(column.exact_type or "(" in column.data_type for column in (old, new)):
+        return type_change(before, after)
+    if before.name == after.name:
+        return None
+    if Kind.OTHER in (before.kind, after.kind):
+        was = old.category if before.kind is Kind.OTHER else category(before)
+        now = new.category if after.kind is Kind.OTHER else category(after)
+        return CHANGED if was != now and {was, now} & {"numeric", "date"} else None
+    return type_change(parse_type(before.name), parse_type(after.name))
+
+
 def type_change(before: ColumnType, after: ColumnType) -> str | None:
-    """None for one type under two spellings."""
+    """Return the kind of change, or None for one type under two spellings."""
     kinds = {before.kind, after.kind}
     if before == after:
         return None
@@ -36,14 +52,14 @@ def type_change(before: ColumnType, after: ColumnType) -> str | None:
 
 
 def definition_change(before: str | None, after: str | None) -> str | None:
-    """For a user's type that kept its name: the change in what it stands for."""
+    """Grade the change in what a user's type stands for."""
     if before == after:
         return None
     return type_change(_DEFINITIONS(before), _DEFINITIONS(after)) if before and after else CHANGED
 
 
 def holder_change(before: ColumnType, after: ColumnType) -> str | None:
-    """For a struct whose fields are graded as columns: the change in the arrays around it."""
+    """Grade the change in the arrays around a struct, whose fields are graded as columns."""
     if before.element and after.element:
         return _array_change(before, after, holder_change(before.element, after.element))
     return CHANGED if before.element or after.element else None
@@ -91,7 +107,7 @@ def _number_fits(before: ColumnType, after: ColumnType) -> bool:
 
 
 def _range(number: ColumnType) -> tuple[float | Fraction, float | Fraction, float]:
-    """The lowest and highest value that a type holds exactly, and its digits after the point."""
+    """Return the lowest and highest value that a type holds exactly, and its digits after the point."""
     if number.kind is Kind.FLOAT:
         largest = 2 ** _MANTISSA[number.bits or 64]
         return -largest, largest, 0

@@ -1,27 +1,27 @@
 """Turn the catalog's tables into profiles, with their structs' fields and, on request, their NULL counts."""
 
 import logging
-from collections.abc import Collection, Iterator
-from datetime import datetime
+from collections.abc import Iterator
 
 from airflow_dbt_audit.core.tables import Table, Unreadable
 from airflow_dbt_audit.core.types import ColumnType, Kind
+from airflow_dbt_audit.drift.snapshot.catalog_scan import CatalogScan
 from airflow_dbt_audit.errors import WarehouseError
-from airflow_dbt_audit.profiles.column_details import Details, broken, details_of
+from airflow_dbt_audit.profiles.column_details import ColumnDetails, details_of, why_broken
 from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, TableProfile, category
-from airflow_dbt_audit.warehouse.protocol import Warehouse
+from airflow_dbt_audit.warehouse.client import Warehouse
 
 log = logging.getLogger(__name__)
 
 _NOT_GRANTED = Unreadable("the role lacks SELECT on it", denied=True)
-#: The fields after ``nullable`` of a column that has no details.
+#: A column without details has these fields after ``nullable``.
 _PLAIN = ProfiledColumn("", "", details="")[4:]
 
 
-def profiles_of(tables: Collection[Table], taken_at: datetime) -> Iterator[TableProfile]:
-    """A profile of each of a survey's tables, in the order of their names."""
-    for table in sorted(tables, key=lambda table: table.relation):
-        yield TableProfile(table.relation, table.kind, tuple(_columns(table)), taken_at)
+def profiles_of(scan: CatalogScan) -> list[TableProfile]:
+    """Return a profile of each scanned table, in the order of their names."""
+    tables = sorted(scan.tables.items())
+    return [TableProfile(relation, table.kind, tuple(_columns(table)), scan.taken_at) for relation, table in tables]
 
 
 def _columns(table: Table) -> Iterator[ProfiledColumn]:
@@ -31,20 +31,20 @@ def _columns(table: Table) -> Iterator[ProfiledColumn]:
         if not (fault or of.element or of.fields or of.collation or of.definition or of.listed_as):
             yield ProfiledColumn._make((name, of.sql, category(of), nullable, *_PLAIN))
             continue
-        yield ProfiledColumn(name, of.sql, category(of), nullable, details=Details.of(of, fault).text)
+        yield ProfiledColumn(name, of.sql, category(of), nullable, details=ColumnDetails.of(of, fault).text)
         yield from _fields(name, of.innermost)
 
 
 def _fields(parent: str, holder: ColumnType) -> Iterator[ProfiledColumn]:
-    for place, (name, member) in enumerate(holder.fields if holder.kind is Kind.STRUCT else (), start=1):
-        path = f"{parent}.{name or place}"
-        yield ProfiledColumn(path, member.sql, category(member), parent=parent, details=Details.of(member).text)
+    for position, (name, member) in enumerate(holder.fields if holder.kind is Kind.STRUCT else (), start=1):
+        path = f"{parent}.{name or position}"
+        yield ProfiledColumn(path, member.sql, category(member), parent=parent, details=ColumnDetails.of(member).text)
         yield from _fields(path, member.innermost)
 
 
 def with_null_counts(hook: Warehouse, table: TableProfile, label: str) -> TableProfile:
     """Count the rows, and each column's NULLs, in one scan."""
-    if broken(table):
+    if why_broken(table):
         return table
     log.info("Counting NULLs in %s.", label)
     own = [column for column in table.columns if column.parent is None]
@@ -53,9 +53,9 @@ def with_null_counts(hook: Warehouse, table: TableProfile, label: str) -> TableP
     dialect = hook.dialect
     counts = [
         dialect.comparison.count_values(dialect.column(column.name, "t"), dialect.parse_type(column.data_type)).as_(
-            f"c{place}"
+            f"c{position}"
         )
-        for place, column in enumerate(wanted)
+        for position, column in enumerate(wanted)
     ]
     query = dialect.sql(
         "SELECT COUNT(*) AS total, {counts} FROM {rows} AS t", counts=counts, rows=dialect.source(table.relation)
@@ -68,10 +68,10 @@ def with_null_counts(hook: Warehouse, table: TableProfile, label: str) -> TableP
 
     def counted(column: ProfiledColumn) -> ProfiledColumn:
         seen_at = table.taken_at if values[column.name] else None
-        return column._replace(row_count=rows, null_count=rows - values[column.name], values_seen_at=seen_at)
+        return column._reposition(row_count=rows, null_count=rows - values[column.name], values_seen_at=seen_at)
 
     columns = (counted(column) if column.name in values and not column.parent else column for column in table.columns)
-    return table._replace(columns=tuple(columns))
+    return table._reposition(columns=tuple(columns))
 
 
 def remembering_values(table: TableProfile, earlier: TableProfile | None) -> TableProfile:
@@ -86,7 +86,7 @@ def remembering_values(table: TableProfile, earlier: TableProfile | None) -> Tab
     def remembering(column: ProfiledColumn) -> ProfiledColumn:
         old = seen.get((column.parent, column.name), column)
         if column.row_count is None and old.is_empty:
-            column = column._replace(row_count=old.row_count, null_count=old.null_count)
-        return column._replace(values_seen_at=column.values_seen_at or old.values_seen_at)
+            column = column._reposition(row_count=old.row_count, null_count=old.null_count)
+        return column._reposition(values_seen_at=column.values_seen_at or old.values_seen_at)
 
-    return table._replace(columns=tuple(map(remembering, table.columns)))
+    return table._reposition(columns=tuple(map(remembering, table.columns)))

@@ -1,43 +1,58 @@
-"""Snapshot tables' columns into a profile."""
+"""Take a schema profile: scan the catalog, make profiles of its tables, plan the write, and commit it."""
 
 import gc
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from airflow_dbt_audit.arguments.base import takes
 from airflow_dbt_audit.arguments.drift import ProfileArguments
-from airflow_dbt_audit.dbt.manifest import load_manifest
-from airflow_dbt_audit.drift.snapshot import table_selection as scope
-from airflow_dbt_audit.drift.snapshot.catalog_scan import Survey
-from airflow_dbt_audit.drift.snapshot.store_plan import Storing
+from airflow_dbt_audit.core.wording import plural
+from airflow_dbt_audit.drift.snapshot.catalog_scan import CatalogScan, scan_catalog
+from airflow_dbt_audit.drift.snapshot.from_catalog import profiles_of, with_null_counts
+from airflow_dbt_audit.drift.snapshot.reconcile import reconcile
+from airflow_dbt_audit.drift.snapshot.write_plan import plan_snapshot
+from airflow_dbt_audit.drift.table_selection import TableSelection, optional_manifest, schema_patterns, table_names
 from airflow_dbt_audit.errors import InputError
-from airflow_dbt_audit.profiles.history import History
 from airflow_dbt_audit.profiles.store import ProfileStore
 from airflow_dbt_audit.results.drift import ProfileResult
 from airflow_dbt_audit.warehouse.catalog import Catalog
-from airflow_dbt_audit.warehouse.protocol import Warehouse
+from airflow_dbt_audit.warehouse.client import Warehouse
 from airflow_dbt_audit.warehouse.writes import rewrite
+
+log = logging.getLogger(__name__)
 
 
 @takes(ProfileArguments)
-def take_profile(hook: Warehouse, options: ProfileArguments) -> ProfileResult:
-    """Snapshot the columns of tables from the catalog, all at once or not at all."""
-    # Scans take far longer than collections do, and their queries leave garbage.
-    with hook.session(), nullcontext() if options.null_rates else _without_garbage_collection():
-        return _take(ProfileStore(Catalog(hook), options.profile_table), options)
+def take_profile(hook: Warehouse, arguments: ProfileArguments) -> ProfileResult:
+    """Store the columns that tables have in the catalog, all at once or not at all."""
+    # Counting NULLs takes far longer than collections do, and its queries leave garbage.
+    with hook.session(), nullcontext() if arguments.null_rates else _without_garbage_collection():
+        store = ProfileStore(Catalog(hook), arguments.profile_table)
+        scan = _scan(store, arguments)
+        if not store.table.is_complete:
+            # A mistyped name should not leave new tables or columns behind.
+            stored = set().union(*store.tables().values())
+            reconcile(store, scan, stored.union(store.history.lost_bases(arguments.base_profile, stored)))
+        log.info("Profiling %s.", plural(len(scan.tables), "table"))
+        profiles = profiles_of(scan)
+        if arguments.null_rates:
+            # This takes long, so it comes before other writers are kept waiting.
+            profiles = [with_null_counts(hook, table, store.label(table.relation)) for table in profiles]
+        store.create()
+        return rewrite(store.table, lambda: plan_snapshot(store, scan, profiles, arguments))
 
 
-def _take(store: ProfileStore, options: ProfileArguments) -> ProfileResult:
-    survey = _survey(store, options)
-    if not store.table.is_complete:
-        # A mistyped name should not leave new tables or columns behind.
-        stored = set().union(*store.tables().values())
-        survey.reconcile(stored.union(History(store).lost_bases(options.base_profile, stored)))
-    storing = Storing(store, survey, options)
-    store.table.create()
-    storing.history.table.create()
-    rewrite(store.table, storing.plan)
-    return storing.result
+def _scan(store: ProfileStore, arguments: ProfileArguments) -> CatalogScan:
+    manifest, catalog = optional_manifest(arguments.manifest), store.catalog
+    names = table_names(catalog, arguments.tables, manifest) + schema_patterns(catalog, arguments.schemas or ())
+    all_sources = not names
+    if all_sources and manifest:
+        sources = dict.fromkeys(node.relation for node in manifest.of_kind("source") if node.relation)
+        if not (names := table_names(catalog, sources, None)):
+            raise InputError(f"The manifest {manifest.origin} has no sources in the warehouse. Give tables or schemas.")
+    selection = TableSelection(catalog, names, table_names(catalog, arguments.exclude_tables, manifest))
+    return scan_catalog(store, selection, lenient=all_sources)
 
 
 @contextmanager
@@ -50,14 +65,3 @@ def _without_garbage_collection() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-def _survey(store: ProfileStore, options: ProfileArguments) -> Survey:
-    manifest, catalog = (None if options.manifest is None else load_manifest(options.manifest)), store.catalog
-    names = scope.table_names(catalog, options.tables, manifest) + scope.schema_patterns(catalog, options.schemas)
-    all_sources = not names
-    if all_sources and manifest:
-        sources = dict.fromkeys(node.relation for node in manifest.of_kind("source") if node.relation)
-        if not (names := scope.table_names(catalog, sources, None)):
-            raise InputError(f"The manifest {manifest.origin} has no sources in the warehouse. Give tables or schemas.")
-    return Survey(store, names, scope.table_names(catalog, options.exclude_tables, manifest), lenient=all_sources)

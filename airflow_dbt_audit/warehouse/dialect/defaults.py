@@ -1,4 +1,4 @@
-"""How a safe select reads a field, and stands in for a missing column. The macros follow the same rules."""
+"""How a safe select reads a field, and writes the default for a missing column. The macros follow the same rules."""
 
 from collections.abc import Sequence
 
@@ -9,23 +9,23 @@ from airflow_dbt_audit.warehouse.dialect.builder import SqlBuilder
 
 
 class DefaultsSql:
-    """What holds wherever a type is spelt out in full and a cast takes it."""
+    """This holds wherever a type is spelt out in full and a cast takes it."""
 
     def __init__(self, builder: SqlBuilder) -> None:
         self.builder = builder
 
     def field(self, struct: exp.Expr, name: str) -> exp.Expr:
-        """A field of a struct."""
+        """Read a field of a struct."""
         return exp.Dot(this=exp.Paren(this=struct), expression=self.builder.identifier(name))
 
     def constant(self, value: object, column_type: ColumnType) -> exp.Expr:
-        """A value of the type. Times come as ISO 8601 text."""
+        """Write a value of the type. Times come as ISO 8601 text."""
         return self.builder.cast(self.builder.literal(value), column_type)
 
     def null(self, column_type: ColumnType) -> exp.Expr:
-        """A NULL of the type."""
+        """Write a NULL of the type."""
         return self.builder.cast(exp.null(), column_type)
 
     def dropped_types(self, spellings: Sequence[str]) -> str | None:
-        """A query for those of the types that no longer exist, or None if none of them can be dropped."""
+        """Return a query for those of the types that no longer exist, or None if none of them can be dropped."""
         return None

@@ -1,11 +1,11 @@
-{# Reading arguments, and telling the user. #}
+{# These macros read arguments, and tell the user what is wrong. #}
 
 {% macro _fail(message) %}
   {% do exceptions.raise_compiler_error(airflow_dbt_audit._message(message, varargs)) %}
 {% endmacro %}
 
 
-{# Not exceptions.warn, which under --warn-error would stop the very build that is to go on. #}
+{# This is not exceptions.warn, which under --warn-error would stop the very build that is to go on. #}
 {% macro _log(message) %}
   {% do log(airflow_dbt_audit._message(message, varargs), info=true) %}
 {% endmacro %}

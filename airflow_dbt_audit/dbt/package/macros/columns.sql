@@ -1,4 +1,4 @@
-{# Pairs of a used name and its column. A column's `current` is the row to read it from, or none if it has gone. #}
+{# Pair each used name with its column, whose `current` is the row to read it from, or none if it has gone. #}
 {% macro _columns(table, call, column_defaults) %}
   {% set known = airflow_dbt_audit._pair_up(table) %}
   {% do airflow_dbt_audit._rename(table, known, call) %}
@@ -19,7 +19,7 @@
   {% set columns, outputs = [], {} %}
   {% for typed in call.columns %}
     {% set column = airflow_dbt_audit._column(table, known, typed) %}
-    {% set spelling = column.current if column.legacy and column.current and not column.renamed else column %}
+    {% set spelling = column if column.exact_name or column.renamed else column.current or column %}
     {% set name = airflow_dbt_audit._stored_name(spelling, typed) %}
     {% set output = name | replace('.', '_') if column.parent else name %}
     {% if output in outputs %}
@@ -32,7 +32,7 @@
 {% endmacro %}
 
 
-{# Every column of either profile, by name. One that only changed its letter case is still one column. #}
+{# Index the columns of both profiles by name. One that only changed its letter case is still one column. #}
 {% macro _pair_up(table) %}
   {% set known, unpaired = {}, {} %}
   {% for row in table.base %}
@@ -91,9 +91,9 @@
 {% endmacro %}
 
 
-{# Legacy rows do not keep letter case, so a plain name is taken as unquoted, unless the caller confirms it. #}
+{# Where the letter case is not known, a plain name is taken as unquoted, unless the caller confirms its case. #}
 {% macro _stored_name(row, typed) %}
-  {% if not row.legacy %}
+  {% if row.exact_name %}
     {{ return(row.name) }}
   {% endif %}
   {% set typed = typed | trim if airflow_dbt_audit._unquoted(typed) | lower == row.name | lower else row.name %}
@@ -103,7 +103,7 @@
 {% endmacro %}
 
 
-{# The quoted name of a column, or the path to a struct's field. #}
+{# Write the quoted name of a column, or the path to a struct's field. #}
 {% macro _path(table, row, typed, prefix) %}
   {% if not row.parent %}
     {{ return(prefix ~ airflow_dbt_audit._identifier(airflow_dbt_audit._stored_name(row, typed))) }}
@@ -115,8 +115,5 @@
     ) %}
   {% endif %}
   {% set holder, field = airflow_dbt_audit._path(table, parent, typed, prefix), row.name[row.parent | length + 1:] %}
-  {% if target.type == 'snowflake' %}
-    {{ return(holder ~ '[' ~ airflow_dbt_audit._literal(field) ~ ']') }}
-  {% endif %}
-  {{ return('(' ~ holder ~ ').' ~ airflow_dbt_audit._identifier(field)) }}
+  {{ return(adapter.dispatch('audit_field', 'airflow_dbt_audit')(holder, field)) }}
 {% endmacro %}

@@ -1,15 +1,7 @@
-{# The SQL that stands in for a column, and whether the default fitted its type. If not, it is a typed NULL. #}
+{# Write a column's default, and tell whether the value fitted its type. If it did not, the SQL is a typed NULL. #}
 {% macro _default(column, category_defaults, dropped_types=()) %}
-  {% set type = airflow_dbt_audit._parse_type(column.type) %}
-  {# Legacy rows may hold what information_schema calls a type, which no cast takes. #}
-  {% set is_nameless = column.type | trim | upper in ('', 'USER-DEFINED', 'RECORD', 'STRUCT')
-      or (column.type | trim | upper == 'ARRAY' and target.type != 'snowflake') %}
-  {% if column.legacy and type.kind == 'other' and column.category in ('varchar', 'numeric', 'date', 'boolean') %}
-    {% set type = airflow_dbt_audit._parse_type(airflow_dbt_audit._widest_type(column.category)) %}
-  {% elif is_nameless %}
-    {% set type = {'kind': 'other', 'sql': airflow_dbt_audit._widest_type('varchar')} %}
-  {% endif %}
-
+  {% set types = adapter.dispatch('audit_types', 'airflow_dbt_audit')() %}
+  {% set type = airflow_dbt_audit._castable_type(column, types) %}
   {% set category = {
       'text': 'varchar', 'boolean': 'boolean', 'date': 'date', 'timestamp': 'date', 'timestamptz': 'date',
       'integer': 'numeric', 'unsigned': 'numeric', 'decimal': 'numeric', 'float': 'numeric',
@@ -22,31 +14,12 @@
   {% endif %}
   {% set text = airflow_dbt_audit._as_text(value) %}
   {% set literal = none if value is none else airflow_dbt_audit._typed_literal(text, type, category) %}
-  {% set spelling = airflow_dbt_audit._widest_type('varchar') if literal and category == 'varchar' else type.sql %}
-  {% set fits = value is none or literal is not none %}
+  {% set spelling = types.widest.varchar if literal and category == 'varchar' else type.sql %}
   {% if spelling in dropped_types %}
-    {% set spelling = airflow_dbt_audit._widest_type('varchar') ~ ('[]' if spelling.endswith(']') else '') %}
+    {% set spelling = types.widest.varchar ~ ('[]' if spelling.endswith(']') else '') %}
   {% endif %}
-  {% set literal = literal and airflow_dbt_audit._with_format(literal, type.kind) %}
-  {% set sql = airflow_dbt_audit._cast(literal, spelling) if literal else airflow_dbt_audit._null(spelling) %}
-  {{ return({'sql': sql, 'fits': fits}) }}
-{% endmacro %}
-
-
-{# Snowflake's cast reads a time by the account's input formats: https://docs.snowflake.com/en/sql-reference/parameters #}
-{% macro _with_format(literal, kind) %}
-  {% set readers = {
-      'date': ('TO_DATE', 'YYYY-MM-DD'),
-      'time': ('TO_TIME', 'HH24:MI:SS.FF'),
-      'timestamp': ('TO_TIMESTAMP_NTZ', 'YYYY-MM-DD HH24:MI:SS.FF'),
-      'timestamptz': ('TO_TIMESTAMP_TZ', 'YYYY-MM-DD HH24:MI:SS.FFTZH:TZM'),
-  } %}
-  {% if target.type != 'snowflake' or kind not in readers %}
-    {{ return(literal) }}
-  {% endif %}
-  {% set end = 9 if kind == 'time' else 20 %}
-  {% set text = literal if kind == 'date' or '.' in literal else literal[:end] ~ '.0' ~ literal[end:] %}
-  {{ return(readers[kind][0] ~ '(' ~ text ~ ", '" ~ readers[kind][1] ~ "')") }}
+  {% set sql = adapter.dispatch('audit_constant', 'airflow_dbt_audit')(literal or 'NULL', spelling, type.kind) %}
+  {{ return({'sql': sql, 'fits': value is none or literal is not none}) }}
 {% endmacro %}
 
 
@@ -71,7 +44,7 @@
 {% endmacro %}
 
 
-{# Works on digits, since Jinja has no exact decimals. #}
+{# This works on digits, since Jinja has no exact decimals. #}
 {% macro _number(text, type) %}
   {% set pattern = '([+-]?)(?=\\.?[0-9])([0-9]*)\\.?([0-9]*)(?:[eE]([+-]?[0-9]{1,3}))?' %}
   {% set found = airflow_dbt_audit._match(pattern, text, 4) %}

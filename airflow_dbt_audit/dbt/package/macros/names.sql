@@ -1,20 +1,20 @@
-{# How the target warehouse writes names and text, and how typed names are matched against stored ones. #}
+{# These macros write names and text, and match the names that a user typed against stored ones. #}
+
+{% macro _name_rules() %}
+  {{ return(adapter.dispatch('audit_names', 'airflow_dbt_audit')()) }}
+{% endmacro %}
+
 
 {% macro _identifier(name) %}
-  {% if target.type == 'bigquery' %}
-    {{ return('`' ~ airflow_dbt_audit._escaped(name) | replace('`', '\\x60') ~ '`') }}
-  {% endif %}
-  {{ return('"' ~ name | replace('"', '""') ~ '"') }}
+  {{ return(adapter.dispatch('audit_identifier', 'airflow_dbt_audit')(name)) }}
 {% endmacro %}
 
 
 {% macro _literal(text) %}
   {% if '\x00' in text %}
     {% do airflow_dbt_audit._fail('{shown} holds a NUL character, which SQL cannot carry. Remove it.', text[:60]) %}
-  {% elif target.type in ('bigquery', 'snowflake') %}
-    {{ return("'" ~ airflow_dbt_audit._escaped(text) | replace("'", "\\'") ~ "'") }}
   {% endif %}
-  {{ return("'" ~ text | replace("'", "''") ~ "'") }}
+  {{ return(adapter.dispatch('audit_literal', 'airflow_dbt_audit')(text)) }}
 {% endmacro %}
 
 
@@ -23,9 +23,9 @@
 {% endmacro %}
 
 
-{# What the warehouse does to an unquoted name. #}
+{# Do to an unquoted name what the warehouse does to it. #}
 {% macro _folded(name) %}
-  {{ return({'snowflake': name | upper, 'postgres': name | lower}.get(target.type, name)) }}
+  {{ return({'upper': name | upper, 'lower': name | lower}.get(airflow_dbt_audit._name_rules().fold, name)) }}
 {% endmacro %}
 
 
@@ -40,13 +40,13 @@
 {% endmacro %}
 
 
-{# As much of a name as the warehouse keeps: on Postgres, 63 bytes of UTF-8. #}
+{# Return as much of a name as the warehouse keeps, which it counts in bytes of UTF-8. #}
 {% macro _cut(name) %}
-  {% set size = namespace(bytes=0) %}
-  {% for mark in name | list if target.type == 'postgres' %}
+  {% set size, limit = namespace(bytes=0), airflow_dbt_audit._name_rules().cut_at %}
+  {% for mark in name | list if limit %}
     {% set width = 1 if mark < '\u0080' else 2 if mark < '\u0800' else 3 if mark <= '\uffff' else 4 %}
     {% set size.bytes = size.bytes + width %}
-    {% if size.bytes > 63 %}
+    {% if size.bytes > limit %}
       {{ return(name[:loop.index0]) }}
     {% endif %}
   {% endfor %}
@@ -62,17 +62,16 @@
 {% endmacro %}
 
 
-{# The parts of table, schema.table or database.schema.table, table first. #}
+{# Split table, schema.table or database.schema.table into its parts, the table first. #}
 {% macro _parts(text) %}
-  {% set q = '`' if target.type == 'bigquery' else '"' %}
-  {% set part = '\\s*(?:Q((?:[^Q]|QQ)+)Q\\s*|([^Q.\\s][^Q.]*))' | replace('Q', q) %}
+  {% set rules = airflow_dbt_audit._name_rules() %}
+  {% set part = '\\s*(?:Q((?:[^Q]|QQ)+)Q\\s*|([^Q.\\s][^Q.]*))' | replace('Q', rules.quote) %}
   {% set parts, rest = [], namespace(text=text ~ '.') %}
   {% for _ in range(3) %}
     {% set found = airflow_dbt_audit._match(part ~ '\\.([\\s\\S]*)', rest.text, 3) %}
     {% if found %}
-      {% set name = found[1] | replace(q ~ q, q) if found[1] else found[2] | trim %}
-      {# BigQuery lets one pair of quotes hold a whole path. #}
-      {% for piece in (name.split('.') if target.type == 'bigquery' else [name]) %}
+      {% set name = found[1] | replace(rules.quote * 2, rules.quote) if found[1] else found[2] | trim %}
+      {% for piece in (name.split('.') if rules.quotes_hold_paths else [name]) %}
         {% do parts.insert(0, {'text': airflow_dbt_audit._cut(piece), 'quoted': found[1] != ''}) %}
       {% endfor %}
       {% set rest.text = found[3] %}
@@ -85,20 +84,20 @@
 {% endmacro %}
 
 
-{# The stored name that one part of a table's name means, or none. #}
+{# Return the stored name that one part of a table's name means, or none. #}
 {% macro _pick(part, names) %}
+  {% set rules = airflow_dbt_audit._name_rules() %}
   {% set stored = part.text if part.quoted else airflow_dbt_audit._folded(part.text) %}
-  {# A setting can make Snowflake fold quoted names too. #}
-  {% set folded = part.text | upper if target.type == 'snowflake' else part.text %}
+  {% set folded = airflow_dbt_audit._folded(part.text) if rules.may_fold_quoted else part.text %}
   {% for spelling in (stored, part.text, folded) if spelling in names %}
     {{ return(spelling) }}
   {% endfor %}
-  {% set exact_only = part.quoted and target.type != 'duckdb' %}
+  {% set exact_only = part.quoted and rules.tables_case_sensitive %}
   {{ return(none if exact_only else airflow_dbt_audit._ignoring_case(part.text, names)) }}
 {% endmacro %}
 
 
-{# The stored name that a column's name means, or none. #}
+{# Return the stored name that a column's name means, or none. #}
 {% macro _find(wanted, names) %}
   {% set unquoted = airflow_dbt_audit._unquoted(wanted) %}
   {% for spelling in (wanted, wanted | trim, unquoted) if spelling in names %}

@@ -18,7 +18,7 @@
 
   {# A unit test gives the model its own rows, which no profile describes. #}
   {% set is_unit_test = model is mapping and model.get('resource_type') == 'unit_test' %}
-  {# Called while dbt parses too, since that is when dbt learns that the model depends on the profile table. #}
+  {# This runs while dbt parses too, since that is when dbt learns that the model depends on the profile table. #}
   {% set profile_table = none if is_unit_test else airflow_dbt_audit._profile_table(profile_src) %}
   {% if is_unit_test or not execute %}
     {{ return({'select_list': airflow_dbt_audit._plain_list(prefix, call.columns), 'missing_defaults': {}}) }}
@@ -28,7 +28,7 @@
   {% do airflow_dbt_audit._check_age(table, current_profile, max_profile_age) %}
   {% if table.missing and not allow_missing_table %}
     {% do airflow_dbt_audit._fail(
-        'The table {shown} is missing. For an empty stand-in, use safe_source with allow_missing_table=true.',
+        'The table {shown} is missing. For a default with no rows, use safe_source with allow_missing_table=true.',
         call.table
     ) %}
   {% endif %}
@@ -38,7 +38,7 @@
   {% set plan = airflow_dbt_audit._select(table, columns, prefix, defaults) %}
   {% set facts = dict(call, outputs=plan.outputs, defaults=defaults, column_defaults=column_defaults) %}
   {% set marked = airflow_dbt_audit._marked(plan.select_list, facts) %}
-  {{ return(dict(plan, select_list=marked, table_missing=table.missing, relation=table.relation)) }}
+  {{ return(dict(plan, select_list=marked, table_missing=table.missing, sharded=table.sharded)) }}
 {% endmacro %}
 
 
@@ -55,11 +55,12 @@
 
 {% macro _select(table, columns, prefix, category_defaults) %}
   {% set items, outputs, missing_defaults = [], [], {} %}
-  {% set dropped_types = airflow_dbt_audit._dropped_types(columns | map(attribute=1) | rejectattr('current') | list) %}
+  {% set lost = columns | map(attribute=1) | rejectattr('current') | selectattr('exact_type') | map(attribute='type') %}
+  {% set dropped_types = adapter.dispatch('audit_dropped_types', 'airflow_dbt_audit')(lost | list) %}
   {% for typed, column in columns %}
     {% if column.current %}
       {% set sql = airflow_dbt_audit._path(table, column.current, typed, prefix) %}
-      {% if column.renamed or not (column.legacy or column.current.legacy or column.current.name == column.name) %}
+      {% if column.renamed or (column.exact_name and column.current.exact_name and column.current.name != column.name) %}
         {% do airflow_dbt_audit._log(
             '{shown}: column {shown} is read from {shown}.', table.label, typed, column.current.name
         ) %}
@@ -82,7 +83,7 @@
 
 
 {#
-  Comments around the list tell the blast radius which columns are guarded, and by which defaults. No name can close
+  Comments around the list tell the drift check which columns are guarded, and by which defaults. No name can close
   the first, since it holds no star, and no text in the list can pass for the second, which holds its hash.
 #}
 {% macro _marked(select_list, call) %}

@@ -6,19 +6,21 @@
   {% set missing_profile = current_profile ~ ':missing' %}
   {% set profiles = [base_profile, current_profile, missing_profile] %}
   {% set rows = airflow_dbt_audit._rows(profile_table, parts[0].text, profiles) %}
-  {# A pattern profiles shards only as the one table that they make. #}
-  {% set sharded = airflow_dbt_audit._sharded_name(parts[0].text) %}
-  {% if sharded and not rows %}
-    {% set parts = [{'text': sharded, 'quoted': true}] + parts[1:] %}
-    {% set rows = airflow_dbt_audit._rows(profile_table, sharded, profiles) %}
+  {# A pattern profiles events_20260101, events_20260102 and so on only as the one table events_*. #}
+  {% set has_shards = airflow_dbt_audit._name_rules().has_shards %}
+  {% set date = '(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01])' %}
+  {% set shard = has_shards and airflow_dbt_audit._match('([\\s\\S]*[^0-9])' ~ date, parts[0].text, 1) %}
+  {% if shard and not rows %}
+    {% set parts = [{'text': shard[1] ~ '*', 'quoted': true}] + parts[1:] %}
+    {% set rows = airflow_dbt_audit._rows(profile_table, parts[0].text, profiles) %}
   {% endif %}
   {% set relation = airflow_dbt_audit._choose_table(table_name, parts, rows) %}
 
   {% set own = {} %}
   {% for profile in profiles %}
     {% set in_profile = rows | selectattr('profile', 'eq', profile) | list %}
-    {% set placed = in_profile | selectattr('relation', 'eq', relation) | list %}
-    {% do own.update({profile: placed or in_profile | selectattr('relation', 'none') | list}) %}
+    {% set of_table = in_profile | selectattr('relation', 'eq', relation) | list %}
+    {% do own.update({profile: of_table or in_profile | selectattr('relation', 'none') | list}) %}
   {% endfor %}
   {% set current = own[missing_profile] or own[current_profile] %}
   {% if not current %}
@@ -28,8 +30,8 @@
     ) %}
   {% endif %}
   {# No catalog lists the column that tells a row's shard. #}
-  {% set is_sharded = not sharded and airflow_dbt_audit._shards(relation) %}
-  {% set suffix = [{'name': '_TABLE_SUFFIX', 'type': 'STRING'}] if is_sharded else [] %}
+  {% set is_sharded = has_shards and not shard and relation and relation[0].endswith('*') %}
+  {% set suffix = [{'name': '_TABLE_SUFFIX', 'type': 'STRING', 'exact_name': true}] if is_sharded else [] %}
   {% set times = current | map(attribute='taken_at') | select | map('string') | list %}
   {{ return({
       'label': table_name,
@@ -37,24 +39,21 @@
       'current': [] if own[missing_profile] else own[current_profile] | rejectattr('retired') | list + suffix,
       'missing': own[missing_profile] != [],
       'taken_at': times | max if times else none,
-      'relation': none if sharded else relation,
+      'sharded': relation if is_sharded else none,
   }) }}
 {% endmacro %}
 
 
+{# A row without a format version is dbt_schema_drift's, which keeps no letter case and no type's parameters. #}
 {% macro _rows(profile_table, bare_name, profiles) %}
   {% set literals = [] %}
   {% for profile in profiles %}
     {% do literals.append(airflow_dbt_audit._literal(profile)) %}
   {% endfor %}
-  {# render() leaves out the filter that --empty and --sample would add. The star suits tables of five columns too. #}
-  {% set query %}
-    SELECT * FROM {{ profile_table.render() }}
-    WHERE {{ airflow_dbt_audit._either_case('profile_name') }} IN ({{ literals | join(', ') }})
-      AND LOWER({{ airflow_dbt_audit._either_case('table_name') }})
-        IN ({{ airflow_dbt_audit._literal(bare_name | lower) }}, LOWER({{ airflow_dbt_audit._literal(bare_name) }}))
-  {% endset %}
-  {% set result = run_query(airflow_dbt_audit._with_either_case(query)) %}
+  {% set names = airflow_dbt_audit._literal(bare_name | lower) ~ ', LOWER(' ~ airflow_dbt_audit._literal(bare_name) ~ ')' %}
+  {# render() leaves out the filter that --empty and --sample would add. #}
+  {% set select = adapter.dispatch('audit_profile_rows', 'airflow_dbt_audit') %}
+  {% set result = run_query(select(profile_table.render(), literals | join(', '), names)) %}
   {% set keys, rows = result.column_names | map('lower') | list, [] %}
   {% for values in result.rows if values[keys.index('column_name')] is not none %}
     {% set row = dict(zip(keys, values)) %}
@@ -72,7 +71,8 @@
         'parent': row.get('parent_column'),
         'retired': row.get('is_retired') or false,
         'renamed_to': row.get('renamed_to'),
-        'legacy': not row.get('format_version'),
+        'exact_name': true if row.get('format_version') else false,
+        'exact_type': true if row.get('format_version') else false,
         'taken_at': row.get('profile_timestamp'),
     }) %}
   {% endfor %}
@@ -80,31 +80,12 @@
 {% endmacro %}
 
 
-{#
-  A table that was loaded into Postgres from a file may have quoted upper-case column names. A name that the table
-  lacks is looked for in the outer query, so one query serves both spellings.
-#}
-{% macro _either_case(name) %}
-  {{ return('COALESCE(' ~ name ~ ', "' ~ name | upper ~ '")' if target.type == 'postgres' else name) }}
-{% endmacro %}
-
-
-{% macro _with_either_case(query) %}
-  {% set with_outer_names %}
-    SELECT found.*
-    FROM (SELECT NULL, NULL, NULL, NULL) AS absent (profile_name, "PROFILE_NAME", table_name, "TABLE_NAME"),
-      LATERAL ({{ query }}) AS found
-  {% endset %}
-  {{ return(with_outer_names if target.type == 'postgres' else query) }}
-{% endmacro %}
-
-
-{# The profiled (table, schema, database) that a name means, or none. #}
+{# Return the profiled (table, schema, database) that a name means, or none. #}
 {% macro _choose_table(table_name, parts, rows) %}
   {% set found = namespace(relations=rows | map(attribute='relation') | select | unique | list) %}
-  {% for place in range(parts | length) | reverse %}
-    {% set name = airflow_dbt_audit._pick(parts[place], found.relations | map(attribute=place) | list) %}
-    {% set found.relations = found.relations | selectattr(place, 'eq', name) | list %}
+  {% for position in range(parts | length) | reverse %}
+    {% set name = airflow_dbt_audit._pick(parts[position], found.relations | map(attribute=position) | list) %}
+    {% set found.relations = found.relations | selectattr(position, 'eq', name) | list %}
   {% endfor %}
   {% if parts | length == 2 %}
     {% set here = airflow_dbt_audit._ignoring_case(target.database, found.relations | map(attribute=2) | list) %}

@@ -18,7 +18,7 @@
   {% for old in successors %}
     {% if old not in known.by_name %}
       {% set last = airflow_dbt_audit._last_successor(table, known, successors, old) %}
-      {% do known.by_name.update({old: dict(last, name=old, legacy=false, renamed=true)}) %}
+      {% do known.by_name.update({old: dict(last, name=old, exact_name=true, renamed=true)}) %}
       {% do known.alike.setdefault(airflow_dbt_audit._likeness(old), []).append(old) %}
     {% elif not known.by_name[old].current and not table.missing %}
       {% set last = airflow_dbt_audit._last_successor(table, known, successors, old) %}

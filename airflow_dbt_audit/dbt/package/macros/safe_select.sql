@@ -1,11 +1,11 @@
 {#
-  The public macros. The others, whose names begin with an underscore, may change in any release.
+  These are the public macros. Those whose names begin with an underscore may change in any release.
 
   All three also take required_columns, renames, defaults, column_defaults and max_profile_age, by keyword.
   They follow the same rules as safe_select in Python, and write the same SQL.
 #}
 
-{# A select list in which each column that has gone from the table is a typed default. #}
+{# Write a select list in which each column that has gone from the table is a typed default. #}
 {% macro safe_select_list_from_profiles(
     table_name, alias, used_columns,
     profile_src=('profiles', 'sfdc_schema_audit'), base_profile='base', current_profile='current'
@@ -17,7 +17,7 @@
 {% endmacro %}
 
 
-{# A dictionary from each used column that has gone to the SQL of its default. #}
+{# Return a dictionary from each used column that has gone to the SQL of its default. #}
 {% macro missing_defaults_map(
     table_name, used_columns,
     profile_src=('profiles', 'sfdc_schema_audit'), base_profile='base', current_profile='current'
@@ -29,7 +29,7 @@
 {% endmacro %}
 
 
-{# A subquery to stand in for source() or ref(), so that filters and joins see the defaults too. #}
+{# Write a subquery to use in place of source() or ref(), so that filters and joins see the defaults too. #}
 {% macro safe_source(
     relation, used_columns,
     profile_src=('profiles', 'sfdc_schema_audit'), base_profile='base', current_profile='current',
@@ -48,7 +48,7 @@
   {% if plan.table_missing %}
     {{ return('(SELECT ' ~ plan.select_list ~ ' LIMIT 0)') }}
   {% endif %}
-  {% set shards = airflow_dbt_audit._shards(plan.get('relation')) %}
+  {% set shards = plan.get('sharded') and adapter.dispatch('audit_shards', 'airflow_dbt_audit')(plan.sharded) %}
   {% set read = relation | string | replace(relation.render(), shards) if shards else relation | string %}
   {# Under --empty, --sample and microbatch, dbt writes a subquery that may already have an alias. #}
   {% set rows = '(SELECT * FROM ' ~ read ~ ')' if (relation | string).startswith('(') else read %}

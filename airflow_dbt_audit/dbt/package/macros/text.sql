@@ -1,11 +1,11 @@
 {#
-  Text handling that gives the same on dbt 1.x and 2.0, whose Jinja is another program. There, these differ or are
+  These macros treat text alike on dbt 1.x and 2.0, whose Jinja is another program. There, these differ or are
   absent: re.fullmatch, re.findall, inline flags, groups(), formatting with repr, chained comparisons, whole numbers
   past 127 bits, the max of nothing, a default for the float filter, get() of a key that holds none, and what tojson
   makes of order and accents.
 #}
 
-{# A message with its places filled: {} takes a value as it is, and {shown} as it would be typed. #}
+{# Fill the slots of a message: {} takes a value as it is, and {shown} as it would be typed. #}
 {% macro _message(message, values) %}
   {% set pieces = message.split('{') %}
   {% set filled = ['airflow_dbt_audit: ', pieces[0]] %}
@@ -26,7 +26,7 @@
 {% endmacro %}
 
 
-{# If the pattern matches all of the text: the text, then as many groups as asked for, '' where unmatched. Or none. #}
+{# Return the text and then its groups, with '' for an unmatched one, or none unless all of the text matches. #}
 {% macro _match(pattern, text, group_count=0) %}
   {% set found = modules.re.search('^(?:' ~ pattern ~ ')(?![\\s\\S])', text) %}
   {% if not found %}
@@ -40,7 +40,7 @@
 {% endmacro %}
 
 
-{# A value as Python writes it, but for true and false. dbt 2.0 writes no float with an exponent. #}
+{# Write a value as Python does, but for true and false. dbt 2.0 writes no float with an exponent. #}
 {% macro _as_text(value) %}
   {% set text = value | string %}
   {% set long = value is float and airflow_dbt_audit._match('(-?)(?:([0-9]{17,})\\.0|0\\.(0{4,}[0-9]+))', text, 3) %}
@@ -54,7 +54,7 @@
 {% endmacro %}
 
 
-{# JSON that can stand in a SQL comment, since it has no star, apostrophe or line break. Numbers become text. #}
+{# Write JSON that can stand in a SQL comment, since it has no star, apostrophe or line break. Numbers become text. #}
 {% macro _json(value) %}
   {% set items = [] %}
   {% if value is none or value is boolean %}

@@ -1,11 +1,11 @@
-"""Postgres's stand-ins for missing columns, whose types may have been dropped with them."""
+"""Postgres's defaults for missing columns, whose types may have been dropped with them."""
 
 import re
 from collections.abc import Sequence
 
 from airflow_dbt_audit.warehouse.dialect.defaults import DefaultsSql
 
-#: The commonest of Postgres's own types, which are not worth a query.
+#: The commonest of Postgres's own types are not worth a query.
 _BUILT_IN = re.compile(
     r"(boolean|smallint|integer|bigint|numeric|real|double precision|text|character( varying)?|date|uuid|jsonb?|bytea"
     r"|time(stamp)?(\(\d\))? with(out)? time zone)(\([-\d, ]+\))?(\[\])*",

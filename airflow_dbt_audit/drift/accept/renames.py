@@ -1,25 +1,23 @@
-"""Read the renames that a user accepts, and note them in the base."""
+"""Read the renames that a user accepts."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from airflow_dbt_audit.core.names import find_name, match_name
 from airflow_dbt_audit.core.tables import Relation
+from airflow_dbt_audit.core.wording import listing
 from airflow_dbt_audit.dbt.manifest import Manifest
-from airflow_dbt_audit.drift.detect.column_pairs import same_columns
-from airflow_dbt_audit.drift.detect.profile_pairs import Pair
-from airflow_dbt_audit.drift.snapshot import table_selection as scope
+from airflow_dbt_audit.drift.detect.profile_pairs import ProfilePair
+from airflow_dbt_audit.drift.table_selection import stored_matches, table_names
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.profiles.store import ProfileStore
-from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, TableProfile
-from airflow_dbt_audit.reports.document import listing
 
 
 def resolve_renames(
-    store: ProfileStore, renames: Mapping[str, str], pairs: Sequence[Pair], manifest: Manifest | None
+    store: ProfileStore, renames: Mapping[str, str], pairs: Sequence[ProfilePair], manifest: Manifest | None
 ) -> dict[Relation, dict[str, str]]:
-    """For each table, the old and new names of its renamed columns and of their fields, as they are stored."""
-    gone = {pair.current.relation: _gone(pair) for pair in pairs} if renames else {}
+    """Return for each table the old and new names of its renamed columns and of their fields, as they are stored."""
+    gone = {pair.current.relation: {column.name for column in pair.gone()} for pair in pairs}
     currents = {pair.current.relation: pair.current for pair in pairs}
     resolved: dict[Relation, dict[str, str]] = defaultdict(dict)
     for key, typed in renames.items():
@@ -33,27 +31,6 @@ def resolve_renames(
             {name: to for name, to in fields.items() if to in present} | resolved[relation] | {old: new}
         )
     return resolved
-
-
-def with_renames(base: TableProfile, renames: Mapping[str, str]) -> TableProfile:
-    """A base whose retired columns point to their new names."""
-    columns = (each._replace(renamed_to=renames.get(each.name, each.renamed_to)) for each in base.columns)
-    return base._replace(columns=tuple(columns))
-
-
-def former_names(base: Collection[ProfiledColumn], name: str) -> tuple[str, ...]:
-    """The accepted old names under which safe selects read a column."""
-    names = [name]
-    for new in names:
-        names += [column.name for column in base if column.renamed_to == new and column.name not in names]
-    return tuple(names[1:])
-
-
-def _gone(pair: Pair) -> set[str]:
-    if pair.base is None or pair.current.missing:
-        return set()
-    kept = same_columns(pair.base.columns, pair.current.columns)
-    return {column.name for column in pair.base.columns if column not in kept}
 
 
 def _missing_column(
@@ -78,11 +55,11 @@ def _missing_column(
 def _readings(
     store: ProfileStore, key: str, relations: Collection[Relation], manifest: Manifest | None
 ) -> Iterator[tuple[Collection[Relation], str]]:
-    """Each way to split a key into tables and a column, since the names of both may hold dots."""
+    """Yield each way to split a key into tables and a column, since the names of both may hold dots."""
     yield relations, key
-    for dot in (place for place, mark in enumerate(key) if mark == "."):
+    for dot in (position for position, mark in enumerate(key) if mark == "."):
         try:
-            names = scope.table_names(store.catalog, [key[:dot]], manifest)
-            yield scope.select(store.catalog, names, relations)[0], key[dot + 1 :]
+            names = table_names(store.catalog, [key[:dot]], manifest)
+            yield stored_matches(store.catalog, names, relations)[0], key[dot + 1 :]
         except InputError:
             continue

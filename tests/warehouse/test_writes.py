@@ -9,7 +9,7 @@ from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.errors import InputError, WarehouseError
 from airflow_dbt_audit.warehouse.catalog import Catalog
 from airflow_dbt_audit.warehouse.stored_table import Shape, StoredTable
-from airflow_dbt_audit.warehouse.writes import Insert, rewrite, write
+from airflow_dbt_audit.warehouse.writes import Insert, WritePlan, rewrite, write
 
 NOTES = Shape("note table", {"id": Kind.INTEGER, "note": Kind.TEXT, "done": Kind.BOOLEAN, "seen": Kind.TIMESTAMPTZ})
 NOON = datetime(2026, 1, 2, 12, 0, 0, 123456, tzinfo=UTC)
@@ -93,10 +93,10 @@ def test_without_locks_a_writer_that_was_overtaken_decides_again(warehouse):
     def plan():
         seen.append(len(notes(table)))
         if len(seen) == 1:
-            rewrite(table, lambda: [Insert(table, [(0, "rival", None, None)])])
-        return [Insert(table, [(seen[-1], "ours", None, None)])]
+            rewrite(table, lambda: WritePlan([Insert(table, [(0, "rival", None, None)])], None))
+        return WritePlan([Insert(table, [(seen[-1], "ours", None, None)])], seen[-1])
 
-    rewrite(table, plan)
+    assert rewrite(table, plan) == 1
     assert [row[:2] for row in notes(table)] == [(0, "rival"), (1, "ours")]
 
 

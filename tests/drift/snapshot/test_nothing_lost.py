@@ -105,7 +105,7 @@ def test_a_slow_snapshot_does_not_replace_a_newer_one(warehouse, nights):
         warehouse.hook.execute(warehouse.translate(f"ALTER TABLE {name} ADD COLUMN b bigint"))
         with mock.patch.object(take, "rewrite", rewrite):
             nights.profile()
-        rewrite(table, plan)
+        return rewrite(table, plan)
 
     with mock.patch.object(take, "rewrite", overtaken):
         result = nights.profile()

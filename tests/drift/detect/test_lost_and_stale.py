@@ -6,7 +6,7 @@ import pytest
 
 from airflow_dbt_audit.errors import InputError
 from tests.drift.nights import found
-from tests.drift.test_legacy import both, legacy
+from tests.profiles.test_adoption import both, legacy
 
 one_warehouse = pytest.mark.warehouses("duckdb")
 

@@ -3,7 +3,7 @@
 import pytest
 
 from airflow_dbt_audit.core.tables import Relation
-from airflow_dbt_audit.drift.detect.changes import Grader
+from airflow_dbt_audit.drift.detect.grading import Grader
 from airflow_dbt_audit.drift.detect.type_changes import type_change
 from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, TableProfile
 from airflow_dbt_audit.warehouses.bigquery.dialect import BigQueryDialect

@@ -9,8 +9,10 @@ import pytest
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.dbt.manifest import load_manifest
 from airflow_dbt_audit.drift import detect_drift, take_profile
-from airflow_dbt_audit.drift.impact.assess import Changed, assess_impact, headline
+from airflow_dbt_audit.drift.impact.assess import assess_impact
+from airflow_dbt_audit.drift.impact.effects import TracedChange
 from airflow_dbt_audit.errors import InputError
+from airflow_dbt_audit.reports.drift_wording import headline
 from airflow_dbt_audit.warehouses.duckdb.dialect import DuckDBDialect
 from tests.support.manifests import moved_to, shop_manifest
 
@@ -55,7 +57,7 @@ def tiers():
 
 
 def impact_of(manifest, column, change="column_missing", severity="breaking", table=ACCOUNT, usage=None):
-    [impact] = assess_impact([Changed(table, column, change, severity)], manifest, DuckDBDialect(), usage)
+    [impact] = assess_impact([TracedChange(table, column, change, severity)], manifest, DuckDBDialect(), usage)
     return impact
 
 
@@ -160,7 +162,9 @@ def test_a_lost_table_breaks_all_its_readers_but_those_that_allow_for_it(tiers):
 
 
 def test_changes_that_are_assessed_together_do_not_mix(tiers):
-    changes = [Changed(ACCOUNT, column, "column_missing", "breaking") for column in ("tier", "region", "name.first")]
+    changes = [
+        TracedChange(ACCOUNT, column, "column_missing", "breaking") for column in ("tier", "region", "name.first")
+    ]
     assert assess_impact(changes, tiers, DuckDBDialect()) == [impact_of(tiers, each.column) for each in changes]
 
 

@@ -1,0 +1,1 @@
+"""Make reviewed drift part of the base profile."""
