@@ -88,15 +88,16 @@ class ProfileArguments(ProfileTableArguments):
     """The arguments of ``take_profile``."""
 
     tables: _Selection = None
-    """These tables are profiled. Give names, patterns such as ``raw.sf_*``, or ``source()`` and ``ref()`` calls."""
+    """These tables are profiled. Give names, patterns such as ``raw.sf_*``, or ``source()`` and ``ref()`` calls.
+    A snapshot needs this, ``schemas`` or ``manifest``."""
     schemas: _Selection = None
-    """All tables of these schemas are profiled. Give them in place of ``tables``."""
+    """All tables of these schemas are profiled. Give ``schema`` or ``database.schema``, in place of ``tables``."""
     exclude_tables: OptionalNames = None
     """Tables with these names or patterns are left out."""
     profile_name: ProfileName = "current"
     """The snapshot is stored under this name. A table's base is never written over; accept its drift instead."""
     base_profile: ProfileName = "base"
-    """This profile holds the accepted schemas."""
+    """This schema profile holds the accepted schemas."""
     auto_baseline: Flag = True
     """A table that the base lacks is entered there too, so that it is checked from now on."""
     null_rates: Flag = False
@@ -121,13 +122,14 @@ class DriftArguments(ProfileTableArguments):
     """The arguments of ``detect_drift``."""
 
     tables: _Selection = None
-    """Only these tables are checked. Give names, patterns, or ``source()`` and ``ref()`` calls."""
+    """Only these tables are checked, in place of all that are profiled. Give names, patterns, or ``source()``
+    and ``ref()`` calls."""
     exclude_tables: OptionalNames = None
     """Tables with these names or patterns are left out."""
     base_profile: ProfileName = "base"
-    """This profile holds the accepted schemas."""
+    """This schema profile holds the accepted schemas."""
     current_profile: ProfileName = "current"
-    """This profile holds the latest snapshot."""
+    """This schema profile holds the latest snapshot. It is an error if there is none."""
     fail_on: _Threshold = "breaking"
     """A change of at least this severity fails the check: breaking, warning or info. With never, none does."""
     severities: Annotated[Mapping[str, str] | None, read_by(_severities)] = None
@@ -136,7 +138,8 @@ class DriftArguments(ProfileTableArguments):
     """An older current profile is an error. Give a timedelta or seconds. Otherwise, one that is over a day old gives
     way to the live catalog."""
     live: Flag = False
-    """The check reads the catalog itself in place of the current profile."""
+    """The check reads the catalog itself in place of the current profile. It sees new tables only where ``tables``
+    covers them."""
     manifest: ManifestPath = None
     """This is the path of dbt's manifest.json. With it, each change lists the models and exposures that it reaches,
     and a default that a model gets in place of a column is reported."""
@@ -154,19 +157,20 @@ class AcceptArguments(ProfileTableArguments):
     """The arguments of ``accept_profile``."""
 
     tables: _Selection = None
-    """Only the changes to these tables are accepted. Give names, patterns, or ``source()`` and ``ref()`` calls."""
+    """Only the changes to these tables are accepted, in place of all. Give names, patterns, or ``source()``
+    and ``ref()`` calls."""
     exclude_tables: OptionalNames = None
     """Tables with these names or patterns are left out."""
     columns: _Selection = None
-    """Only the changes to these columns are accepted."""
+    """Only the changes to these columns are accepted, in place of all."""
     renames: Renames = None
     """With ``{"raw.customers.name": "full_name"}``, safe selects read the new column for the old one."""
     fingerprint: Annotated[str | None, read_by(_trimmed)] = None
     """Only the drift with this fingerprint is accepted, and nothing is if harmful drift has come since."""
     base_profile: ProfileName = "base"
-    """This profile holds the accepted schemas."""
+    """This schema profile holds the accepted schemas."""
     current_profile: ProfileName = "current"
-    """This profile holds the latest snapshot."""
+    """This schema profile holds the latest snapshot. It is an error if there is none."""
     manifest: ManifestPath = None
     """This is the path of dbt's manifest.json, which resolves ``source()`` and ``ref()``."""
 
@@ -175,13 +179,14 @@ class HistoryArguments(ProfileTableArguments):
     """The arguments of ``profile_history``."""
 
     tables: _Selection = None
-    """Only these tables are listed. Give names, patterns, or ``source()`` and ``ref()`` calls."""
+    """Only these tables are listed, in place of all that are profiled. Give names, patterns, or ``source()``
+    and ``ref()`` calls."""
     columns: _Selection = None
-    """Only these columns are listed."""
+    """Only these columns are listed, in place of all."""
     base_profile: ProfileName = "base"
-    """This profile holds the accepted schemas."""
+    """This schema profile holds the accepted schemas."""
     current_profile: ProfileName = "current"
-    """This profile holds the latest snapshot."""
+    """This schema profile holds the latest snapshot. It is an error if there is none."""
     manifest: ManifestPath = None
     """This is the path of dbt's manifest.json, which resolves ``source()`` and ``ref()``."""
 
@@ -194,4 +199,4 @@ class AlertArguments(ProfileTableArguments):
     notify_on: _Threshold = "warning"
     """Notifiers hear of changes of at least this severity: breaking, warning or info. With never, they hear of none."""
     remind_after: Duration = None
-    """Unchanged drift is announced again after this time. Give a timedelta or seconds."""
+    """Unchanged drift is announced again after this time. Give a timedelta or seconds. By default it never is."""

@@ -57,24 +57,24 @@ class SafeSelectArguments(ProfileTableArguments):
     """The arguments of ``safe_select``."""
 
     table_name: Annotated[str, read_by(arguments.text)]
-    """The columns come from this profiled table. Its bare name is enough if no other profiled table has it."""
+    """The columns come from this profiled table. Add its schema, or its database too, if its name is ambiguous."""
     used_columns: Annotated[Sequence[str], read_by(_used_columns)]
     """These columns are selected, in this order."""
     alias: Annotated[str | None, read_by(_alias)] = None
     """Your FROM clause calls the table by this name. Without it, the columns are not qualified."""
     base_profile: ProfileName = "base"
-    """This profile holds the accepted schemas, which give the defaults their types."""
+    """This schema profile holds the accepted schemas, which give the defaults their types."""
     current_profile: ProfileName = "current"
-    """This profile holds the latest snapshot, which tells what is there."""
+    """This schema profile holds the latest snapshot, which tells what is there."""
     required_columns: OptionalNames = None
     """These columns get no default: it is an error if one is missing."""
     renames: Renames = None
     """With ``{"name": "full_name"}``, a missing column is read from the one that took its place."""
     defaults: Annotated[Mapping[str, Any] | str | None, read_by(_defaults)] = None
-    """These are the values for default_varchar, default_numeric, default_date and default_boolean. The word "null"
-    gives a typed NULL for every missing column."""
+    """These are the values for default_varchar, default_numeric, default_date and default_boolean, which otherwise are
+    ``'__MISSING__'``, 0, 1900-01-01 and false. The word "null" gives a typed NULL for every missing column."""
     column_defaults: Annotated[Mapping[str, Any] | None, read_by(_values)] = None
-    """Each column here has a default of its own, which is a value and never SQL."""
+    """Each column here has a default of its own, which is a value and never SQL. It overrides ``defaults``."""
     max_profile_age: Duration = None
     """An older current profile is an error. Give a timedelta or seconds."""
     allow_missing_table: Flag = False

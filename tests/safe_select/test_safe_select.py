@@ -8,7 +8,6 @@ import pytest
 from airflow_dbt_audit.arguments.safe_select import SafeSelectArguments
 from airflow_dbt_audit.drift import safe_select, take_profile
 from airflow_dbt_audit.errors import InputError, WarehouseError
-from airflow_dbt_audit.results.base import abridged
 from tests.support.manifests import moved_to, shop_manifest
 
 #: A snapshot takes seconds on the BigQuery emulator, where tests/dbt checks the same SQL against one set of profiles.
@@ -107,7 +106,7 @@ def test_a_thousand_columns_take_no_more_statements_than_one_and_are_never_cut(d
     for_one = len(sent)
     result = account.select(*names)
     assert len(sent) == 2 * for_one
-    smaller = abridged(result, len(json.dumps(result.to_dict())) - 1)
+    smaller = result.abridged(len(json.dumps(result.to_dict())) - 1).to_dict()
     assert (smaller["select_list"], smaller["query"], smaller["columns"]) == (result.select_list, result.query, [])
 
 

@@ -68,10 +68,10 @@ def with_null_counts(hook: Warehouse, table: TableProfile, label: str) -> TableP
 
     def counted(column: ProfiledColumn) -> ProfiledColumn:
         seen_at = table.taken_at if values[column.name] else None
-        return column._reposition(row_count=rows, null_count=rows - values[column.name], values_seen_at=seen_at)
+        return column._replace(row_count=rows, null_count=rows - values[column.name], values_seen_at=seen_at)
 
     columns = (counted(column) if column.name in values and not column.parent else column for column in table.columns)
-    return table._reposition(columns=tuple(columns))
+    return table._replace(columns=tuple(columns))
 
 
 def remembering_values(table: TableProfile, earlier: TableProfile | None) -> TableProfile:
@@ -86,7 +86,7 @@ def remembering_values(table: TableProfile, earlier: TableProfile | None) -> Tab
     def remembering(column: ProfiledColumn) -> ProfiledColumn:
         old = seen.get((column.parent, column.name), column)
         if column.row_count is None and old.is_empty:
-            column = column._reposition(row_count=old.row_count, null_count=old.null_count)
-        return column._reposition(values_seen_at=column.values_seen_at or old.values_seen_at)
+            column = column._replace(row_count=old.row_count, null_count=old.null_count)
+        return column._replace(values_seen_at=column.values_seen_at or old.values_seen_at)
 
-    return table._reposition(columns=tuple(map(remembering, table.columns)))
+    return table._replace(columns=tuple(map(remembering, table.columns)))

@@ -4,7 +4,6 @@ import pytest
 
 from airflow_dbt_audit.arguments.drift import AcceptArguments, AlertArguments, DriftArguments, ProfileArguments
 from airflow_dbt_audit.errors import InputError
-from airflow_dbt_audit.results.base import abridged
 from tests.drift.nights import Nights, bare, found
 
 one_warehouse = pytest.mark.warehouses("duckdb")
@@ -128,7 +127,7 @@ def test_a_huge_drift_fits_an_xcom_with_its_verdict_and_fingerprint(warehouse, n
     warehouse.create_table("t", "other text")
     nights.profile()
     result = nights.detect()
-    small = abridged(result, max_bytes=50_000)
+    small = result.abridged(50_000).to_dict()
     assert (small["passed"], small["fingerprint"], small["counts"]["breaking"]) == (False, result.fingerprint, 1500)
     assert small["truncated"]
     assert len(result.summary) < 2000
