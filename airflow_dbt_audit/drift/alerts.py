@@ -17,10 +17,10 @@ from airflow_dbt_audit.results.drift import DriftResult
 from airflow_dbt_audit.results.schema_changes import SchemaChange
 from airflow_dbt_audit.warehouse.catalog import Catalog
 from airflow_dbt_audit.warehouse.client import Warehouse
-from airflow_dbt_audit.warehouse.stored_table import Shape, StoredTable
+from airflow_dbt_audit.warehouse.stored_table import StoredTable, TableDefinition
 from airflow_dbt_audit.warehouse.writes import Insert, write
 
-_ALERTS = Shape(
+_ALERTS = TableDefinition(
     "alert table",
     {
         "alert_key": Kind.TEXT,

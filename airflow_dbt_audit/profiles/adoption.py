@@ -53,7 +53,7 @@ def full_names(
     # A dropped table can be adopted only where the user says what it was called.
     for name in not_found:
         if not name.wildcard and Relation("", "", name.table.text.lower()) in waiting:
-            fitting[name.table.text.lower()].add(catalog.unmade(name))
+            fitting[name.table.text.lower()].add(catalog.new_relation(name))
     for bare in sorted(waiting):
         if len(fitting[bare.name]) > 1:
             labels = listing(sorted(map(catalog.label, fitting[bare.name])))

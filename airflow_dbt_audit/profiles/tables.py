@@ -11,7 +11,7 @@ from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.warehouse.catalog import Catalog
-from airflow_dbt_audit.warehouse.stored_table import Shape, StoredTable
+from airflow_dbt_audit.warehouse.stored_table import StoredTable, TableDefinition
 
 FORMAT_VERSION = 1
 
@@ -33,8 +33,8 @@ _FURTHER = {
     "column_details": Kind.TEXT,
     "renamed_to": Kind.TEXT,
 }
-PROFILES = Shape("profile table", _SHARED | _FURTHER, optional=tuple(_FURTHER))
-HISTORY = Shape(
+PROFILES = TableDefinition("profile table", _SHARED | _FURTHER, optional=tuple(_FURTHER))
+HISTORY = TableDefinition(
     "profile history",
     {
         "recorded_at": Kind.TIMESTAMPTZ,

@@ -1,4 +1,4 @@
-"""Column lineage through a project's models, in both directions. Where SQL does not tell, the answer says so."""
+"""Follow columns downstream through a project's models. Where SQL does not tell, the answer says so."""
 
 import re
 from collections import defaultdict
@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from airflow_dbt_audit.core.names import Part
 from airflow_dbt_audit.core.tables import Namespace, Relation
 from airflow_dbt_audit.sql_analysis.known_tables import KnownTable
 from airflow_dbt_audit.sql_analysis.statements import MAX_DEFINITION_LENGTH, StatementReader
@@ -44,27 +43,14 @@ class ColumnUse(NamedTuple):
     outputs: frozenset[str] = frozenset()
 
 
-class ColumnOrigins(NamedTuple):
-    """Where one column of a model comes from, one step upstream."""
-
-    #: Its values are computed from these.
-    values: frozenset[GraphColumn]
-    #: These decide which rows the model has, as in a filter, a join or a grouping.
-    rows: frozenset[GraphColumn]
-    #: Without certainty, some of those may play no part, and others may be lacking.
-    certain: bool
-
-
 class ColumnGraph:
     """The models of a project. A model's SQL is parsed only when a question touches it.
 
     :param models: each comes after those that it reads.
-    :param tables: all columns of the tables that the models read. Only :meth:`upstream` needs them.
     """
 
-    def __init__(self, dialect: Dialect, models: Iterable[GraphModel], tables: Iterable[KnownTable] = ()) -> None:
-        self.models = list(models)
-        self._dialect, self._reader = dialect, StatementReader(dialect, tables)
+    def __init__(self, dialect: Dialect, models: Iterable[GraphModel]) -> None:
+        self.models, self._dialect = list(models), dialect
 
     def uses(self, model: GraphModel, columns: Iterable[GraphColumn]) -> dict[GraphColumn, ColumnUse]:
         """Tell how a model uses the columns. Those of tables that it surely does not read may be left out."""
@@ -105,20 +91,3 @@ class ColumnGraph:
                 names = [None] if use.need == "unknown" else use.outputs
                 reached.update((model.relation, name) for name in names if model.relation)
         return found
-
-    def upstream(self, model: GraphModel, column: str) -> ColumnOrigins:
-        """Tell which columns of the tables that a model reads give one of its columns, named as it is stored."""
-        known, namespace = self._reader.known, Namespace(model.database)
-        # As in a view, a column that is only selected does not decide the rows.
-        found = self._reader.view(KnownTable(Relation("", "", ""), definition=model.sql, namespace=namespace))
-        values = found.output.by_key.get(known.key(Part(column, quoted=True)))
-        origins = (values or frozenset()) | found.named
-        complete = all(
-            sure and known.tables[each].columns and not known.tables[each].partial for each, sure in found.tables
-        )
-        understood = found.understood and values is not None and not (found.reads_unknown_table or found.missing)
-        return ColumnOrigins(
-            frozenset(origin[:2] for origin in values or ()),
-            frozenset(origin[:2] for origin in found.named),
-            understood and complete and all(origin.sure for origin in origins),
-        )

@@ -10,7 +10,7 @@ from airflow_dbt_audit.core.shards import sharded_tables
 from airflow_dbt_audit.core.tables import Namespace, Relation, Table
 from airflow_dbt_audit.errors import AccessDeniedError, InputError, WarehouseError
 from airflow_dbt_audit.warehouse.client import Warehouse
-from airflow_dbt_audit.warehouse.view_columns import described
+from airflow_dbt_audit.warehouse.view_columns import with_current_columns
 
 #: Past this many names it is cheaper to read whole schemas than to filter them.
 _MAX_FILTERED_NAMES = 200
@@ -38,8 +38,8 @@ class Catalog:
 
         A miss is an error that lists the nearest names, and so is a view that cannot be read.
         """
-        table = self.find(text) or self.missing(self.parse(text))
-        [table] = described(self.warehouse, [table], self.warehouse.dialect.catalog.stale_types)
+        table = self.find(text) or self.raise_not_found(self.parse(text))
+        [table] = with_current_columns(self.warehouse, [table], self.warehouse.dialect.catalog.stale_types)
         if fault := table.unreadable:
             raise (AccessDeniedError if fault.denied else WarehouseError)(
                 f"Connection {self.warehouse.conn_id!r} cannot read the {table.kind} {self.label(table.relation)}: "
@@ -62,7 +62,7 @@ class Catalog:
         """Do as :meth:`listed` does, but give each view the columns that it returns now, or mark it ``unreadable``."""
         matches = self.listed(names, shards_as_one=shards_as_one)
         distinct = {table.relation: table for tables in matches for table in tables}
-        actual = dict(zip(distinct, described(self.warehouse, distinct.values()), strict=True))
+        actual = dict(zip(distinct, with_current_columns(self.warehouse, distinct.values()), strict=True))
         return [[actual[table.relation] for table in tables] for tables in matches]
 
     def listed(self, names: Sequence[Name], *, shards_as_one: bool = False) -> list[list[Table]]:
@@ -124,7 +124,7 @@ class Catalog:
             selected.append(fitting if name.wildcard else fitting[:1])
         return selected
 
-    def unmade(self, name: Name) -> Relation:
+    def new_relation(self, name: Name) -> Relation:
         """Return the relation that creating a table of this name would make."""
         if self.rules.has_shards and "*" in name.table.text:
             raise InputError(f"{name.text!r} is a pattern, but the name of one table to write is needed.")
@@ -189,7 +189,7 @@ class Catalog:
             raise InputError(f"The connection has no default schema. Write {name.text!r} as schema.table.")
         return [Part(schema, quoted=True, exact=True) for schema in dict.fromkeys(self.namespace.schemas)]
 
-    def missing(self, name: Name) -> NoReturn:
+    def raise_not_found(self, name: Name) -> NoReturn:
         """Raise the error for a name that matches nothing."""
         database = self.database_of(name)
         schemas = self.schemas_of(name, self.schemas(database))

@@ -17,7 +17,7 @@ from airflow_dbt_audit.warehouse.client import Row
 
 
 @dataclass(frozen=True)
-class Shape:
+class TableDefinition:
     """A definition says which columns one of our tables has."""
 
     #: Messages call the table this, such as ``profile table``.
@@ -31,27 +31,27 @@ class Shape:
 class StoredTable:
     """A stored table is one of ours, and need not exist yet. An existing table with other columns is refused."""
 
-    def __init__(self, catalog: Catalog, relation: Relation, shape: Shape, found: Table | None) -> None:
-        self.catalog, self.relation, self.shape = catalog, relation, shape
+    def __init__(self, catalog: Catalog, relation: Relation, definition: TableDefinition, found: Table | None) -> None:
+        self.catalog, self.relation, self.definition = catalog, relation, definition
         self.warehouse, self.dialect = catalog.warehouse, catalog.warehouse.dialect
         self._match_columns(found)
 
     @classmethod
-    def open(cls, catalog: Catalog, name: str, shape: Shape) -> StoredTable:
+    def open(cls, catalog: Catalog, name: str, definition: TableDefinition) -> StoredTable:
         """Look up the table that a user named. Nothing is written."""
         found = catalog.find(name)
-        relation = found.relation if found else catalog.unmade(catalog.parse(name))
+        relation = found.relation if found else catalog.new_relation(catalog.parse(name))
         if max(len(relation.schema.encode()), len(relation.name.encode())) > catalog.rules.max_bytes:
             raise InputError(
-                f"The name of the {shape.purpose}, {name!r}, has a part of more than {catalog.rules.max_bytes} bytes. "
-                "Choose a shorter one."
+                f"The name of the {definition.purpose}, {name!r}, has a part of more than "
+                f"{catalog.rules.max_bytes} bytes. Choose a shorter one."
             )
-        return cls(catalog, relation, shape, found)
+        return cls(catalog, relation, definition, found)
 
-    def companion(self, suffix: str, shape: Shape) -> StoredTable:
+    def companion(self, suffix: str, definition: TableDefinition) -> StoredTable:
         """Look up the table ``<name>__<suffix>`` beside this one. Nothing is written."""
         relation = self.companion_relation(suffix)
-        return StoredTable(self.catalog, relation, shape, self._look_up(relation))
+        return StoredTable(self.catalog, relation, definition, self._look_up(relation))
 
     def companion_relation(self, suffix: str) -> Relation:
         """Return a companion's name. One that would be too long is cut, and kept unique by a hash."""
@@ -85,7 +85,7 @@ class StoredTable:
 
     def kind(self, column: str) -> Kind:
         """Return the kind of value to write. Whether a time has a zone is up to whoever made the table."""
-        wanted = _kind(self.shape.columns[column])
+        wanted = _kind(self.definition.columns[column])
         return self._columns[column].type.kind if wanted in MOMENTS and self.has(column) else wanted
 
     def template(self, sql: str, /, **slots: Any) -> Any:
@@ -93,13 +93,13 @@ class StoredTable:
         return self.dialect.template(sql, **self._slots(sql) | slots)
 
     def _slots(self, sql: str) -> dict[str, Any]:
-        columns = {name: self.column(name) for name in self.shape.columns if f"{{{name}}}" in sql}
+        columns = {name: self.column(name) for name in self.definition.columns if f"{{{name}}}" in sql}
         return {"table": self.relation, **columns}
 
     def column(self, name: str) -> exp.Expr:
         """Return a column, or a typed NULL if the table lacks it."""
         if self.exists and not self.has(name):
-            return self.dialect.cast(exp.null(), self.shape.columns[name])
+            return self.dialect.cast(exp.null(), self.definition.columns[name])
         return self.dialect.identifier(self.stored_name(name))
 
     def sql(self, template: str, /, **slots: Any) -> str:
@@ -136,8 +136,8 @@ class StoredTable:
         """Refuse rows that a later release wrote in a format of its own."""
         if version is not None and version > known:
             raise InputError(
-                f"The {self.shape.purpose} {self.label} has format version {version}, and this release reads up to "
-                f"{known}. Upgrade airflow-provider-dbt-audit."
+                f"The {self.definition.purpose} {self.label} has format version {version}, and this release reads "
+                f"up to {known}. Upgrade airflow-provider-dbt-audit."
             )
 
     def _is_complete_now(self) -> bool:
@@ -145,7 +145,7 @@ class StoredTable:
         return self.is_complete
 
     def _missing_columns(self) -> dict[str, Kind | ColumnType]:
-        return {self.stored_name(name): kind for name, kind in self.shape.columns.items() if not self.has(name)}
+        return {self.stored_name(name): kind for name, kind in self.definition.columns.items() if not self.has(name)}
 
     def _create_schema(self) -> None:
         database, schema, _ = self.relation
@@ -168,8 +168,8 @@ class StoredTable:
                 return
             if isinstance(error, AccessDeniedError):
                 raise AccessDeniedError(
-                    f"{error.reason} (To set up the {self.shape.purpose} {self.label}, the role must be allowed to "
-                    "create tables in that schema, and own the table if it exists.)",
+                    f"{error.reason} (To set up the {self.definition.purpose} {self.label}, the role must be "
+                    "allowed to create tables in that schema, and own the table if it exists.)",
                     connection=error.connection,
                     cause=Cause.CANNOT_CREATE_TABLE,
                 ) from error
@@ -191,9 +191,9 @@ class StoredTable:
             return
         exact = {column.name: column for column in found.columns}
         any_case = {column.name.lower(): column for column in found.columns}
-        for name, wanted in self.shape.columns.items():
+        for name, wanted in self.definition.columns.items():
             column = exact.get(name) or any_case.get(name.lower())
-            if column is None and name not in self.shape.optional:
+            if column is None and name not in self.definition.optional:
                 self._refuse(f"it has no column {name}")
             if column is not None and not _holds(column.type.kind, _kind(wanted)):
                 self._refuse(f"its column {name} is {column.type.sql}, not {_kind(wanted)}")
@@ -201,7 +201,7 @@ class StoredTable:
                 self._columns[name] = column
 
     def _refuse(self, reason: str) -> None:
-        raise InputError(f"{self.label} exists, but is not a {self.shape.purpose}: {reason}. Name another table.")
+        raise InputError(f"{self.label} exists, but is not a {self.definition.purpose}: {reason}. Name another table.")
 
 
 def _kind(wanted: Kind | ColumnType) -> Kind:

@@ -13,7 +13,9 @@ from airflow_dbt_audit.warehouse.client import Warehouse
 _ALL_COLUMNS = "SELECT * FROM {table} AS v WHERE FALSE"
 
 
-def described(warehouse: Warehouse, tables: Iterable[Table], kinds: Collection[str] | None = None) -> list[Table]:
+def with_current_columns(
+    warehouse: Warehouse, tables: Iterable[Table], kinds: Collection[str] | None = None
+) -> list[Table]:
     """Give the tables their real columns. One that cannot be described keeps the listed ones, and is ``unreadable``.
 
     :param kinds: the kinds of table to describe; by default those whose listed column names may be wrong.
@@ -22,16 +24,16 @@ def described(warehouse: Warehouse, tables: Iterable[Table], kinds: Collection[s
     return [_read_or_mark(warehouse, table, _describe) if table.kind in stale else table for table in tables]
 
 
-def inspected(warehouse: Warehouse, tables: Iterable[Table]) -> dict[Relation, Table]:
+def with_details(warehouse: Warehouse, tables: Iterable[Table]) -> dict[Relation, Table]:
     """Give the tables their real columns, and all the details that the catalog has of them."""
     catalog = warehouse.dialect.catalog
     by_database = defaultdict(list)
-    for table in described(warehouse, tables, catalog.stale_types):
+    for table in with_current_columns(warehouse, tables, catalog.stale_types):
         by_database[table.relation.database].append(table)
     return {table.relation: table for own in by_database.values() for table in catalog.detailed(own, warehouse)}
 
 
-def with_faults(warehouse: Warehouse, tables: Collection[Table]) -> dict[Relation, Table]:
+def with_read_errors(warehouse: Warehouse, tables: Collection[Table]) -> dict[Relation, Table]:
     """Mark a table as ``unreadable`` if one of the dialect's probes fails."""
     probes = warehouse.dialect.catalog.probes(list(tables), warehouse)
 

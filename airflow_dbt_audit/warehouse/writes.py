@@ -9,12 +9,12 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.errors import ConnectionLostError, WarehouseError, WriteConflictError
 from airflow_dbt_audit.warehouse.dialect.storage import NewRows
-from airflow_dbt_audit.warehouse.stored_table import Shape, StoredTable
+from airflow_dbt_audit.warehouse.stored_table import StoredTable, TableDefinition
 
 log = logging.getLogger(__name__)
 
 _Result = TypeVar("_Result")
-_REVISION = Shape("revision table", {"revision": Kind.INTEGER})
+_REVISION = TableDefinition("revision table", {"revision": Kind.INTEGER})
 # Snowflake would give a bare 0 a type of one digit.
 _CREATE_REVISION = "CREATE TABLE IF NOT EXISTS {table} AS SELECT CAST(0 AS BIGINT) AS {revision}"
 _READ_REVISION = "SELECT {revision} FROM {table}"
@@ -106,5 +106,5 @@ def _has_effect(step: Step) -> bool:
 
 
 def _new_rows(table: StoredTable, rows: Sequence[Sequence[Any]]) -> NewRows:
-    columns = {table.stored_name(name): table.kind(name) for name in table.shape.columns}
+    columns = {table.stored_name(name): table.kind(name) for name in table.definition.columns}
     return NewRows(table.relation, table.label, columns, rows)

@@ -6,7 +6,7 @@ import pytest
 from airflow_dbt_audit.compare import compare
 from airflow_dbt_audit.errors import WarehouseError
 from airflow_dbt_audit.warehouse.catalog import Catalog
-from airflow_dbt_audit.warehouse.view_columns import described
+from airflow_dbt_audit.warehouse.view_columns import with_current_columns
 
 
 def star_view(warehouse, name):
@@ -59,7 +59,7 @@ def test_a_broken_view_does_not_spoil_the_snapshot_around_it(duckdb_warehouse):
     star_view(warehouse, "a"), star_view(warehouse, "b")
     warehouse.drop_table("a")
     with hook.snapshot():
-        broken, whole = described(hook, hook.tables(warehouse.database, [warehouse.schema], ["va", "vb"]))
+        broken, whole = with_current_columns(hook, hook.tables(warehouse.database, [warehouse.schema], ["va", "vb"]))
         assert hook.fetch("SELECT 1") == [(1,)]
     assert "does not exist" in broken.unreadable.reason
     assert whole.unreadable is None

@@ -8,10 +8,12 @@ from airflow_dbt_audit.core.arguments import as_utc
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.errors import InputError, WarehouseError
 from airflow_dbt_audit.warehouse.catalog import Catalog
-from airflow_dbt_audit.warehouse.stored_table import Shape, StoredTable
+from airflow_dbt_audit.warehouse.stored_table import StoredTable, TableDefinition
 from airflow_dbt_audit.warehouse.writes import Insert, WritePlan, rewrite, write
 
-NOTES = Shape("note table", {"id": Kind.INTEGER, "note": Kind.TEXT, "done": Kind.BOOLEAN, "seen": Kind.TIMESTAMPTZ})
+NOTES = TableDefinition(
+    "note table", {"id": Kind.INTEGER, "note": Kind.TEXT, "done": Kind.BOOLEAN, "seen": Kind.TIMESTAMPTZ}
+)
 NOON = datetime(2026, 1, 2, 12, 0, 0, 123456, tzinfo=UTC)
 TEXTS = [
     "it's",
@@ -28,8 +30,8 @@ TEXTS = [
 ]
 
 
-def created(warehouse, name="notes", shape=NOTES):
-    table = StoredTable.open(Catalog(warehouse.hook), warehouse.relation(name), shape)
+def created(warehouse, name="notes", definition=NOTES):
+    table = StoredTable.open(Catalog(warehouse.hook), warehouse.relation(name), definition)
     table.create()
     return table
 
@@ -58,7 +60,9 @@ def test_the_schema_is_created_with_the_table(warehouse):
 
 def test_optional_columns_read_as_null_until_they_are_added(warehouse):
     name = warehouse.create_table("notes", "id bigint, note text", [(1, "kept")])
-    table = StoredTable.open(Catalog(warehouse.hook), name, Shape("note table", NOTES.columns, ("done", "seen")))
+    table = StoredTable.open(
+        Catalog(warehouse.hook), name, TableDefinition("note table", NOTES.columns, ("done", "seen"))
+    )
     assert notes(table) == [(1, "kept", None, None)]
     table.create()
     write(table, [Insert(table, [(2, "new", True, NOON)])])

@@ -16,7 +16,7 @@ from airflow_dbt_audit.errors import InputError, WriteConflictError
 from airflow_dbt_audit.hooks import get_audit_hook
 from airflow_dbt_audit.usage import check_usage
 from airflow_dbt_audit.warehouse.catalog import Catalog
-from airflow_dbt_audit.warehouse.stored_table import Shape, StoredTable
+from airflow_dbt_audit.warehouse.stored_table import StoredTable, TableDefinition
 from airflow_dbt_audit.warehouse.writes import Insert, write
 
 PROJECT = Path(__file__).with_name("sqlite_plugin")
@@ -93,7 +93,7 @@ def test_a_job_that_the_plug_in_lacks_says_so(shop):
 
 def test_a_write_is_tried_again_for_as_long_as_the_plug_in_reports_a_conflict(shop, monkeypatch):
     catalog, pauses = Catalog(get_audit_hook("shop", busy_timeout=0)), []
-    table = StoredTable.open(catalog, "old", Shape("note table", {"id": Kind.INTEGER, "note": Kind.TEXT}))
+    table = StoredTable.open(catalog, "old", TableDefinition("note table", {"id": Kind.INTEGER, "note": Kind.TEXT}))
     steps = ["DELETE FROM old", Insert(table, [(7, "g")])]
     shop.execute("BEGIN IMMEDIATE")
     monkeypatch.setattr("tenacity.nap.time.sleep", pauses.append)

@@ -17,7 +17,7 @@ from airflow_dbt_audit.core.types import MOMENTS, NUMBERS, ColumnType, Kind
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.results.compare import DetailsLocation
 from airflow_dbt_audit.warehouse.catalog import Catalog
-from airflow_dbt_audit.warehouse.stored_table import Shape, StoredTable
+from airflow_dbt_audit.warehouse.stored_table import StoredTable, TableDefinition
 from airflow_dbt_audit.warehouse.writes import Insert, Step, write
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,9 @@ class DetailsTable:
                 f"include_columns names {taken!r}, but the details table has a column of its own by that name. "
                 "Give it another name in b_query."
             )
-        self._table = StoredTable.open(Catalog(plan.a.warehouse), name, Shape("details table", _COLUMNS | included))
+        self._table = StoredTable.open(
+            Catalog(plan.a.warehouse), name, TableDefinition("details table", _COLUMNS | included)
+        )
         self._table.create()
 
     def exclusive(self) -> AbstractContextManager[None]:
@@ -82,7 +84,7 @@ class DetailsTable:
             if not (indexes := [index for index in batch if self._plan.fields[index].is_column]):
                 continue
             if self._plan.method == "in_place":
-                names = [table.stored_name(name) for name in table.shape.columns]
+                names = [table.stored_name(name) for name in table.definition.columns]
                 steps.append(table.dialect.storage.insert(table.relation, names, self._rows(paired, indexes, stamp)))
             else:
                 steps.append(Insert(table, [(*stamp, *row) for row in self._fetch_rows(paired, indexes)]))

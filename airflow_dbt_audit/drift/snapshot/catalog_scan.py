@@ -10,7 +10,7 @@ from airflow_dbt_audit.core.wording import listing
 from airflow_dbt_audit.drift.table_selection import TableSelection, exact_name
 from airflow_dbt_audit.errors import AccessDeniedError, InputError
 from airflow_dbt_audit.profiles.store import ProfileStore
-from airflow_dbt_audit.warehouse.view_columns import inspected, with_faults
+from airflow_dbt_audit.warehouse.view_columns import with_details, with_read_errors
 
 #: Their names must fit in one of BigQuery's statements.
 MAX_TABLES = 10_000
@@ -50,7 +50,7 @@ def scan_catalog(store: ProfileStore, selection: TableSelection, *, lenient: boo
     matched = {table.relation: table for tables in matches.values() for table in tables}
     wanted = _not_excluded(selection, matched)
     _require_usage(warehouse.conn_id, wanted)
-    tables = inspected(warehouse, wanted)
+    tables = with_details(warehouse, wanted)
 
     # Partitions come and go, so one that only a pattern matches is watched through its parent.
     named = {table.relation for name, own in matches.items() if not name.wildcard for table in own}
@@ -65,7 +65,7 @@ def scan_catalog(store: ProfileStore, selection: TableSelection, *, lenient: boo
             "Spread the schemas over several tasks with .expand()."
         )
     not_found = [name for name, own in matches.items() if not own]
-    return CatalogScan(selection, lenient, taken_at, not_found, matched, with_faults(warehouse, watched))
+    return CatalogScan(selection, lenient, taken_at, not_found, matched, with_read_errors(warehouse, watched))
 
 
 def shards_of(tables: Mapping[Relation, Table]) -> set[Relation]:
@@ -89,7 +89,7 @@ def _not_excluded(selection: TableSelection, tables: Tables) -> list[Table]:
 
 def _read_parents(store: ProfileStore, parents: set[Relation]) -> Tables:
     found = store.catalog.listed([exact_name(store.catalog, parent) for parent in parents])
-    return inspected(store.catalog.warehouse, [table for own in found for table in own if table.schema_readable])
+    return with_details(store.catalog.warehouse, [table for own in found for table in own if table.schema_readable])
 
 
 def _require_usage(conn_id: str, tables: Sequence[Table]) -> None:

@@ -79,7 +79,7 @@ def _unmatched(catalog: Catalog, scan: CatalogScan, stored: _Matches) -> Iterato
         return
     if not scan.lenient or len(misses) == len(stored):
         try:
-            catalog.missing(misses[0])
+            catalog.raise_not_found(misses[0])
         except InputError as error:
             raise InputError(f"{misses[0].text!r} matches nothing, in the catalog or the profiles. {error}") from None
     yield f"Not found and never profiled: {listing([name.text for name in misses])}."

@@ -14,7 +14,7 @@ from airflow_dbt_audit.usage.models.scope_reader import CatalogQueries, ScopeRea
 from airflow_dbt_audit.usage.models.selection import CheckedModel
 from airflow_dbt_audit.warehouse.catalog import Catalog
 from airflow_dbt_audit.warehouse.dialect.dependencies import CatalogLink
-from airflow_dbt_audit.warehouse.view_columns import described
+from airflow_dbt_audit.warehouse.view_columns import with_current_columns
 
 #: Where reading every schema's columns takes more queries than this, only the schemas that matter most are read.
 _MAX_CATALOG_QUERIES = 20
@@ -106,4 +106,4 @@ class ModelCatalog:
             found += tables
             self.lists_every_table &= is_cheap
         over_models = [table for table in found if table.relation in near and table.relation not in models]
-        return {table.relation: table for table in (*found, *described(self._warehouse, over_models))}
+        return {table.relation: table for table in (*found, *with_current_columns(self._warehouse, over_models))}

@@ -60,7 +60,7 @@ def select_models(
 def _named_tables(catalog: Catalog, texts: Sequence[str], manifest: Manifest | None) -> dict[str, list[Table]]:
     names = [catalog.rules.parse(relation_of(text, manifest)) for text in texts]
     matches = zip(texts, names, catalog.match(names, shards_as_one=True), strict=True)
-    return {text: tables or [catalog.missing(name)] for text, name, tables in matches}
+    return {text: tables or [catalog.raise_not_found(name)] for text, name, tables in matches}
 
 
 def _refuse_overlap(catalog: Catalog, tables: Iterable[Table]) -> None:

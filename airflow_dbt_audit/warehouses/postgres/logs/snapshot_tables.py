@@ -9,14 +9,14 @@ from airflow_dbt_audit.core.arguments import as_utc
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.results.query_log import Gap
 from airflow_dbt_audit.warehouse.catalog import Catalog
-from airflow_dbt_audit.warehouse.stored_table import Shape, StoredTable
+from airflow_dbt_audit.warehouse.stored_table import StoredTable, TableDefinition
 from airflow_dbt_audit.warehouse.writes import Insert, Step
 from airflow_dbt_audit.warehouses.postgres.logs.table_scans import ScanChanges, SchemaAndName, TableScans
 
 FORMAT_VERSION = 1
 
 _STATEMENT = dict.fromkeys(("user_name", "database_name", "query_id"), Kind.TEXT)
-_CALLS = Shape(
+_CALLS = TableDefinition(
     "query log snapshot table",
     {
         "start_time": Kind.TIMESTAMPTZ,
@@ -27,7 +27,7 @@ _CALLS = Shape(
         "format_version": Kind.INTEGER,
     },
 )
-_RUNS = Shape(
+_RUNS = TableDefinition(
     "list of query log snapshots",
     {
         "snapshot_at": Kind.TIMESTAMPTZ,
@@ -44,7 +44,7 @@ _RUNS = Shape(
     },
     optional=("snapshot_number", "calls", "table_scans"),
 )
-_SCANS = Shape(
+_SCANS = TableDefinition(
     "table of scan counters",
     {
         "schema_name": Kind.TEXT,
@@ -56,7 +56,9 @@ _SCANS = Shape(
         "format_version": Kind.INTEGER,
     },
 )
-_COUNTERS = Shape("table of statement counters", {**_STATEMENT, "calls": Kind.INTEGER, "format_version": Kind.INTEGER})
+_COUNTERS = TableDefinition(
+    "table of statement counters", {**_STATEMENT, "calls": Kind.INTEGER, "format_version": Kind.INTEGER}
+)
 
 _READ_RUNS = """
 SELECT {format_version}, {snapshot_at}, {previous_at}, {stats_reset}, {evictions}, {is_counting}, {merges_schemas},
