@@ -6,6 +6,7 @@ from dataclasses import Field, dataclass, field, fields, is_dataclass, replace
 from datetime import date
 from enum import Enum
 from functools import cache
+from importlib import import_module
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import TypeAdapter, ValidationError
@@ -66,7 +67,7 @@ class Result:
     @property
     def summary(self) -> str:
         """Return a few lines for an alert, with the verdict on the first. They hold no values of rows."""
-        return self._summary or self._view().summary()
+        return self._summary or _reports().summary_of(self)
 
     @property
     def has_findings(self) -> bool:
@@ -104,15 +105,15 @@ class Result:
 
     def to_text(self) -> str:
         """Return the report for a log or a terminal."""
-        return self._view().to_text()
+        return _reports().render(self, "text")
 
     def to_markdown(self) -> str:
         """Return the report as Markdown. That of a change audit fits a pull-request comment."""
-        return self._view().to_markdown()
+        return _reports().render(self, "markdown")
 
     def to_html(self) -> str:
         """Return the report as one self-contained page."""
-        return self._view(is_page=True).to_html()
+        return _reports().render(self, "html")
 
     def after(self, cut: Cut) -> Self:
         """Return the result after a cut, which ``truncated`` and a warning then name."""
@@ -138,11 +139,10 @@ class Result:
             result = result.after(cut)
         return result
 
-    def _view(self, *, is_page: bool = False) -> Any:
-        # Reports are a layer above results, so they are imported only when one is asked for.
-        from airflow_dbt_audit.reports.formats import view_of
 
-        return view_of(self, is_page=is_page)
+def _reports() -> Any:
+    """Reports are a layer above results, so they are imported only when one is asked for."""
+    return import_module("airflow_dbt_audit.reports.formats")
 
 
 @cache

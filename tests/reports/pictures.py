@@ -10,7 +10,7 @@ from tests.support.environment import isolate
 from tests.support.sandboxes.duckdb import DuckDBSandbox
 
 # The README has room for the first samples only.
-CROPPED = "#modified ~ details, #schema"
+CROPPED = "#modified ~ section"
 
 
 def draw(folder=ROOT / "docs" / "images"):

@@ -4,21 +4,27 @@ from datetime import date
 
 import pytest
 
-from airflow_dbt_audit.reports.html.charts import Share, Timeline, stacked
-from airflow_dbt_audit.reports.html.compare import pieces
-from airflow_dbt_audit.reports.html.rendering import percent
+from airflow_dbt_audit.reports.charts import Slice, Timeline, percent, stacked
+from airflow_dbt_audit.reports.views.compare_samples import pieces
 
 
 @pytest.mark.parametrize(
     ("part", "whole", "text"),
-    [(0, 0, "0%"), (0, 5, "0%"), (1, 10**9, "<0.1%"), (1, 3, "33.3%"), (10**18 - 1, 10**18, ">99.9%"), (5, 5, "100%")],
+    [
+        (0, 0, "0.00%"),
+        (0, 5, "0.00%"),
+        (1, 10**9, "<0.01%"),
+        (1, 3, "33.33%"),
+        (10**18 - 1, 10**18, ">99.99%"),
+        (5, 5, "100.00%"),
+    ],
 )
 def test_only_none_and_all_read_as_0_and_100_percent(part, whole, text):
     assert percent(part, whole) == text
 
 
 def test_a_bar_leaves_out_empty_shares_and_leaves_room_for_blank_ones():
-    parts = [Share("a", 1, "good"), Share("b", 0, "bad"), Share("c", 1, "warn"), Share("", 2, "")]
+    parts = [Slice("a", 1, "good"), Slice("b", 0, "bad"), Slice("c", 1, "warn"), Slice("", 2, None)]
     assert [(share.label, start, width) for share, start, width in stacked(parts)] == [("a", 0, 25), ("c", 25, 25)]
 
 

@@ -39,17 +39,17 @@ def test_the_bar_of_rows_is_drawn_to_scale(show, orders):
 
 def test_the_worst_column_comes_first(show, orders):
     assert cells(show(orders), "#columns tbody tr")[:4] == [
-        ["amount", "", "88.9%", "5,243", "0", "0"],
-        ["city", "", "96.4%", "1,685", "0", "0"],
-        ["status", "", "98.4%", "0", "0", "749"],
-        ["order_id", "", "100%", "0", "0", "0"],
+        ["amount", "", "88.89%", "41,944", "5,243", "0", "1,520", "813"],
+        ["city", "", "96.43%", "45,502", "1,685", "0", "1,520", "813"],
+        ["status", "", "98.41%", "46,438", "0", "749", "1,520", "813"],
+        ["order_id", "", "100.00%", "47,187", "0", "0", "1,520", "813"],
     ]
 
 
 def test_one_bad_row_in_many_is_seen_and_never_rounded_away(show, sandbox):
     a, b = (f"SELECT n AS id, n = {odd} AS v FROM range(200000) AS t (n)" for odd in (-1, 7))
     page = show(compare(sandbox.hook, a_query=a, b_query=b, primary_key="id"))
-    assert cells(page, "#columns tbody tr")[0][:3] == ["v", "", ">99.9%"]
+    assert cells(page, "#columns tbody tr")[0][:3] == ["v", "", ">99.99%"]
     assert min(widths(page, "#rows rect") + widths(page, "#columns rect")) >= 2
 
 
@@ -97,7 +97,7 @@ def test_a_shallow_comparison_shows_the_schema_and_no_bars(show, sandbox, depth)
     a, b = "SELECT 1 AS id, 1 AS gone, 1 AS n", "SELECT 1 AS id, 'x' AS n, 1 AS fresh"
     page = show(compare(sandbox.hook, a_query=a, b_query=b, depth=depth))
     notes = {row[0]: row[-1] for row in cells(page, "#schema tbody tr")}
-    assert notes == {"gone": "only in A", "n": "types differ", "fresh": "only in B", "id": ""}
+    assert notes == {"gone": "only in A", "n": "types differ moved", "fresh": "only in B", "id": ""}
     assert page.locator("svg").count() == 0
 
 

@@ -1,14 +1,15 @@
 """Names and values that hold markup, a thousand columns or models, and results that were cut to fit an XCom."""
 
 import json
+from functools import reduce
+from html import escape
 
 import pytest
-from markupsafe import escape
 
 from airflow_dbt_audit.compare import compare
 from airflow_dbt_audit.drift import accept_profile, detect_drift, profile_history, safe_select, take_profile
 from airflow_dbt_audit.reports.html import as_html
-from airflow_dbt_audit.results.base import abridged
+from airflow_dbt_audit.results.base import Result
 from airflow_dbt_audit.usage import check_usage
 from tests.reports import scenes
 from tests.reports.browser import cells
@@ -114,25 +115,23 @@ def test_past_a_thousand_rows_columns_are_still_named_by_verdict(show, large):
 def test_wide_samples_are_cut_and_say_so(show, sandbox):
     a, b = (f"SELECT n AS id, {', '.join(f'{v} AS c{n}' for n in range(60))} FROM range({v}) AS t (n)" for v in (1, 2))
     page = show(compare(sandbox.hook, a_query=a, b_query=b, primary_key="id"))
-    assert cells(page, "#modified tbody tr")[49:] == [["0", "c49", "1", "2"], ["0", "and 10 more"]]
+    assert cells(page, "#modified tbody tr")[49:] == [["0", "c49", "1", "2"], ["0", "and 10 more", "", ""]]
     assert "with 50 of 60 columns" in page.inner_text("#added summary")
 
 
 @pytest.mark.parametrize("kind", ["compare", "usage", "drift", "change_audit", "profile", "profile_history", "accept"])
 def test_a_page_can_be_drawn_after_each_cut(marked_up, kind):
     result = marked_up[kind]
-    plain = result.to_dict()
+    title = f"<title>{escape(result.summary.splitlines()[0])}</title>"
     for cut in result.cuts:
-        cut.apply(plain)
-        assert f"<title>{escape(result.summary.splitlines()[0])}</title>" in as_html(plain)
+        result = result.after(cut)
+        assert title in as_html(result.to_dict())
 
 
 def test_an_abridged_page_says_what_is_missing_and_claims_no_silence(show, large):
     usage = large["usage"]
-    smallest = usage.to_dict()
-    for cut in usage.cuts:
-        cut.apply(smallest)
-    page = show(abridged(usage, max_bytes=len(json.dumps(smallest)) + 2000))
+    smallest = reduce(Result.after, usage.cuts, usage).to_dict()
+    page = show(usage.abridged(len(json.dumps(smallest))).to_dict())
     assert "left out: queries_by_day" in page.inner_text(".warnings")
     assert cells(page, "#models tbody tr")[-1][:3] == ["many.m998", "used", "left out"]
     assert "unused spare" in page.inner_text("#columns details[open]")

@@ -56,7 +56,7 @@ def test_drift_is_listed_by_severity_with_its_impact(show, results):
         ["raw.sf_orders.channel", "info"],
     ]
     assert "DECIMAL(8,2) → DECIMAL(6,2)" in rows[2][2]
-    for words in ("will break old_report", "protected stg_accounts", "Exposures: Revenue", "14 people"):
+    for words in ("old_report breaks", "stg_accounts protected", "exposures Revenue", "14 people"):
         assert words in rows[0][3]
 
 
@@ -92,7 +92,14 @@ def test_a_model_that_others_need_says_so(show, results):
 
 
 def test_the_least_read_column_comes_first(show, results):
-    assert cells(show(results["usage"]), "#columns details tbody tr")[0] == ["region", "unused", "", "0", "0"]
+    assert cells(show(results["usage"]), "#columns details tbody tr")[0] == [
+        "region",
+        "unused",
+        "",
+        "0",
+        "0",
+        "none seen",
+    ]
 
 
 def test_time_that_the_log_lacks_is_shaded_and_explained(show, sandbox, results):
@@ -109,7 +116,7 @@ def test_a_change_audit_lists_each_model_worst_first(show, results):
     assert page.locator("#models tbody svg").count() == 1
 
 
-def test_other_kinds_show_the_blocks_of_their_text(show, results):
+def test_a_safe_select_and_a_history_have_pages_too(show, results):
     assert results["safe_select"].select_list in show(results["safe_select"]).locator("pre").all_text_contents()
     history = show(results["profile_history"])
     assert history.locator("h2").all_inner_texts() == ["Changes", "Columns", "Bases"]
