@@ -8,10 +8,12 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from airflow_dbt_audit.reports.document import Grid, Heading, as_text
+from airflow_dbt_audit.reports.blocks import Grid, GridColumn, Section
+from airflow_dbt_audit.reports.text import TextWriter
 from tests.support.postgres_server import PostgresServer
 from tests.support.sandboxes import sandbox_class
 from tests.support.sandboxes.base import Sandbox
@@ -68,4 +70,5 @@ def _peak_bytes() -> int:
 def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     """Print one table, with fractions cut to two places."""
     rounded = [[round(cell, 2) if isinstance(cell, float) else cell for cell in row] for row in rows]
-    print(f"\n{as_text([Heading(title), Grid(header, rounded)])}", flush=True)
+    grid = Grid(rounded, [GridColumn(name, itemgetter(index)) for index, name in enumerate(header)])
+    print(f"\n{TextWriter().write([Section(title, grid)])}", flush=True)

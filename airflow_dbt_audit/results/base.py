@@ -167,8 +167,3 @@ def as_plain(value: Any) -> Any:
     if isinstance(value, date):
         return value.isoformat()
     raise TypeError(f"A result cannot hold a {type(value).__name__}.")
-
-
-# TEMPORARY: the old names, until their importers have moved.
-def abridged(result: Result, max_bytes: int = MAX_XCOM_BYTES) -> dict[str, Any]:
-    return result.abridged(max_bytes).to_dict()

@@ -82,16 +82,3 @@ class ChangeAuditResult(Result):
     @property
     def has_findings(self) -> bool:
         return not self.passed or any(model.equal is False for model in self.models)
-
-
-# TEMPORARY: the old names, until their importers have moved.
-def __getattr__(name):  # noqa
-    from importlib import import_module
-
-    moved = {
-        "PLAN_VERSION": ("change_audit.summary", "PLAN_VERSION"),
-        "summarize_change_audit": ("change_audit.summary", "summarize_change_audit"),
-    }
-    if name not in moved:
-        raise AttributeError(name)
-    return getattr(import_module("airflow_dbt_audit." + moved[name][0]), moved[name][1])

@@ -197,30 +197,3 @@ def _few_waivers(waivers: tuple[Waiver, ...]) -> tuple[Waiver, ...]:
 
 def _relations(*named: Any) -> list[Relation]:
     return [Relation(each.database, each.schema, each.name) for each in named if each and each.name]
-
-
-# TEMPORARY: the old names, until their importers have moved.
-def __getattr__(name):  # noqa
-    from importlib import import_module
-
-    moved = {
-        "Change": ("results.compare_findings", "ValueChange"),
-        "Window": ("results.compare", "EventTimeWindow"),
-        "Details": ("results.compare", "DetailsLocation"),
-        "Doubt": ("results.compare", "Inconclusive"),
-        "Value": ("results.compare_findings", "Value"),
-        "PerSide": ("results.compare_findings", "PerSide"),
-        "SchemaEntry": ("results.compare_findings", "SchemaEntry"),
-        "RowStatuses": ("results.compare_findings", "RowStatuses"),
-        "RepeatedKeys": ("results.compare_findings", "RepeatedKeys"),
-        "Share": ("results.compare_findings", "Share"),
-        "ValueBuckets": ("results.compare_findings", "ValueBuckets"),
-        "ColumnResult": ("results.compare_findings", "ColumnResult"),
-        "Sample": ("results.compare_findings", "Sample"),
-        "RowSample": ("results.compare_findings", "RowSample"),
-        "ModifiedSample": ("results.compare_findings", "ModifiedSample"),
-        "RepeatedSample": ("results.compare_findings", "RepeatedSample"),
-    }
-    if name not in moved:
-        raise AttributeError(name)
-    return getattr(import_module("airflow_dbt_audit." + moved[name][0]), moved[name][1])

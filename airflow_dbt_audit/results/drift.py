@@ -188,28 +188,3 @@ class HistoryResult(_ProfileTableResult):
     @property
     def datasets(self) -> tuple[list[Relation], list[Relation]]:
         return [self.profile_relation.as_relation()], []
-
-
-# TEMPORARY: the old names, until their importers have moved.
-def __getattr__(name):  # noqa
-    from importlib import import_module
-
-    moved = {
-        "Event": ("results.schema_changes", "ChangeEvent"),
-        "Change": ("results.schema_changes", "SchemaChange"),
-        "Place": ("results.schema_changes", "TableName"),
-        "Impact": ("results.schema_changes", "Impact"),
-        "ModelImpact": ("results.schema_changes", "ModelImpact"),
-        "Rename": ("results.drift", "ColumnRename"),
-        "Snapshot": ("results.drift", "ProfileSnapshot"),
-        "Stay": ("results.drift", "ColumnLifetime"),
-        "Base": ("results.drift", "BaseVersion"),
-        "bullets": ("reports.drift_wording", "bullets"),
-        "change_lines": ("reports.drift_wording", "change_lines"),
-        "overview": ("reports.drift_wording", "overview"),
-        "rename_offer": ("reports.drift_wording", "rename_offer"),
-        "still_missing": ("reports.drift_wording", "still_missing"),
-    }
-    if name not in moved:
-        raise AttributeError(name)
-    return getattr(import_module("airflow_dbt_audit." + moved[name][0]), moved[name][1])

@@ -192,18 +192,3 @@ class UsageResult(Result):
         ),
         Cut("the models' reasons, and all but one of needed_by", without_reasons),
     )
-
-
-# TEMPORARY: the old names, until their importers have moved.
-def __getattr__(name):  # noqa
-    from importlib import import_module
-
-    moved = {
-        "Window": ("results.usage", "UsageWindow"),
-        "Gap": ("results.query_log", "Gap"),
-        "LogSummary": ("results.query_log", "LogSummary"),
-        "SnapshotResult": ("results.query_log", "SnapshotResult"),
-    }
-    if name not in moved:
-        raise AttributeError(name)
-    return getattr(import_module("airflow_dbt_audit." + moved[name][0]), moved[name][1])
