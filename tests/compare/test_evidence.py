@@ -11,7 +11,6 @@ from airflow_dbt_audit.compare import compare
 from airflow_dbt_audit.errors import ConnectionLostError, InputError, WarehouseError
 from airflow_dbt_audit.hooks import get_audit_hook
 from airflow_dbt_audit.reports.formats import render
-from airflow_dbt_audit.results.base import abridged
 from tests.compare.comparing import ENGINES, Tables, statuses
 from tests.compare.test_cost import write_after_the_key_check
 
@@ -99,7 +98,7 @@ def test_every_waiver_is_listed_and_shown_in_every_format(warehouse):
 @on_one_engine
 def test_waivers_that_outgrow_an_xcom_are_counted(warehouse):
     wide = ", ".join(["id int", *(f"c{number} int" for number in range(400))])
-    result = abridged(Tables(warehouse, wide, [], []).result(columns="id", max_difference_percent=1), 25_000)
+    result = Tables(warehouse, wide, [], []).result(columns="id", max_difference_percent=1).abridged(25_000).to_dict()
 
     assert "300 more columns left out" in render(result, "text")
     assert "up to 1%" in render(result, "text")

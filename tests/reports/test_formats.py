@@ -31,7 +31,7 @@ def test_the_formats_agree_on_every_stored_result(name):
     assert text.splitlines()[0] == STORED[name]["summary"].splitlines()[0]
     assert words(text) == words(markdown)
     # The page draws shares as bars where there are few rows, so only whole numbers are looked for.
-    figures = set(re.findall(r"(?<![\d.,])\d[\d,]+(?![\d.,%])", text))
+    figures = set(re.findall(r"(?<![\d.,])\d[\d,]*\d(?![\d.,%])", text))
     assert {figure for figure in figures if figure not in page} == set()
 
 
