@@ -38,6 +38,7 @@ docs: .venv/dev.stamp
 	$(BIN)/mkdocs build --strict
 
 manual: .venv/dev.stamp
+	$(BIN)/python -m airflow_dbt_audit.dbt.settings_schema > airflow_dbt_audit/dbt/settings.schema.json
 	$(BIN)/python -m scripts.reference
 	$(BIN)/python -m tests.docs.examples
 

@@ -93,5 +93,5 @@ def with_paths(arguments: Mapping[str, Any], url_path: Callable[[str], Any]) -> 
             return [convert(name, each) for each in value]
         return as_path(name, text(name, value), url_path=url_path) if isinstance(value, str) else value
 
-    endings = ("manifest", "_files", "run_results")
+    endings = ("manifest", "_file", "_files", "run_results")
     return {name: convert(name, value) if name.endswith(endings) else value for name, value in arguments.items()}

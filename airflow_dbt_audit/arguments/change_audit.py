@@ -7,7 +7,9 @@ from airflow_dbt_audit.arguments.base import Arguments, Names, read_by
 from airflow_dbt_audit.core import arguments
 from airflow_dbt_audit.errors import InputError
 
-_SET_BY_THE_PLAN = frozenset({"a_relation", "b_relation", "a_query", "b_query", "a_manifest", "b_manifest"})
+_SET_BY_THE_PLAN = frozenset(
+    {"a_relation", "b_relation", "a_query", "b_query", "a_file", "b_file", "a_manifest", "b_manifest"}
+)
 
 
 def _model_options(argument: str, value: Any) -> dict[str, dict[str, Any]]:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import SkipValidation, model_validator
 
 from airflow_dbt_audit.arguments.base import PENDING, Arguments, Flag, Names, Text, read_by
+from airflow_dbt_audit.arguments.normalize import read_text_rules, read_zones
 from airflow_dbt_audit.core import arguments
 from airflow_dbt_audit.core.references import check_reference
 from airflow_dbt_audit.errors import InputError
@@ -16,7 +17,16 @@ REASONS = ("policy", "no_rows")
 DEPTHS = ("schema", "counts", "checksum", "rows")
 FAIL_ON = ("not_perfect_match", "conflicting_values", "never")
 #: These arguments are lists of columns, or dictionaries keyed by columns.
-COLUMN_ARGUMENTS = ("columns", "exclude_columns", "include_columns", "mask_columns", "tolerance", "column_map")
+COLUMN_ARGUMENTS = (
+    "columns",
+    "exclude_columns",
+    "include_columns",
+    "mask_columns",
+    "tolerance",
+    "column_map",
+    "normalize",
+    "timezones",
+)
 MAX_SAMPLE_LIMIT = 1_000
 MAX_KEY_COLUMNS = 100
 MAX_LABEL_LENGTH = 1_000
@@ -113,10 +123,14 @@ class CompareArguments(Arguments):
     """The old side is this table or view. With a manifest it may be ``ref(...)`` or ``source(...)``."""
     a_query: _Query = None
     """The old side is this query, in place of ``a_relation``. It is sent as written, with up to 200,000 characters."""
+    a_file: Any = None
+    """The old side is this CSV or Parquet file, on the worker or in object storage. A ``*`` matches several parts."""
     b_relation: Text = None
     """The new side is this table or view. With a manifest it may be ``ref(...)`` or ``source(...)``."""
     b_query: _Query = None
     """The new side is this query, in place of ``b_relation``. It is sent as written, with up to 200,000 characters."""
+    b_file: Any = None
+    """The new side is this CSV or Parquet file, on the worker or in object storage. A ``*`` matches several parts."""
     primary_key: Annotated[str | Sequence[str] | None, read_by(_key)] = None
     """Rows are paired by this column, list of up to 100 columns, or SQL expression. The default is the key that the
     manifest declares. Without a key, whole rows are compared as multisets."""
@@ -136,6 +150,12 @@ class CompareArguments(Arguments):
     tolerance: _Tolerances = None
     """Values may differ by this much: ``{column: number}``, in seconds for times, or
     ``{column: {"relative": number}}`` for a share of A's value."""
+    normalize: Annotated[Mapping[str, Sequence[str]], read_by(read_text_rules)] = {}
+    """Text is compared after these rules, by column: ``trim``, ``casefold`` and ``empty_as_null``. The key ``*`` means
+    every column that is text on both sides."""
+    timezones: Annotated[Mapping[str, str], read_by(read_zones)] = {}
+    """A timestamp that has a zone on one side only is local time of this zone on the other, by column. The key ``*``
+    means every such column. The default is UTC."""
     depth: Annotated[str, read_by(arguments.choice, allowed=DEPTHS)] = "rows"
     """The comparison goes this deep: ``schema``, ``counts``, ``checksum`` or ``rows``."""
     fail_on: Annotated[str, read_by(arguments.choice, allowed=FAIL_ON)] = "not_perfect_match"
@@ -156,7 +176,8 @@ class CompareArguments(Arguments):
     emojis: Flag = True
     """Reports mark results with emojis."""
     details_table: Text = None
-    """A row for each key and column is written to this table, on A's connection. It needs a key."""
+    """A row for each key and column is written to this table, on A's connection, or on B's if A is a file. It
+    needs a key."""
     details: Annotated[str, read_by(arguments.choice, allowed=("differences", "all"))] = "differences"
     """The details table gets only the ``differences``, or ``all`` rows."""
     include_columns: Names = ()
@@ -186,8 +207,10 @@ class CompareArguments(Arguments):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        self._check_side("a", self.a_relation, self.a_query, self.a_manifest)
-        self._check_side("b", self.b_relation, self.b_query, self.b_manifest)
+        self._check_side("a", self.a_relation, self.a_query, self.a_file, self.a_manifest)
+        self._check_side("b", self.b_relation, self.b_query, self.b_file, self.b_manifest)
+        if all(file not in (None, PENDING) for file in (self.a_file, self.b_file)):
+            self._refuse(("details_table",), "needs a warehouse on one side, and both are files")
         if self.depth not in ("rows", PENDING):
             reason = f'needs depth="rows": at depth="{self.depth}" no rows are paired'
             self._refuse(_NEED_A_KEY, reason)
@@ -203,13 +226,14 @@ class CompareArguments(Arguments):
             self._refuse(("include_columns", "comparison_id"), "needs details_table")
         return self
 
-    def _check_side(self, side: str, relation: str | None, query: str | None, manifest: Any) -> None:
-        if relation is None and query is None:
-            raise InputError(f"Give {side}_relation or {side}_query: side {side.upper()} has neither.")
+    def _check_side(self, side: str, relation: str | None, query: str | None, file: Any, manifest: Any) -> None:
+        ways = {f"{side}_relation": relation, f"{side}_query": query, f"{side}_file": file}
+        if all(way is None for way in ways.values()):
+            raise InputError(f"Give {side}_relation or {side}_query, or {side}_file: side {side.upper()} has none.")
+        if len(given := [name for name, way in ways.items() if way is not None and way is not PENDING]) > 1:
+            raise InputError(f"Give {given[0]} or {given[1]}, not both.")
         if relation is None or relation is PENDING:
             return
-        if query not in (None, PENDING):
-            raise InputError(f"Give {side}_relation or {side}_query, not both.")
         has_manifest = manifest is not None or self.manifest is not None
         check_reference(relation, has_manifest=has_manifest, argument=f"manifest or {side}_manifest")
 

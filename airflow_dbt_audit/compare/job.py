@@ -25,6 +25,7 @@ from airflow_dbt_audit.compare.methods.bring_together import bring_together
 from airflow_dbt_audit.compare.methods.paired_rows import PairedRows, pair_rows
 from airflow_dbt_audit.compare.methods.side_stats import compare_checksums, count_aligned, count_rows
 from airflow_dbt_audit.compare.methods.window import limit_to_overlap
+from airflow_dbt_audit.compare.planning.files import file_finders, with_csv_types
 from airflow_dbt_audit.compare.planning.final_arguments import final_arguments
 from airflow_dbt_audit.compare.planning.plan import Plan, make_plan
 from airflow_dbt_audit.compare.planning.sides import Side, find_sides
@@ -39,14 +40,14 @@ log = logging.getLogger(__name__)
 def compare(hook: Warehouse, given: CompareArguments) -> CompareResult:
     """Compare two relations or queries, row by row and column by column. A is the old side and B the new."""
     b_hook = given.b_hook or hook
-    with hook.session(), b_hook.session():
-        a, b = with_errors_masked(lambda: find_sides(hook, b_hook, given), given)
+    with hook.session(), b_hook.session(), file_finders(hook, given) as files:
+        a, b = with_errors_masked(lambda: find_sides(hook, b_hook, given, files), given)
         arguments = final_arguments(given, a, b)
         return with_errors_masked(lambda: _compare_sides(a, b, arguments), arguments)
 
 
 def _compare_sides(a: Side, b: Side, arguments: CompareArguments) -> CompareResult:
-    plan = make_plan(a, b, arguments)
+    plan = make_plan(*with_csv_types(a, b, arguments), arguments)
     log.info("Comparing %r (A) with %r (B) at the depth of %s.", a.label, b.label, arguments.depth)
     return make_result(plan, _read_rows(plan))
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from airflow_dbt_audit.compare.findings import Findings
 from airflow_dbt_audit.compare.findings.counts import percent
 from airflow_dbt_audit.compare.inconclusive import allowances, doubts, find_gaps, find_policies
+from airflow_dbt_audit.compare.planning.normalize import normalization_waivers
 from airflow_dbt_audit.compare.planning.plan import Plan
 from airflow_dbt_audit.compare.planning.sides import are_one
 from airflow_dbt_audit.core.wording import listing, plural
@@ -58,7 +59,7 @@ def make_result(plan: Plan, found: Findings) -> CompareResult:
     )
     return replace(
         result,
-        waivers=(*waivers_of(result), *allowances(gaps, arguments.allow)),
+        waivers=(*waivers_of(result), *normalization_waivers(arguments), *allowances(gaps, arguments.allow)),
         warnings=(*plan.warnings, *_about_sides(result), *_about_columns(result), *_about_keys(result, plan)),
     )
 

@@ -35,8 +35,10 @@ class CompareOperator(JobTask):
         "conn_id",
         "a_relation",
         "a_query",
+        "a_file",
         "b_relation",
         "b_query",
+        "b_file",
         "primary_key",
         "columns",
         "exclude_columns",
@@ -45,6 +47,8 @@ class CompareOperator(JobTask):
         "where",
         "event_time",
         "tolerance",
+        "normalize",
+        "timezones",
         "depth",
         "fail_on",
         "max_difference_percent",
@@ -77,8 +81,10 @@ class CompareOperator(JobTask):
         conn_id: Text,
         a_relation: Text | None = None,
         a_query: Text | None = None,
+        a_file: File | None = None,
         b_relation: Text | None = None,
         b_query: Text | None = None,
+        b_file: File | None = None,
         primary_key: Names | None = None,
         columns: Names | None = None,
         exclude_columns: Names | None = None,
@@ -87,6 +93,8 @@ class CompareOperator(JobTask):
         where: Text | None = None,
         event_time: Text | None = None,
         tolerance: Mapping[str, Number | Decimal | Mapping[str, Number]] | Text | None = None,
+        normalize: Mapping[str, Names] | Text | None = None,
+        timezones: TextByName | None = None,
         depth: Text = "rows",
         fail_on: Text = "not_perfect_match",
         max_difference_percent: Number = 0,
@@ -116,8 +124,10 @@ class CompareOperator(JobTask):
         )
         self.a_relation = a_relation
         self.a_query = a_query
+        self.a_file = a_file
         self.b_relation = b_relation
         self.b_query = b_query
+        self.b_file = b_file
         self.primary_key = primary_key
         self.columns = columns
         self.exclude_columns = exclude_columns
@@ -126,6 +136,8 @@ class CompareOperator(JobTask):
         self.where = where
         self.event_time = event_time
         self.tolerance = tolerance
+        self.normalize = normalize
+        self.timezones = timezones
         self.depth = depth
         self.fail_on = fail_on
         self.max_difference_percent = max_difference_percent

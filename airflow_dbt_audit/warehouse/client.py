@@ -171,6 +171,13 @@ class Warehouse(SessionRunner):
         with open_scratch() as scratch, self.on_cancel(scratch.cancel):
             yield scratch
 
+    @contextmanager
+    def file_reader(self, paths: Sequence[Any]) -> Iterator[Warehouse]:
+        """Open a DuckDB on the worker that can read these files, and is cancelled together with this client."""
+        open_reader = load_plugin("duckdb").load("airflow_dbt_audit.warehouses.duckdb.files:open_file_reader")
+        with open_reader(paths) as reader, reader.session(), self.on_cancel(reader.cancel):
+            yield reader
+
 
 class ScratchWarehouse(Warehouse):
     """A scratch warehouse takes rows from others, and is then thrown away."""

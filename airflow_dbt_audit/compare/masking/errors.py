@@ -46,10 +46,10 @@ _OTHERWISE: dict[type[WarehouseError], str] = {
 }
 
 
-class RefusedSqlError(InputError):
-    """The warehouse refused SQL that holds a user's text.
+class QuotingError(InputError):
+    """This error quotes a user's SQL or a file's value, which only a comparison without masks may show.
 
-    :param quoting: what is wrong, with that text and the warehouse's message.
+    :param quoting: what is wrong, with that text and any message of the warehouse.
     :param complaint: the same in words that quote neither.
     """
 
@@ -75,8 +75,9 @@ def _masked(error: Exception, arguments: CompareArguments) -> InputError | Wareh
         kind = next((kind for kind in _OTHERWISE if isinstance(error, kind)), WarehouseError)
         return kind(_reworded(error))
     if not isinstance(error.__context__, WarehouseError):
-        return InputError(_without_expressions(without_labels(str(error)), arguments))
-    complaint = error.complaint if isinstance(error, RefusedSqlError) else "The warehouse refused an argument."
+        message = error.complaint if isinstance(error, QuotingError) else str(error)
+        return InputError(_without_expressions(without_labels(message), arguments))
+    complaint = error.complaint if isinstance(error, QuotingError) else "The warehouse refused an argument."
     return InputError(f"{complaint} {_reworded(error.__context__)}")
 
 

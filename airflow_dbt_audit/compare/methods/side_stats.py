@@ -97,6 +97,8 @@ def _is_enforced(sides: AlignedSides, side: int) -> bool:
     relation = (plan.a, plan.b)[side].side.relation
     if not (plan.key and relation and plan.method == "in_place"):
         return False
+    if any(plan.fields[index].is_normalized for index in plan.key_indexes):
+        return False
     columns = [column for pair in plan.key.columns if (column := (pair.a, pair.b)[side])]
     names = {column.name for column in columns if column.type.kind in _INDEXED_AS_COMPARED}
     query = sides.dialect.comparison.unique_keys(relation)

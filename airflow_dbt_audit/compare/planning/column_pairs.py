@@ -21,6 +21,12 @@ class ColumnPair(NamedTuple):
     a: Column | None
     b: Column | None
 
+    @property
+    def with_types(self) -> str:
+        """Say for a message which type the column has on each side."""
+        types = dict.fromkeys(column.type.sql for column in (self.a, self.b) if column)
+        return f"{self.name!r} is {' in A and '.join(types)}{' in B' * (len(types) - 1)}"
+
 
 class ColumnPairs:
     """These are all columns of both sides: A's in their order, then those that only B has."""
@@ -77,7 +83,6 @@ class ColumnPairs:
     def schema(self, excluded: Collection[ColumnPair], masks: Masks) -> tuple[SchemaEntry, ...]:
         """Return the result's ``schema``."""
         a_positions, b_positions = ({name: at for at, name in enumerate(side.columns, 1)} for side in (self.a, self.b))
-        is_one_dialect = self.a.warehouse.dialect.name == self.b.warehouse.dialect.name
 
         def entry(pair: ColumnPair) -> SchemaEntry:
             a, b, is_masked = pair.a, pair.b, masks.covers(a=pair.a, b=pair.b)
@@ -92,11 +97,16 @@ class ColumnPairs:
                 a_type=shown_type(a, is_masked=is_masked),
                 b_type=shown_type(b, is_masked=is_masked),
                 position_match=a_position == b_position,
-                type_match=bool(a and b and (a.type == b.type if is_one_dialect else _plain(a.type) == _plain(b.type))),
+                type_match=bool(a and b and self._is_one_type(a.type, b.type)),
                 excluded=pair in excluded,
             )
 
         return tuple(map(entry, self.all))
+
+    def _is_one_type(self, a: ColumnType, b: ColumnType) -> bool:
+        if self.a.is_csv or self.b.is_csv:
+            return True
+        return a == b if self.a.warehouse.dialect.name == self.b.warehouse.dialect.name else _plain(a) == _plain(b)
 
 
 def _mapped(a: Side, b: Side, column_map: Mapping[str, str]) -> dict[str, str]:

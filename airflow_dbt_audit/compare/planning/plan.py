@@ -8,6 +8,7 @@ from airflow_dbt_audit.arguments.compare import CompareArguments, Tolerance
 from airflow_dbt_audit.compare.masking.columns import Masks, refuse_quoting_names, shown_text
 from airflow_dbt_audit.compare.planning.column_pairs import ColumnPair, ColumnPairs
 from airflow_dbt_audit.compare.planning.keys import PrimaryKey, find_key
+from airflow_dbt_audit.compare.planning.normalize import normalizations
 from airflow_dbt_audit.compare.planning.side_queries import SideQuery, side_queries
 from airflow_dbt_audit.compare.planning.sides import Side
 from airflow_dbt_audit.compare.values.common_type import Typed
@@ -29,6 +30,8 @@ class Field(NamedTuple):
     is_masked: bool
     is_column: bool = True
     tolerance: Tolerance | None = None
+    #: ``normalize`` or ``timezones`` converts the values, so they are not those that the column holds.
+    is_normalized: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,7 +128,7 @@ def _tolerances(
             raise InputError(f"tolerance names {name!r}, which is {reason}.")
         if pair.b and not _both_in(pair, NUMBERS, *(() if tolerance.is_relative else _TIMES)):
             allowed = "numbers" if tolerance.is_relative else "numbers, dates and times"
-            raise InputError(f"This kind of tolerance is for {allowed}, but {_with_types(pair)}.")
+            raise InputError(f"This kind of tolerance is for {allowed}, but {pair.with_types}.")
         tolerances[pair] = tolerance
     return tolerances
 
@@ -134,22 +137,21 @@ def _both_in(pair: ColumnPair, *families: frozenset[Kind]) -> bool:
     return any({column.type.kind for column in (pair.a, pair.b) if column} <= family for family in families)
 
 
-def _with_types(pair: ColumnPair) -> str:
-    types = dict.fromkeys(column.type.sql for column in (pair.a, pair.b) if column)
-    return f"{pair.name!r} is {' in A and '.join(types)}{' in B' * (len(types) - 1)}"
-
-
 class _FieldMaker:
     """This makes all fields, so that each knows whether it is masked."""
 
     def __init__(self, pairs: ColumnPairs, a: SideQuery, b: SideQuery, arguments: CompareArguments) -> None:
         self._pairs, self.a, self.b, self.masks = pairs, a, b, _masks(pairs, arguments)
+        self._normalizations = normalizations(pairs, arguments)
 
     def column(self, pair: ColumnPair, tolerance: Tolerance | None = None) -> Field:
         assert pair.a
         assert pair.b
         is_masked = self.masks.covers(a=pair.a, b=pair.b)
-        return Field(pair.name, self.a.column(pair.a), self.b.column(pair.b), is_masked, tolerance=tolerance)
+        a, b = self.a.column(pair.a), self.b.column(pair.b)
+        if normalization := self._normalizations.get(pair):
+            a, b = normalization.apply(a, self.a.dialect), normalization.apply(b, self.b.dialect)
+        return Field(pair.name, a, b, is_masked, tolerance=tolerance, is_normalized=normalization is not None)
 
     def key(self, sql: str) -> Field:
         complaint = f"is neither a column nor a valid expression.{self._pairs.nearest(sql)}"
@@ -160,7 +162,7 @@ class _FieldMaker:
     def event_time(self, name: str) -> Field:
         pair = self._pairs.shared("event_time", name)
         if not _both_in(pair, *_ORDERED):
-            raise InputError(f"event_time must be a date or time on both sides, but {_with_types(pair)}.")
+            raise InputError(f"event_time must be a date or time on both sides, but {pair.with_types}.")
         return self.column(pair)
 
     def included(self, name: str) -> Field:

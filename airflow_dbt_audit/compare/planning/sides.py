@@ -1,14 +1,15 @@
 """Find out what each side of a comparison is, and which columns it has."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from sqlglot import exp, tokenize
 from sqlglot.tokenizer_core import TokenType
 
 from airflow_dbt_audit.arguments.compare import CompareArguments
-from airflow_dbt_audit.compare.masking.errors import RefusedSqlError
+from airflow_dbt_audit.compare.masking.errors import QuotingError
 from airflow_dbt_audit.core.names import NameRules
 from airflow_dbt_audit.core.queries import single_query
 from airflow_dbt_audit.core.tables import Column, Relation
@@ -27,7 +28,7 @@ _FILTERS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Side:
-    """A side is a relation or a query, as its own connection finds it."""
+    """A side is a relation, a query or a file, as its own connection finds it."""
 
     warehouse: Warehouse
     name: SideName
@@ -42,6 +43,8 @@ class Side:
     node: Node | None = None
     #: This tells whether the side is a query that may leave rows out.
     has_filter: bool = False
+    #: A CSV has no types of its own.
+    is_csv: bool = False
 
     @property
     def label(self) -> str:
@@ -52,15 +55,23 @@ class Side:
         return self.warehouse.dialect.names
 
 
-def find_sides(a_warehouse: Warehouse, b_warehouse: Warehouse, given: CompareArguments) -> tuple[Side, Side]:
-    """Find each side through its own connection and manifest."""
+def find_sides(
+    a_warehouse: Warehouse,
+    b_warehouse: Warehouse,
+    given: CompareArguments,
+    files: Mapping[str, Callable[[str | None], Side]],
+) -> tuple[Side, Side]:
+    """Find each side through its own connection and manifest, or with its function in ``files``."""
     a_path, b_path = given.a_manifest or given.manifest, given.b_manifest or given.manifest
     a_manifest = None if a_path is None else load_manifest(a_path)
     b_manifest = a_manifest if b_path is a_path else None if b_path is None else load_manifest(b_path)
     a_catalog = Catalog(a_warehouse)
     b_catalog = a_catalog if b_warehouse is a_warehouse else Catalog(b_warehouse)
-    a = _find("a", a_catalog, a_manifest, given.a_relation, given.a_query, given.a_relation_name)
-    b = _find("b", b_catalog, b_manifest, given.b_relation, given.b_query, given.b_relation_name)
+    find_a = files.get("a") or partial(_find, "a", a_catalog, a_manifest, given.a_relation, given.a_query)
+    find_b = files.get("b") or partial(_find, "b", b_catalog, b_manifest, given.b_relation, given.b_query)
+    a, b = find_a(given.a_relation_name), find_b(given.b_relation_name)
+    if wide := next((side for side in (a, b) if len(side.columns) > MAX_COLUMNS), None):
+        raise InputError(f"{wide.label} has more than {MAX_COLUMNS:,} columns. Select fewer in a query.")
     if a.identity == b.identity and a.is_reference and b.is_reference:
         raise InputError(
             f"a_relation and b_relation are the same relation, {a.name.relation}, so nothing would be checked. "
@@ -96,19 +107,15 @@ def describe(warehouse: Warehouse, query: str, complaint: str, quoting: str | No
     except (AccessDeniedError, ConnectionLostError):
         raise
     except WarehouseError as error:
-        raise RefusedSqlError(f"{quoting or complaint} {error}", complaint) from None
+        raise QuotingError(f"{quoting or complaint} {error}", complaint) from None
 
 
 def _find(
     side: str, catalog: Catalog, manifest: Manifest | None, relation: str | None, query: str | None, label: str | None
 ) -> Side:
     if query:
-        found = _query(f"{side}_query", catalog.warehouse, query, label or f"query {side.upper()}")
-    else:
-        found = _relation(catalog, str(relation), manifest, label)
-    if len(found.columns) > MAX_COLUMNS:
-        raise InputError(f"{found.label} has more than {MAX_COLUMNS:,} columns. Select fewer in a query.")
-    return found
+        return _query(f"{side}_query", catalog.warehouse, query, label or f"query {side.upper()}")
+    return _relation(catalog, str(relation), manifest, label)
 
 
 def _query(argument: str, warehouse: Warehouse, text: str, label: str) -> Side:

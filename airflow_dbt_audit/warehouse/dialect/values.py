@@ -30,6 +30,10 @@ class ValueSql:
     bytewise: ClassVar[str]
     #: This gives an instant as the time in UTC, without a zone.
     in_utc: ClassVar[str]
+    #: This gives an instant as the time in ``{zone}``, without a zone.
+    in_zone: ClassVar[str] = "{value} AT TIME ZONE {zone}"
+    #: This gives text in lower case, by Unicode's rules and whatever the database's locale.
+    lower: ClassVar[str] = "LOWER({value})"
     #: This gives the form of the JSON that a text holds, and NULL if it holds none.
     json_in_text: ClassVar[str]
     #: This gives any value as the warehouse writes it in JSON, and NULL for NULL.
@@ -122,6 +126,11 @@ class ValueSql:
         if of.kind is Kind.TIMESTAMPTZ:
             return self.fill(self.in_utc, value)
         return value if of.kind is Kind.TIMESTAMP else self.builder.cast(value, Kind.TIMESTAMP)
+
+    def casefold(self, text: exp.Expr) -> exp.Expr:
+        """Take letter case out of a text. The replaced letters are those whose lower case differs between engines."""
+        lowered = self.fill(self.lower, self.fill("REPLACE({value}, '\u0130', 'i')", text))
+        return self.fill("REPLACE(REPLACE({value}, '\u03c2', '\u03c3'), '\u00df', 'ss')", lowered)
 
     def concat(self, parts: Sequence[exp.Expr | str]) -> exp.Expr:
         """Join texts end to end. The result is NULL if any of them is."""

@@ -46,6 +46,7 @@ class BigQueryValueSql(NestedValueSql):
     # A column's collation passes through casts and string functions, but not through JSON.
     bytewise = "JSON_VALUE(TO_JSON_STRING({value}), '$')"
     in_utc = "DATETIME({value}, 'UTC')"
+    in_zone = "DATETIME({value}, {zone})"
     json = _JSON
     json_string = "TO_JSON_STRING({value})"
     # PARSE_JSON refuses a number that it would have to round.

@@ -70,6 +70,7 @@ class SnowflakeValueSql(ValueSql):
     exact_kinds = SCALARS - {Kind.FLOAT, Kind.INTERVAL}
     bytewise = "COLLATE({value}, '')"
     in_utc = "CAST(CONVERT_TIMEZONE('UTC', {value}) AS TIMESTAMP_NTZ)"
+    in_zone = "CAST(CONVERT_TIMEZONE({zone}, {value}) AS TIMESTAMP_NTZ)"
     # JSON has 16 digits of a double, and as much of a time as the session's output format shows.
     json = f"IFF(TRY_PARSE_JSON({_JSON}) = CAST({{value}} AS VARIANT), '', '{INEXACT}') || {_JSON}"
     json_in_text = "TO_JSON(TRY_PARSE_JSON({value}))"
