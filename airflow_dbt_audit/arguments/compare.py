@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import SkipValidation, model_validator
 
 from airflow_dbt_audit.arguments.base import PENDING, Arguments, Flag, Names, Text, read_by
+from airflow_dbt_audit.arguments.document_paths import read_paths
 from airflow_dbt_audit.arguments.normalize import read_text_rules, read_zones
 from airflow_dbt_audit.core import arguments
 from airflow_dbt_audit.core.references import check_reference
@@ -15,6 +16,7 @@ from airflow_dbt_audit.errors import InputError
 
 REASONS = ("policy", "no_rows")
 DEPTHS = ("schema", "counts", "checksum", "rows")
+METHODS = ("auto", "checksum", "copy")
 FAIL_ON = ("not_perfect_match", "conflicting_values", "never")
 #: These arguments are lists of columns, or dictionaries keyed by columns.
 COLUMN_ARGUMENTS = (
@@ -138,6 +140,8 @@ class CompareArguments(Arguments):
     """Only these columns and the key's are compared. By default all columns that both sides have are."""
     exclude_columns: Names = ()
     """These columns are left out."""
+    exclude_paths: Annotated[Sequence[str], read_by(read_paths)] = ()
+    """These parts of JSON documents and structs are left out, each written as ``column.key.key``."""
     optional_columns: Names = ()
     """The other arguments may name these columns although neither side has them. It suits shared options."""
     column_map: Annotated[Mapping[str, str] | None, read_by(_column_map)] = None
@@ -193,8 +197,10 @@ class CompareArguments(Arguments):
     """The new side uses this manifest, in place of ``manifest``."""
     b_hook: Any = None
     """The new side is read through this hook. By default it is read through A's."""
+    method: Annotated[str, read_by(arguments.choice, allowed=METHODS)] = "auto"
+    """Across connections, ``checksum`` moves only the rows that differ, ``copy`` moves all, and ``auto`` picks."""
     max_transfer_rows: Annotated[int, read_by(arguments.whole_number, minimum=1)] = 10_000_000
-    """A comparison across connections may copy at most this many rows of a side."""
+    """A comparison across connections may move at most this many rows of a side to the worker."""
 
     @property
     def tolerances(self) -> dict[str, Tolerance]:

@@ -59,7 +59,12 @@ def make_result(plan: Plan, found: Findings) -> CompareResult:
     )
     return replace(
         result,
-        waivers=(*waivers_of(result), *normalization_waivers(arguments), *allowances(gaps, arguments.allow)),
+        waivers=(
+            *waivers_of(result),
+            *plan.path_waivers,
+            *normalization_waivers(arguments),
+            *allowances(gaps, arguments.allow),
+        ),
         warnings=(*plan.warnings, *_about_sides(result), *_about_columns(result), *_about_keys(result, plan)),
     )
 

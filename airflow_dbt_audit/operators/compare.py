@@ -42,6 +42,7 @@ class CompareOperator(JobTask):
         "primary_key",
         "columns",
         "exclude_columns",
+        "exclude_paths",
         "optional_columns",
         "column_map",
         "where",
@@ -65,6 +66,7 @@ class CompareOperator(JobTask):
         "manifest",
         "a_manifest",
         "b_manifest",
+        "method",
         "max_transfer_rows",
         "b_conn_id",
         "b_hook_params",
@@ -88,6 +90,7 @@ class CompareOperator(JobTask):
         primary_key: Names | None = None,
         columns: Names | None = None,
         exclude_columns: Names | None = None,
+        exclude_paths: Names | None = None,
         optional_columns: Names | None = None,
         column_map: TextByName | None = None,
         where: Text | None = None,
@@ -111,6 +114,7 @@ class CompareOperator(JobTask):
         manifest: File | None = None,
         a_manifest: File | None = None,
         b_manifest: File | None = None,
+        method: Text = "auto",
         max_transfer_rows: Count = 10000000,
         b_conn_id: Text | None = None,
         b_hook_params: Options | None = None,
@@ -131,6 +135,7 @@ class CompareOperator(JobTask):
         self.primary_key = primary_key
         self.columns = columns
         self.exclude_columns = exclude_columns
+        self.exclude_paths = exclude_paths
         self.optional_columns = optional_columns
         self.column_map = column_map
         self.where = where
@@ -154,6 +159,7 @@ class CompareOperator(JobTask):
         self.manifest = manifest
         self.a_manifest = a_manifest
         self.b_manifest = b_manifest
+        self.method = method
         self.max_transfer_rows = max_transfer_rows
         self.b_conn_id: Any = b_conn_id
         self.b_hook_params = b_hook_params

@@ -75,8 +75,8 @@ class Waiver:
 
     kind: str
     """It is ``tolerance``, ``filter`` (for ``where``), ``window`` (for ``event_time``), ``excluded_column`` (also for
-    one that only B has), ``normalization``, ``timezone``, or ``allowance`` (for ``max_difference_percent``, a lenient
-    ``fail_on``, and ``allow``)."""
+    one that only B has), ``excluded_path``, ``normalization``, ``timezone``, or ``allowance`` (for
+    ``max_difference_percent``, a lenient ``fail_on``, and ``allow``)."""
     column_name: str | None
     detail: str
 

@@ -7,6 +7,8 @@ from fakesnow import rowtype
 from fakesnow.cursor import FakeSnowflakeCursor
 from sqlglot import exp
 
+from tests.support.snowflake_functions import call_taught_function, create_functions
+
 Type = exp.DataType.Type
 IS_VECTOR = r"REGEXP_FULL_MATCH(TYPEOF(x), '\w+\[\d+\]')"
 MACROS = {
@@ -62,12 +64,14 @@ def teach_values(engine, patches):
     for pattern, kind in TIME_FORMATS.values():
         checked = f"CASE WHEN NOT REGEXP_FULL_MATCH(x, '{pattern}') THEN ERROR('Time is not in its format') ELSE x END"
         engine.execute(f"CREATE MACRO memory.main.read_{kind}(x) AS CAST({checked} AS {kind})")
+    create_functions(engine)
     transform = FakeSnowflakeCursor._transform
 
     def taught(cursor, statement, parameters):
         has_formats = any(name.upper().endswith("_INPUT_FORMAT") for name in getattr(cursor._conn, "parameters", ()))
         for node in reversed(list(statement.find_all(exp.Func))):
-            _before_translation(node, has_formats)
+            if not call_taught_function(node):
+                _before_translation(node, has_formats)
         statement = transform(cursor, statement, parameters)
         for cast in [cast for cast in statement.find_all(exp.Cast) if cast.meta.get("as_text")]:
             _wrap(cast, "as_text")

@@ -165,6 +165,7 @@ def _default_id(plan: Plan) -> str:
         (plan.key and plan.key.names, arguments.columns is None, sorted(narrowed)),
         sorted((arguments.column_map or {}).items()),
         sorted((field.name, field.tolerance.as_argument()) for field in plan.fields if field.tolerance),
+        *sorted(arguments.exclude_paths),
     )
     digest = hashlib.sha256(repr(asked).encode()).hexdigest()[:12]
     return f"{a.name.relation or 'query'} vs {b.name.relation or 'query'} ({digest})"

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from airflow_dbt_audit.compare.masking.columns import keyed_hash
 from airflow_dbt_audit.compare.methods.aligned import AlignedSides, SideRows
 from airflow_dbt_audit.compare.methods.member_types import with_members
+from airflow_dbt_audit.compare.planning.excluded_paths import without_paths
 from airflow_dbt_audit.compare.planning.plan import Plan
 from airflow_dbt_audit.compare.planning.side_queries import SideQuery
 from airflow_dbt_audit.compare.values.common_type import Typed
@@ -14,9 +15,7 @@ from airflow_dbt_audit.core.tables import Column
 
 def bring_together(plan: Plan) -> AbstractContextManager[AlignedSides]:
     """Return a block in which one warehouse can query both sides, in one snapshot where the engine has them."""
-    a = _select(plan.a, [field.a for field in plan.paired_fields])
-    b = _select(plan.b, [field.b for field in (*plan.paired_fields, *plan.included)])
-    return {"in_place": _in_place, "copy": _copied}[plan.method](plan, a, b)
+    return {"in_place": _in_place, "copy": _copied}[plan.method](plan, *_side_rows(plan))
 
 
 @contextmanager
@@ -44,8 +43,21 @@ def _copied(plan: Plan, a: SideRows, b: SideRows) -> Iterator[AlignedSides]:
         yield AlignedSides(plan, copies.warehouse, SideRows(*copies.a), SideRows(*copies.b))
 
 
-def _select(side: SideQuery, values: Sequence[Typed]) -> SideRows:
+def _side_rows(plan: Plan) -> tuple[SideRows, SideRows]:
+    a = _with_members(plan.a, [field.a for field in plan.paired_fields])
+    b = _with_members(plan.b, [field.b for field in (*plan.paired_fields, *plan.included)])
+    for at, field in enumerate(plan.fields):
+        a_type, b_type = without_paths(field.name, a[at].type, b[at].type, field.excluded_paths)
+        a[at], b[at] = Typed(a[at].value, a_type), Typed(b[at].value, b_type)
+    return _select(plan.a, a), _select(plan.b, b)
+
+
+def _with_members(side: SideQuery, values: Sequence[Typed]) -> list[Typed]:
     types = with_members(side.warehouse, [typed.type for typed in values])
     convert = side.dialect.values.in_ordinary_type
-    read = [Typed(*convert(typed.value.copy(), of)) for typed, of in zip(values, types, strict=True)]
+    return [Typed(*convert(typed.value.copy(), of)) for typed, of in zip(values, types, strict=True)]
+
+
+def _select(side: SideQuery, values: Sequence[Typed]) -> SideRows:
+    read = [Typed(*side.dialect.values.compared_part(*typed)) for typed in values]
     return SideRows(side.select([typed.value for typed in read]), [typed.type for typed in read])

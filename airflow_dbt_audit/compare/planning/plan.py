@@ -1,12 +1,14 @@
 """Decide, from the arguments and both sides' columns, what is read, where, and how each value is treated."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from airflow_dbt_audit.arguments.compare import CompareArguments, Tolerance
+from airflow_dbt_audit.arguments.document_paths import spell_path
 from airflow_dbt_audit.compare.masking.columns import Masks, refuse_quoting_names, shown_text
 from airflow_dbt_audit.compare.planning.column_pairs import ColumnPair, ColumnPairs
+from airflow_dbt_audit.compare.planning.excluded_paths import excluded_paths
 from airflow_dbt_audit.compare.planning.keys import PrimaryKey, find_key
 from airflow_dbt_audit.compare.planning.normalize import normalizations
 from airflow_dbt_audit.compare.planning.side_queries import SideQuery, side_queries
@@ -15,7 +17,9 @@ from airflow_dbt_audit.compare.values.common_type import Typed
 from airflow_dbt_audit.core.names import match_name
 from airflow_dbt_audit.core.types import MOMENTS, NUMBERS, Kind
 from airflow_dbt_audit.errors import InputError
+from airflow_dbt_audit.results.compare import Waiver
 from airflow_dbt_audit.results.compare_findings import SchemaEntry
+from airflow_dbt_audit.warehouse.dialect.values import KeyPath
 
 _TIMES = (MOMENTS, frozenset({Kind.TIME}))
 _ORDERED = (*_TIMES, NUMBERS - {Kind.FLOAT}, frozenset({Kind.TEXT}))
@@ -32,6 +36,8 @@ class Field(NamedTuple):
     tolerance: Tolerance | None = None
     #: ``normalize`` or ``timezones`` converts the values, so they are not those that the column holds.
     is_normalized: bool = False
+    #: These parts of a document are not compared. ``a`` and ``b`` still hold them.
+    excluded_paths: Sequence[KeyPath] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +67,15 @@ class Plan:
         """Return all that is read from both sides: the fields, then the event time."""
         return (*self.fields, self.event_time) if self.event_time else self.fields
 
+    @property
+    def path_waivers(self) -> list[Waiver]:
+        """Return a waiver for each part of a document that is left out."""
+        return [
+            Waiver("excluded_path", field.name, f"{spell_path((field.name, *keys))} left out")
+            for field in self.fields
+            for keys in field.excluded_paths
+        ]
+
 
 def make_plan(a: Side, b: Side, arguments: CompareArguments) -> Plan:
     """Resolve every name among the arguments, and choose the method."""
@@ -73,7 +88,8 @@ def make_plan(a: Side, b: Side, arguments: CompareArguments) -> Plan:
     is_in_place = a.warehouse.reaches_tables_of(b.warehouse)
     make = _FieldMaker(pairs, *side_queries(pairs, arguments.where, (a if is_in_place else b).warehouse), arguments)
     tolerances = _tolerances(pairs, arguments, excluded, key_columns)
-    fields = tuple(make.column(pair, tolerances.get(pair)) for pair in compared)
+    paths = excluded_paths(pairs, arguments, key_columns)
+    fields = tuple(make.column(pair, tolerances.get(pair), paths.get(pair, ())) for pair in compared)
     fields += (make.key(key_sql),) if key_sql else ()
     key_indexes = (len(compared),) if key_sql else tuple(map(compared.index, key_columns))
     reads_values = arguments.depth in ("checksum", "rows")
@@ -144,14 +160,16 @@ class _FieldMaker:
         self._pairs, self.a, self.b, self.masks = pairs, a, b, _masks(pairs, arguments)
         self._normalizations = normalizations(pairs, arguments)
 
-    def column(self, pair: ColumnPair, tolerance: Tolerance | None = None) -> Field:
+    def column(self, pair: ColumnPair, tolerance: Tolerance | None = None, paths: Sequence[KeyPath] = ()) -> Field:
         assert pair.a
         assert pair.b
         is_masked = self.masks.covers(a=pair.a, b=pair.b)
         a, b = self.a.column(pair.a), self.b.column(pair.b)
         if normalization := self._normalizations.get(pair):
             a, b = normalization.apply(a, self.a.dialect), normalization.apply(b, self.b.dialect)
-        return Field(pair.name, a, b, is_masked, tolerance=tolerance, is_normalized=normalization is not None)
+        return Field(
+            pair.name, a, b, is_masked, tolerance=tolerance, is_normalized=bool(normalization), excluded_paths=paths
+        )
 
     def key(self, sql: str) -> Field:
         complaint = f"is neither a column nor a valid expression.{self._pairs.nearest(sql)}"

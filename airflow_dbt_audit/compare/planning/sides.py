@@ -72,17 +72,17 @@ def find_sides(
     a, b = find_a(given.a_relation_name), find_b(given.b_relation_name)
     if wide := next((side for side in (a, b) if len(side.columns) > MAX_COLUMNS), None):
         raise InputError(f"{wide.label} has more than {MAX_COLUMNS:,} columns. Select fewer in a query.")
-    if a.identity == b.identity and a.is_reference and b.is_reference:
+    if a.is_reference and b.is_reference and are_one(a, b):
         raise InputError(
             f"a_relation and b_relation are the same relation, {a.name.relation}, so nothing would be checked. "
-            "Give a_manifest from production and b_manifest from the new build."
+            "Give a_manifest from production and b_manifest from the new build, or two dbt targets that differ."
         )
     return a, b
 
 
 def are_one(a: Side, b: Side) -> bool:
     """Tell whether both sides are the same relation or query, even if they are reached through two connections."""
-    if a.identity == b.identity:
+    if a.identity == b.identity and a.warehouse.reaches_tables_of(b.warehouse):
         return True
     if a.warehouse.dialect.name != b.warehouse.dialect.name or a.identity[-1] != b.identity[-1]:
         return False

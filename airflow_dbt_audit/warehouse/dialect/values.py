@@ -2,18 +2,36 @@
 
 from base64 import b64decode
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from sqlglot import exp
 
 from airflow_dbt_audit.core.types import MOMENTS, NUMBERS, ColumnType, Kind
+from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.warehouse.dialect.builder import SqlBuilder
 from airflow_dbt_audit.warehouse.dialect.canonical import DOCUMENTS, UTC_SUFFIX, ZONELESS, are_one_family
 
 #: This precedes an exported document whose text does not read back as the same value.
 INEXACT = "~"
 _LONG_TEMPLATE = 400
+#: These keys lead from a document's root to one of its parts.
+KeyPath = tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartialJson(ColumnType):
+    """This is the type of JSON that is compared without some of its parts."""
+
+    whole: ColumnType
+    left_out: tuple[KeyPath, ...]
+
+    @classmethod
+    def lacking(cls, of: ColumnType, path: KeyPath) -> Self:
+        """Return a JSON type without one more part."""
+        whole, others = (of.whole, of.left_out) if isinstance(of, PartialJson) else (of, ())
+        return cls(of.kind, of.name, of.sql, whole=whole, left_out=(*others, path))
 
 
 class ValueSql:
@@ -120,6 +138,16 @@ class ValueSql:
     def in_ordinary_type(self, value: exp.Expr, of: ColumnType) -> tuple[exp.Expr, ColumnType]:
         """Convert a value whose type lacks the usual functions and casts to a type that holds it exactly."""
         return value, of
+
+    def compared_part(self, value: exp.Expr, of: ColumnType) -> tuple[exp.Expr, ColumnType]:
+        """Take out of a value what its type says is left out."""
+        if not isinstance(of, PartialJson):
+            return value, of
+        return self.without_paths(value, of.whole, of.left_out), of.whole
+
+    def without_paths(self, document: exp.Expr, of: ColumnType, paths: Sequence[KeyPath]) -> exp.Expr:
+        """Remove these members from JSON, and change nothing else. Only objects are entered, and none is added."""
+        raise InputError("This warehouse's plug-in does not support exclude_paths.")
 
     def zoneless(self, value: exp.Expr, of: ColumnType) -> exp.Expr:
         """Convert a date to its midnight, and an instant to the time in UTC."""

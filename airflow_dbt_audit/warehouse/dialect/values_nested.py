@@ -113,7 +113,7 @@ class _NestedWriter:
         return self._sql.entries(mapping, entry, text)
 
     def _member(self, value: exp.Expr, of: ColumnType, partner: ColumnType) -> exp.Expr:
-        value, of = self._sql.in_ordinary_type(value, of)
+        value, of = self._sql.compared_part(*self._sql.in_ordinary_type(value, of))
         partner = self._sql.in_ordinary_type(exp.null(), partner)[1]
         text = self.write(value, of, partner) if of.kind in CONTAINERS else self._scalar(value, of, partner)
         null = SQL_NULL if Kind.JSON in (of.kind, partner.kind) else "null"

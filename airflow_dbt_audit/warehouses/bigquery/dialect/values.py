@@ -1,12 +1,13 @@
 """BigQuery writes the canonical form with this SQL."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from sqlglot import exp
 
-from airflow_dbt_audit.core.types import Kind
+from airflow_dbt_audit.core.types import ColumnType, Kind
 from airflow_dbt_audit.warehouse.dialect.canonical import SCALARS
-from airflow_dbt_audit.warehouse.dialect.values import double_form, without_end_zeros
+from airflow_dbt_audit.warehouse.dialect.values import KeyPath, double_form, without_end_zeros
 from airflow_dbt_audit.warehouse.dialect.values_nested import NestedValueSql
 
 _TRIMMED = without_end_zeros("CAST({value} AS STRING)")
@@ -27,6 +28,10 @@ _INTERVAL = f"""
 # TO_JSON_STRING gives the text "null" for NULL: https://cloud.google.com/bigquery/docs/reference/standard-sql/json_functions
 _JSON = "CASE WHEN {value} IS NOT NULL THEN TO_JSON_STRING({value}) END"
 _JOINED = "ARRAY_TO_STRING(ARRAY(SELECT {text} FROM UNNEST({array}) AS {item} WITH OFFSET AS nth ORDER BY nth), ',')"
+# The subquery names the document, so that the SQL does not double with each path.
+_WITHOUT_MEMBER = """
+(SELECT IF(JSON_TYPE({parent}) = 'object', {rest}, whole) FROM UNNEST([{document}]) AS whole)
+"""
 
 
 class BigQueryValueSql(NestedValueSql):
@@ -52,6 +57,18 @@ class BigQueryValueSql(NestedValueSql):
     # PARSE_JSON refuses a number that it would have to round.
     json_in_text = "CASE WHEN SAFE.PARSE_JSON({value}) IS NOT NULL THEN TO_JSON_STRING(SAFE.PARSE_JSON({value})) END"
     wkb = "UPPER(TO_HEX(ST_ASBINARY({value})))"
+
+    def without_paths(self, document: exp.Expr, of: ColumnType, paths: Sequence[KeyPath]) -> exp.Expr:
+        def call(function: str, path: KeyPath) -> exp.Expr:
+            keys = (key if key.isascii() and key.isidentifier() else f'"{key}"' for key in path)
+            spelt = self.builder.literal(".".join(["$", *keys]))
+            return exp.Anonymous(this=function, expressions=[exp.column("whole"), spelt])
+
+        for path in paths:
+            parent, rest = call("JSON_QUERY", path[:-1]), call("JSON_REMOVE", path)
+            rest = self.builder.template(_WITHOUT_MEMBER, document=document, parent=parent, rest=rest)
+            document = self.builder.verbatim(self.builder.render(rest.unnest()))
+        return document
 
     def field(self, struct: exp.Expr, name: str, position: int) -> exp.Expr:
         return exp.Dot(this=struct.copy(), expression=self.builder.identifier(name))

@@ -1,6 +1,9 @@
 """DuckDB writes the canonical form with this SQL, as a source and in the scratch file."""
 
+import json
 import re
+from collections.abc import Sequence
+from functools import reduce
 from typing import ClassVar
 
 from sqlglot import exp
@@ -8,9 +11,9 @@ from sqlglot import exp
 from airflow_dbt_audit.core.types import ColumnType, Kind
 from airflow_dbt_audit.versions import duckdb_has_lambda_keyword, duckdb_has_reference_systems
 from airflow_dbt_audit.warehouse.dialect.canonical import JSON_STRING, SCALARS
-from airflow_dbt_audit.warehouse.dialect.values import double_form, without_end_zeros
+from airflow_dbt_audit.warehouse.dialect.values import KeyPath, double_form, without_end_zeros
 from airflow_dbt_audit.warehouse.dialect.values_nested import NestedValueSql
-from airflow_dbt_audit.warehouses.duckdb.dialect.values_json import JSON_FORM
+from airflow_dbt_audit.warehouses.duckdb.dialect.values_json import GUARDED, JSON_FORM, UNGUARDED
 
 # Each value of these types has a type of its own, which a cast to text forgets and a cast to JSON keeps.
 _SELF_DESCRIBING = frozenset({"variant", "union"})
@@ -36,6 +39,7 @@ _INTERVAL = f"""
 _HAS_TRAILING_COMMA = rf"REGEXP_MATCHES(REGEXP_REPLACE({{value}}, '{JSON_STRING}', '0', 'g'), ',\s*[\]}}]')"
 _ITEMS = "'[' || COALESCE(ARRAY_TO_STRING(LIST_TRANSFORM({array}, {write}), ','), '') || ']'"
 _ENTRIES = "'{' || COALESCE(ARRAY_TO_STRING(LIST_SORT(LIST_TRANSFORM(MAP_ENTRIES({map}), {write})), ','), '') || '}'"
+_IF_OBJECT = "CASE WHEN JSON_TYPE({document}) = 'OBJECT' THEN CAST({patched} AS JSON) ELSE {document} END"
 
 
 class DuckDBValueSql(NestedValueSql):
@@ -69,6 +73,26 @@ class DuckDBValueSql(NestedValueSql):
 
     def in_ordinary_type(self, value: exp.Expr, of: ColumnType) -> tuple[exp.Expr, ColumnType]:
         return (self.builder.cast(value, _JSON), _JSON) if of.name in _SELF_DESCRIBING else (value, of)
+
+    def without_paths(self, document: exp.Expr, of: ColumnType, paths: Sequence[KeyPath]) -> exp.Expr:
+        patches = [self._removing(document, path) for path in paths]
+        patched = exp.Anonymous(this="JSON_MERGE_PATCH", expressions=[self.fill(GUARDED, document), *patches])
+        return self.builder.template(_IF_OBJECT, document=document, patched=self.fill(UNGUARDED, patched))
+
+    def _removing(self, document: exp.Expr, path: KeyPath) -> exp.Expr:
+        """Write a patch that removes a member. It applies only where each key on the way occurs exactly once.
+
+        Otherwise it would add what is missing, and drop all but the first of several members with one key.
+        """
+        template, name, pointer, found = self.builder.template, exp.to_identifier("name"), "", []
+        for key in path:
+            parent = [self.builder.literal(pointer or "$")]
+            keys = exp.Anonymous(this="JSON_KEYS", expressions=[document.copy(), *parent])
+            is_wanted = _lambda(name, exp.column(name).eq(self.builder.literal(key)))
+            found.append(template("LEN(LIST_FILTER({keys}, {is_wanted})) = 1", keys=keys, is_wanted=is_wanted))
+            pointer += "/" + key.replace("~", "~0").replace("/", "~1")
+        patch = reduce(lambda inner, key: f"{{{json.dumps(key)}:{inner}}}", reversed(path), "null")
+        return template("CASE WHEN {found} THEN {patch} ELSE '{}' END", found=exp.and_(*found), patch=patch)
 
     def field(self, struct: exp.Expr, name: str, position: int) -> exp.Expr:
         return exp.Anonymous(

@@ -72,8 +72,10 @@ CASE WHEN REGEXP_MATCHES(token, '^-?[0-9]') THEN '"\u0000' || {_number_in_full("
   WHEN STARTS_WITH(token, '"\u0000') THEN '"\u0000' || SUBSTRING(token, 2) ELSE token END
 """
 _NUMBERS_AS_STRINGS = _rewritten("{value}", f'{JSON_STRING}|-?[0-9][-+.0-9eE]*|[^"0-9-]+|-', "token", _AS_STRING)
-_GUARDED = f"""
+#: No JSON function changes a number of this text, which ``UNGUARDED`` turns back into the document.
+GUARDED = f"""
 CASE WHEN REGEXP_MATCHES({{value}}, '{_MAY_BE_RESPELT}') THEN {_NUMBERS_AS_STRINGS} ELSE CAST({{value}} AS VARCHAR) END
 """
 _MARKS = r'"\\u0000([-.0-9e]+)"|(")\\u0000(\\u0000(?:[^"\\]|\\.)*")'
-JSON_FORM = rf"REGEXP_REPLACE({_with_sorted_keys(_GUARDED)}, '{_MARKS}|{JSON_PADDING}', '\1\2\3\4\5', 'g')"
+UNGUARDED = rf"REGEXP_REPLACE({{value}}, '{_MARKS}|{JSON_PADDING}', '\1\2\3\4\5', 'g')"
+JSON_FORM = UNGUARDED.replace("{value}", _with_sorted_keys(GUARDED))

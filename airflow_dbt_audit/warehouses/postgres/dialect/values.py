@@ -7,8 +7,16 @@ from sqlglot import exp
 
 from airflow_dbt_audit.core.types import MOMENTS, NUMBERS, ColumnType, Kind
 from airflow_dbt_audit.warehouse.dialect.canonical import SCALARS, ZONELESS
+from airflow_dbt_audit.warehouse.dialect.values import KeyPath
 from airflow_dbt_audit.warehouse.dialect.values_nested import NestedValueSql
-from airflow_dbt_audit.warehouses.postgres.dialect.values_json import FORMS_BY_NAME, JSON_FORM, JSON_IN_TEXT
+from airflow_dbt_audit.warehouses.postgres.dialect.values_json import (
+    ESCAPED,
+    ESCAPED_JSONB,
+    FORMS_BY_NAME,
+    JSON_FORM,
+    JSON_IN_TEXT,
+    JSONB,
+)
 
 _NUMERIC = ColumnType(Kind.DECIMAL, "numeric", "NUMERIC")
 _TEXT = "CAST({value} AS TEXT)"
@@ -81,6 +89,12 @@ _WKB = """
 UPPER(ENCODE(ST_ASBINARY({value}, 'NDR'), 'hex'))
   || CASE WHEN ST_SRID({value}) IN (0, 4326) THEN '' ELSE ' EPSG:' || ST_SRID({value}) END
 """
+# The operator #- would take a key for an array's index, and refuses a scalar.
+_WITHOUT_MEMBER = """
+JSONB_DELETE_PATH({document},
+  CAST(CASE WHEN JSONB_TYPEOF({parent}) = 'object' THEN ARRAY[{keys}] ELSE '{}' END AS TEXT[]))
+"""
+_IF_OBJECT = "CASE WHEN JSONB_TYPEOF({document}) = 'object' THEN {rest} ELSE {document} END"
 
 
 class PostgresValueSql(NestedValueSql):
@@ -145,6 +159,18 @@ class PostgresValueSql(NestedValueSql):
 
     def in_ordinary_type(self, value: exp.Expr, of: ColumnType) -> tuple[exp.Expr, ColumnType]:
         return (self.builder.cast(value, _NUMERIC), _NUMERIC) if of.name == "money" else (value, of)
+
+    def without_paths(self, document: exp.Expr, of: ColumnType, paths: Sequence[KeyPath]) -> exp.Expr:
+        if of != JSONB:
+            rest = self.without_paths(self.fill(ESCAPED, document), JSONB, paths)
+            return self.builder.cast(self.form(rest, ESCAPED_JSONB, ESCAPED_JSONB), of)
+        template, rest = self.builder.template, document
+        for path in paths:
+            parent = document
+            for key in path[:-1]:
+                parent = template("JSONB_OBJECT_FIELD({parent}, {key})", parent=parent, key=key)
+            rest = template(_WITHOUT_MEMBER, document=rest, parent=parent, keys=list(path))
+        return template(_IF_OBJECT, document=document, rest=rest)
 
     def field(self, struct: exp.Expr, name: str, position: int) -> exp.Expr:
         return exp.Dot(this=exp.Paren(this=struct.copy()), expression=self.builder.identifier(name))

@@ -1,12 +1,13 @@
 """Snowflake writes the canonical form with this SQL. Each format is given, since a session's own may drop digits."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from sqlglot import exp
 
 from airflow_dbt_audit.core.types import ColumnType, Kind
 from airflow_dbt_audit.warehouse.dialect.canonical import DOCUMENTS, SCALARS
-from airflow_dbt_audit.warehouse.dialect.values import INEXACT, ValueSql, without_end_zeros
+from airflow_dbt_audit.warehouse.dialect.values import INEXACT, KeyPath, ValueSql, without_end_zeros
 
 # A cast writes only ten digits of a float: https://github.com/snowflakedb/snowflake-jdbc/issues/1109
 # So formats with more are tried until one reads back: https://docs.snowflake.com/en/sql-reference/sql-format-models
@@ -93,6 +94,21 @@ class SnowflakeValueSql(ValueSql):
         if of.name == "map" and of.kind is not Kind.MAP:
             return self.builder.cast(value, VARIANT), VARIANT
         return value, of
+
+    def without_paths(self, document: exp.Expr, of: ColumnType, paths: Sequence[KeyPath]) -> exp.Expr:
+        return self._without(self.builder.cast(document, VARIANT), paths)
+
+    def _without(self, document: exp.Expr, paths: Sequence[KeyPath]) -> exp.Expr:
+        template = self.builder.template
+        rest = template("AS_OBJECT({document})", document=document)
+        for key in dict.fromkeys(path[0] for path in paths):
+            rest = template("OBJECT_DELETE({rest}, {key})", rest=rest, key=key)
+            if inner := [path[1:] for path in paths if path[0] == key and path[1:]]:
+                # A member that is missing is NULL, and so is not inserted:
+                # https://docs.snowflake.com/en/sql-reference/functions/object_insert
+                member = self._without(template("GET({document}, {key})", document=document, key=key), inner)
+                rest = template("OBJECT_INSERT({rest}, {key}, {member})", rest=rest, key=key, member=member)
+        return template("IFF(IS_OBJECT({document}), TO_VARIANT({rest}), {document})", document=document, rest=rest)
 
     def from_text(self, text: exp.Expr, to: ColumnType) -> exp.Expr:
         if to.kind not in _READERS:
