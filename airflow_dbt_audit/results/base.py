@@ -151,6 +151,23 @@ def keys_of(result_type: Any) -> tuple[Field[Any], ...]:
     return tuple(each for each in fields(result_type) if not each.name.startswith("_"))
 
 
+def without_row_values(value: Any) -> Any:
+    """Return a result, or any part of one, without what quotes values of rows.
+
+    Wherever it is nested, a part that has the method ``without_values`` is replaced by what that returns. If it returns
+    None, the part leaves its list.
+    """
+    if isinstance(value, Mapping):
+        return {key: without_row_values(item) for key, item in value.items()}
+    if isinstance(value, tuple) and not hasattr(value, "_fields"):
+        parts = zip(value, map(without_row_values, value), strict=True)
+        return tuple(after for before, after in parts if after is not None or before is None)
+    if not is_dataclass(value) or isinstance(value, type):
+        return value
+    rest: Any = replace(value, **{x.name: without_row_values(getattr(value, x.name)) for x in keys_of(type(value))})
+    return rest.without_values() if hasattr(rest, "without_values") else rest
+
+
 def as_plain(value: Any) -> Any:
     """Return a result, or any part of one, as JSON values. Pydantic would spell times otherwise than stored results."""
     if isinstance(value, Enum):

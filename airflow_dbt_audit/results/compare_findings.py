@@ -121,6 +121,9 @@ class _SampledKey:
     key: Mapping[str, Value] | None
     """It holds the value of each part of the key, or is null if there is no key."""
 
+    def without_values(self) -> None:
+        """Nothing is left of a sample without its values."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class RowSample(_SampledKey):

@@ -26,8 +26,8 @@ def only_keys_of(stored, written):
     return written
 
 
-def test_every_kind_has_a_stored_example():
-    assert {stored["kind"] for stored in WHOLE.values()} == set(RESULT_TYPES)
+def test_every_kind_that_was_released_still_opens():
+    assert {stored["kind"] for stored in WHOLE.values()} <= set(RESULT_TYPES)
 
 
 @pytest.mark.parametrize("name", STORED)

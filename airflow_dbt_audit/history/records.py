@@ -1,0 +1,133 @@
+"""A record is the little that the overview needs of a result, in the same shape for every kind."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from airflow_dbt_audit.core.wording import listing, one_line
+from airflow_dbt_audit.results.base import Result
+from airflow_dbt_audit.results.change_audit import FAILING, ChangeAuditResult
+from airflow_dbt_audit.results.compare import CompareResult
+from airflow_dbt_audit.results.doctor import DoctorResult
+from airflow_dbt_audit.results.drift import AcceptResult, DriftResult, HistoryResult, ProfileResult
+from airflow_dbt_audit.results.query_log import SnapshotResult
+from airflow_dbt_audit.results.safe_select import SafeSelectResult
+from airflow_dbt_audit.results.usage import UsageResult, Verdict
+
+#: A record names only so many findings. It counts them all.
+MOST_NAMES = 200
+#: Findings that are about the check's own subject, and not about one of its many tables, stand under this key.
+OWN = ""
+
+
+class Record(NamedTuple):
+    """Its fields are the keys of an XCom and columns of the results table, so they are a stored format."""
+
+    kind: str
+    subject: str
+    #: It tells apart checks of one kind on one subject, as a comparison's other side does.
+    scope: str
+    status: str
+    findings: int
+    headline: str
+    #: It names the findings by table, in words that stay the same from one night to the next.
+    finding_names: Mapping[str, Sequence[str]]
+
+
+def record_of(result: Result) -> Record:
+    named = list(dict.fromkeys(_findings(result))) if result.has_findings else []
+    by_table = defaultdict(list)
+    for table, name in islice(named, MOST_NAMES):
+        by_table[one_line(table)].append(one_line(name))
+    subject, scope = map(one_line, _subject_and_scope(result))
+    count = max(_differing_keys(result) or len(named), 1) if result.has_findings else 0
+    return Record(
+        result.kind, subject, scope, _status(result), count, result.summary.partition("\n")[0], dict(by_table)
+    )
+
+
+def _subject_and_scope(result: Result) -> tuple[str, str]:
+    """Return what was checked, in words that stay the same when tables come and go."""
+    match result:
+        case CompareResult(a=a, b=b):
+            return b.label, f"against {a.label}" + ("" if a.conn_id == b.conn_id else f" on {a.conn_id}")
+        case SafeSelectResult():
+            return result.table, ""
+        case DriftResult() | ProfileResult() | AcceptResult() | HistoryResult():
+            schemas = _schemas(each.schema for each in result.relations)
+            return schemas or result.profile_table, f"in {result.profile_table}"
+        case SnapshotResult():
+            return result.log_table, ""
+        case DoctorResult():
+            return result.conn_id, ""
+    return _schemas(each.schema for each in result.datasets[0]) or "dbt project", ""
+
+
+def _schemas(names: Iterable[str | None]) -> str:
+    return listing(sorted({name for name in names if name}))
+
+
+def _status(result: Result) -> str:
+    """Grade a result. One that passed may still need someone, since a check can be told never to fail."""
+    if not result.passed:
+        return "failed"
+    if not result.has_findings:
+        return "passed"
+    match result:
+        case DriftResult():
+            return next(severity for severity in ("breaking", "warning", "info") if result.counts[severity])
+        case CompareResult():
+            return "warning" if result.fail_on == "never" else "info"
+        case ProfileResult() | AcceptResult() | UsageResult() | ChangeAuditResult():
+            return "info"
+    return "warning"
+
+
+def _differing_keys(result: Result) -> int:
+    if not isinstance(result, CompareResult):
+        return 0
+    if rows := result.rows:
+        repeated = result.repeated_keys.conflicting_keys if result.repeated_keys else 0
+        return rows.modified + rows.added + rows.removed + repeated
+    return abs(result.row_counts.a - result.row_counts.b) if result.row_counts else 0
+
+
+def _findings(result: Result) -> Iterator[tuple[str, str]]:
+    """Yield each finding as its table and a few words, which hold neither a count nor a value of a row."""
+    match result:
+        case CompareResult():
+            yield from ((OWN, name) for name in _differences(result))
+        case DriftResult() | AcceptResult():
+            for each in result.changes:
+                yield each.table, each.change.replace("_", " ") + (f": {each.column}" if each.column else "")
+        case ProfileResult():
+            yield from ((OWN, f"{table} is missing") for table in result.missing_tables)
+            yield from ((OWN, f"{table} is new") for table in result.new_tables)
+        case SafeSelectResult():
+            yield from ((OWN, f"{column} gets a default") for column in result.missing_defaults)
+        case ChangeAuditResult():
+            found = (each for each in result.models if each.status in FAILING or each.equal is False)
+            yield from ((OWN, f"{each.model}: {each.status.replace('_', ' ')}") for each in found)
+        case UsageResult():
+            yield from ((OWN, name) for name in _unread(result))
+        case DoctorResult():
+            yield from ((OWN, each.name) for each in result.checks if each.status in ("warning", "failed"))
+
+
+def _differences(result: CompareResult) -> Iterator[str]:
+    yield from (f"inconclusive: {each.reason}" for each in result.inconclusive)
+    yield from (f"{each.column_name} is missing" for each in result.schema if not (each.in_b or each.excluded))
+    if rows := result.rows:
+        repeated = result.repeated_keys and result.repeated_keys.conflicting_keys
+        counts = {"rows added": rows.added, "rows removed": rows.removed, "repeated keys differ": repeated}
+        yield from (name for name, count in counts.items() if count)
+    yield from (f"{each.column_name} differs" for each in result.columns or () if each.has_difference)
+
+
+def _unread(result: UsageResult) -> Iterator[str]:
+    verdicts = (Verdict.UNUSED, Verdict.UNKNOWN)
+    yield from (f"{model.relation} is {model.verdict}" for model in result.models if model.verdict in verdicts)
+    for model in result.models:
+        for verdict in verdicts if model.verdict not in verdicts else ():
+            yield from (f"{model.relation}.{name} is {verdict}" for name in model.column_names.get(verdict, ()))
