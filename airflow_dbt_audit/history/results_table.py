@@ -109,6 +109,8 @@ def _outdated(table: StoredTable, new: Mapping[str, Any], keep: int | timedelta 
         table.check_version(version, FORMAT_VERSION)
         place = runs.setdefault(run_id or result_id, len(runs) + 1)
         is_earlier_try = run_id is not None and (run_id, map_index) == (new["run_id"], new["map_index"])
-        is_old = new["checked_at"] - as_utc(checked_at) > keep if isinstance(keep, timedelta) else place > (keep or place)
+        is_old = (
+            new["checked_at"] - as_utc(checked_at) > keep if isinstance(keep, timedelta) else place > (keep or place)
+        )
         if is_earlier_try or is_old:
             yield result_id
