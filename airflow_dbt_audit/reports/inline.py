@@ -53,6 +53,11 @@ def badge(word: str, tone: Tone) -> Element:
     return element("span", word.replace("_", " "), css=f"badge {tone}", text=str(word))
 
 
+def sortable(content: Inline, number: float | None) -> Inline:
+    """Return a cell that the page sorts by a number, such as a size that is spelt in its own unit."""
+    return content if number is None else element("data", content, value=str(number))
+
+
 def aside(content: Inline) -> Inline:
     """Return an addition to a name. Text has no style to set it apart, and so puts it in brackets."""
     return element("span", " ", content, text=f" ({plain(content)})") if content else None
