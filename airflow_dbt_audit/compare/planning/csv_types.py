@@ -145,7 +145,7 @@ def _local_numbers(fraction: str, to: str) -> list[_Spelling]:
             to,
             f"REPLACE(REPLACE({{value}}, '{separator}', ''), '{point}', '.')",
         )
-        for separator, point in (",.", ".,", " ,")
+        for separator, point in ((",", "."), (".", ","), (" ", ","))
     ]
 
 
