@@ -1,7 +1,8 @@
 """A comparison finds these facts about the schema, the rows and the columns of its two sides."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 Value = str | int | float | bool | None
 """A value that JSON cannot hold exactly, such as a decimal or a time, is text."""
@@ -84,6 +85,14 @@ class ValueBuckets:
 
 
 @dataclass(frozen=True)
+class ColumnSums:
+    """It holds a column's sum over all compared rows of each side, as text. A side without values has null."""
+
+    a: str | None
+    b: str | None
+
+
+@dataclass(frozen=True)
 class ColumnResult:
     """It holds one compared column's counts, over all keys that were not set aside."""
 
@@ -104,6 +113,12 @@ class ColumnResult:
     """These keys are on both sides, and are no perfect match."""
     values: ValueBuckets | None
     """It sorts the keys into seven exclusive buckets. It is null only in a result that was cut."""
+    sums: ColumnSums | None = None
+    """A number column with conflicts has them, unless it is masked or ``sample_limit`` is 0."""
+
+    def without_values(self) -> Self:
+        """The sum of a single row is that row's value."""
+        return replace(self, sums=None)
 
 
 @dataclass(frozen=True)
@@ -141,6 +156,15 @@ class ModifiedSample(_SampledKey):
     changes: Mapping[str, ValueChange]
 
 
+@dataclass(frozen=True)
+class RepeatedRow:
+    """It is one of the different rows under a key that repeats, with how often each side has it."""
+
+    values: Mapping[str, Value]
+    a_rows: int
+    b_rows: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class RepeatedSample(_SampledKey):
     """It shows a key that repeats, with its number of rows on each side."""
@@ -149,6 +173,24 @@ class RepeatedSample(_SampledKey):
     b_rows: int
     conflicting: bool
     """It is true if the key's rows differ as multisets."""
+    rows: tuple[RepeatedRow, ...] = ()
+    """These are up to four of its different rows. Those that one side has more often are first."""
 
 
 Sample = RowSample | ModifiedSample | RepeatedSample
+
+
+@dataclass(frozen=True, kw_only=True)
+class FindingQuery:
+    """This SQL lists the rows of one finding. It reads a side that was a query as ``a_query`` or ``b_query``."""
+
+    status: str
+    """It is ``modified``, ``added``, ``removed`` or ``nonunique_pk``."""
+    column_name: str | None = None
+    """It names the column that was modified."""
+    side: str | None = None
+    """It is null if the SQL reads both sides. Across connections it is ``a`` or ``b``, and only samples are listed."""
+    sql: str
+
+    def without_values(self) -> None:
+        """The SQL may quote keys, and the bounds of a window."""

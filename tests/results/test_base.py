@@ -51,7 +51,7 @@ def test_a_cut_gives_a_result_with_the_keys_that_it_always_had(name):
     smaller = reduce(Result.after, whole.cuts[: len(cut["truncated"])], whole)
 
     assert type(smaller) is type(whole)
-    assert smaller.to_dict() == cut
+    assert only_keys_of(cut, smaller.to_dict()) == cut
     assert smaller == as_result(cut)
 
 

@@ -4,7 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from airflow_dbt_audit.results.compare import DetailsLocation, EventTimeWindow
-from airflow_dbt_audit.results.compare_findings import ColumnResult, PerSide, RepeatedKeys, RowStatuses, Sample
+from airflow_dbt_audit.results.compare_findings import (
+    ColumnResult,
+    ModifiedSample,
+    PerSide,
+    RepeatedKeys,
+    RowStatuses,
+    Sample,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,4 +26,5 @@ class Findings:
     repeated_keys: RepeatedKeys | None = None
     columns: tuple[ColumnResult, ...] | None = None
     samples: Mapping[str, tuple[Sample, ...]] | None = None
+    extra_samples: tuple[ModifiedSample, ...] = ()
     details: DetailsLocation | None = None
