@@ -25,6 +25,9 @@ class WarehousePlugin:
     airflow_login: str
     #: A user who lacks a package is told to ``pip install`` this.
     requirement: str
+    #: A target in profiles.yml that has this ``type`` connects through that subclass of ``DbtLogin``.
+    dbt_adapter: str | None = None
+    dbt_login: str | None = None
 
     def load(self, class_path: str) -> Any:
         """Import one of the plug-in's classes."""
@@ -50,8 +53,12 @@ def load_plugin(conn_type: str) -> WarehousePlugin:
         raise InputError(f"The plug-in for {conn_type} cannot be loaded ({error!r}). Install it again.") from error
 
 
-def sqlglot_dialects() -> Iterator[str]:
-    """Yield the plug-ins' dialects. A broken plug-in is passed over, so that it stops no other warehouse's DAG."""
+def working_plugins() -> Iterator[WarehousePlugin]:
+    """Yield the plug-ins. A broken one is passed over, so that it stops no other warehouse's DAG."""
     for conn_type in installed_plugins():
         with suppress(InputError):
-            yield load_plugin(conn_type).sqlglot_dialect
+            yield load_plugin(conn_type)
+
+
+def sqlglot_dialects() -> Iterator[str]:
+    return (plugin.sqlglot_dialect for plugin in working_plugins())

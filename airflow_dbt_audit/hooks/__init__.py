@@ -1,5 +1,6 @@
 """Make a warehouse's client. Airflow is loaded only when an Airflow connection is asked for."""
 
+from os import PathLike
 from typing import Any
 
 from airflow_dbt_audit.core.arguments import text
@@ -8,7 +9,7 @@ from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.warehouse.client import Warehouse as AuditHook
 from airflow_dbt_audit.warehouse.login import Login
 
-__all__ = ["AuditHook", "get_audit_hook"]
+__all__ = ["AuditHook", "get_audit_hook", "get_dbt_hook"]
 
 
 def get_audit_hook(conn_id: str, **hook_params: Any) -> AuditHook:
@@ -26,7 +27,30 @@ def get_audit_hook(conn_id: str, **hook_params: Any) -> AuditHook:
             f"Use one of: {', '.join(installed_plugins())}."
         )
     plugin = load_plugin(conn_type)
-    return _make_hook(plugin, plugin.load(plugin.airflow_login)(conn_id, connection), hook_params)
+    return make_hook(plugin, plugin.load(plugin.airflow_login)(conn_id, connection), hook_params)
+
+
+def get_dbt_hook(
+    project_dir: str | PathLike[str],
+    *,
+    profiles_dir: str | PathLike[str] | None = None,
+    target: str | None = None,
+    **hook_params: Any,
+) -> AuditHook:
+    """Return the hook for a target in a dbt project's profiles.yml. It needs nothing of Airflow.
+
+    :param profiles_dir: the folder of profiles.yml. By default the file is found as dbt finds it.
+    :param target: the target's name. By default it is the one that dbt would take.
+    :param hook_params: ``statement_timeout``, and the parameters of the target's warehouse.
+    """
+    from airflow_dbt_audit.dbt.project import DbtProject
+    from airflow_dbt_audit.hooks.dbt_targets import login_for, plugin_for
+
+    # A name that a template left empty is refused: taken as the default, it could compare a table with itself.
+    name = None if target is None else text("target", target)
+    project = DbtProject.at(project_dir, profiles_dir, name)
+    chosen = project.target()
+    return make_hook(plugin_for(chosen), login_for(chosen), hook_params)
 
 
 def get_b_hook(conn_id: str, b_conn_id: str | None, b_hook_params: dict[str, Any]) -> AuditHook | None:
@@ -36,7 +60,8 @@ def get_b_hook(conn_id: str, b_conn_id: str | None, b_hook_params: dict[str, Any
     return get_audit_hook(b_conn_id, **b_hook_params) if b_conn_id != conn_id or b_hook_params else None
 
 
-def _make_hook(plugin: WarehousePlugin, login: Login, hook_params: dict[str, Any]) -> AuditHook:
+def make_hook(plugin: WarehousePlugin, login: Login, hook_params: dict[str, Any]) -> AuditHook:
+    """Return the plug-in's client for a login."""
     client = plugin.load(plugin.client)
     if unknown := sorted(set(hook_params) - set(client.parameter_names())):
         raise InputError(

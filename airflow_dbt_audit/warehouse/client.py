@@ -118,6 +118,10 @@ class Warehouse(SessionRunner):
     def namespace(self) -> Namespace:
         """Return the connection's database and default schemas."""
 
+    def _default_schemas(self, of_session: Iterable[str]) -> tuple[str, ...]:
+        """A dbt target's schema may not exist yet. Falling back on another could compare a table with itself."""
+        return (self.login.schema,) if self.login.schema else tuple(dict.fromkeys(of_session))
+
     def database(self, name: str) -> str:
         """Return the stored name of a database that this connection can reach."""
         return name

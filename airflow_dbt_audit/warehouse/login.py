@@ -1,4 +1,4 @@
-"""A login is where a client gets its connections from. ``hooks.login`` has the one for an Airflow connection."""
+"""A login is where a client gets its connections from. ``hooks`` has those for Airflow and for profiles.yml."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -11,6 +11,9 @@ class Login(ABC):
 
     #: Messages and results call the connection by this name, which has no part in equality.
     name: str
+    #: Where these are set, a name without its database or schema is looked for there and nowhere else.
+    database: str | None = None
+    schema: str | None = None
 
     @property
     @abstractmethod
@@ -23,6 +26,10 @@ class Login(ABC):
 
     def refresh(self) -> None:  # noqa: B027
         """Read the settings again before a session, if they can change."""
+
+    def without_secrets(self, text: str) -> str:
+        """Return a driver's message without the secrets that this login knows."""
+        return text
 
     def lineage_namespace(self) -> str:
         """Return the OpenLineage namespace under which the official provider and dbt report the tables."""

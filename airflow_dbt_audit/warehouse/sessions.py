@@ -170,7 +170,8 @@ class SessionRunner(ABC):
             raise self._translate(error) from None
         except (ValueError, TypeError, FileNotFoundError) as error:
             # This is how drivers and the official hooks refuse a setting, such as a key file.
-            raise InputError(f"Connection {self.conn_id!r} is not set up correctly: {error}") from None
+            reason = self.login.without_secrets(str(error))
+            raise InputError(f"Connection {self.conn_id!r} is not set up correctly: {reason}") from None
         try:
             yield
         finally:
@@ -256,4 +257,5 @@ class SessionRunner(ABC):
         """Return an error that names the connection."""
         reason = " ".join(message.split())
         is_own = any(re.search(pattern, reason) for pattern in self.session_specific_errors)
-        return kind(reason, connection=self.label, cause=cause or cause_of(reason), is_session_specific=is_own)
+        shown = " ".join(self.login.without_secrets(message).split())
+        return kind(shown, connection=self.label, cause=cause or cause_of(reason), is_session_specific=is_own)

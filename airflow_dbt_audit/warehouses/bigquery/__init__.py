@@ -7,4 +7,6 @@ PLUGIN = WarehousePlugin(
     client=f"{__name__}.client:BigQueryClient",
     airflow_login=f"{__name__}.hook:BigQueryLogin",
     requirement="airflow-provider-dbt-audit[google]",
+    dbt_adapter="bigquery",
+    dbt_login=f"{__name__}.dbt_login:BigQueryDbtLogin",
 )

@@ -175,7 +175,7 @@ class BigQueryClient(Warehouse):
 
     def namespace(self) -> Namespace:
         with self.session():
-            return Namespace(self._session.connection.project)
+            return Namespace(self.login.database or self._session.connection.project, self._default_schemas(()))
 
     def _datasets(self, project: str) -> Datasets:
         return self._listed.by_project.get(project) or Datasets({}, [])

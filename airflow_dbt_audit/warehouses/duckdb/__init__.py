@@ -7,4 +7,6 @@ PLUGIN = WarehousePlugin(
     client=f"{__name__}.client:DuckDBClient",
     airflow_login=f"{__name__}.hook:DuckDBLogin",
     requirement="airflow-provider-dbt-audit",
+    dbt_adapter="duckdb",
+    dbt_login=f"{__name__}.dbt_login:DuckDBDbtLogin",
 )

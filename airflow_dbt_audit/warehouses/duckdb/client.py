@@ -1,5 +1,7 @@
 """The DuckDB client runs the engine inside our process."""
 
+from __future__ import annotations
+
 import re
 import threading
 import time
@@ -7,10 +9,9 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
-import pyarrow as pa
 
 from airflow_dbt_audit.core.arguments import duration
 from airflow_dbt_audit.core.marks import marked
@@ -30,6 +31,9 @@ from airflow_dbt_audit.warehouse.client import Warehouse
 from airflow_dbt_audit.warehouse.dialect.policies import Policies
 from airflow_dbt_audit.warehouse.sessions import SessionRunner
 from airflow_dbt_audit.warehouses.duckdb.dialect import DuckDBDialect, catalog
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _LOCK_POLL_SECONDS = 0.2
 # The file lock keeps other processes out, so only this process's threads can race.
@@ -148,7 +152,7 @@ class DuckDBClient(Warehouse):
 
     def namespace(self) -> Namespace:
         ((database, schemas),) = self.fetch(catalog.NAMESPACE)
-        return Namespace(database, tuple(dict.fromkeys(schemas)))
+        return Namespace(database, self._default_schemas(schemas))
 
     def database(self, name: str) -> str:
         attached = [database for (database,) in self.fetch(catalog.DATABASES)]
@@ -159,6 +163,9 @@ class DuckDBClient(Warehouse):
 
 
 def _next_batch(batches: Iterator[pa.RecordBatch]) -> pa.RecordBatch | None:
+    # pyarrow is slow to import, and only a copy needs it.
+    import pyarrow as pa
+
     try:
         return next(batches, None)
     except (OSError, pa.ArrowException) as error:

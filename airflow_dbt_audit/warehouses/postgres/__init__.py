@@ -7,4 +7,6 @@ PLUGIN = WarehousePlugin(
     client=f"{__name__}.client:PostgresClient",
     airflow_login=f"{__name__}.hook:PostgresLogin",
     requirement="airflow-provider-dbt-audit[postgres]",
+    dbt_adapter="postgres",
+    dbt_login=f"{__name__}.dbt_login:PostgresDbtLogin",
 )

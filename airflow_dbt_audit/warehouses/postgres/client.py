@@ -46,7 +46,7 @@ _SETTINGS = {
 }
 _CONNECT_SECONDS = 60
 _SERVER = """
-SELECT CAST(current_setting('server_version_num') AS INT), CAST(setting AS BIGINT)
+SELECT CAST(current_setting('server_version_num') AS INT), CAST(setting AS BIGINT), current_setting('search_path')
 FROM pg_catalog.pg_settings WHERE name = 'lock_timeout'
 """
 _LONGEST_LOCK_TIMEOUT_MS = 2**31 - 1
@@ -118,14 +118,19 @@ class PostgresClient(Warehouse):
         self._session.settings = self._local_settings(*cursor.fetchone())
         return connection
 
-    def _local_settings(self, server_version: int, own_lock_timeout: int) -> list[str]:
+    def _local_settings(self, server_version: int, own_lock_timeout: int, search_path: str) -> list[str]:
         # To Postgres, zero means no limit.
         lock_timeout = min(max(round(self.lock_timeout * 1000), 1), own_lock_timeout or _LONGEST_LOCK_TIMEOUT_MS)
         settings = _SETTINGS | {"lock_timeout": str(lock_timeout)}
         if postgres_checks_client(server_version):
             settings["client_connection_check_interval"] = "1s"
         # Unlike a query that calls set_config, SET does not yet fix a transaction's snapshot.
-        return [f"SET LOCAL {name} = '{value}'" for name, value in settings.items()]
+        statements = [f"SET LOCAL {name} = '{value}'" for name, value in settings.items()]
+        if self.login.schema:
+            first = self.dialect.identifier(self.login.schema).sql(self.dialect.name)
+            rest = search_path.strip() not in ("", '""')
+            statements.append(f"SET LOCAL search_path = {first}, {search_path if rest else 'pg_catalog'}")
+        return statements
 
     def _transaction_statements(self, begin: str) -> tuple[str, str, str]:
         settings = self._session.settings
@@ -240,7 +245,7 @@ class PostgresClient(Warehouse):
 
     def namespace(self) -> Namespace:
         ((database, schemas),) = self.fetch(catalog.NAMESPACE)
-        return Namespace(database, tuple(schemas))
+        return Namespace(database, self._default_schemas(schemas))
 
     def database(self, name: str) -> str:
         own = self.namespace().database

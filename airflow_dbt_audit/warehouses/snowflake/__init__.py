@@ -7,4 +7,6 @@ PLUGIN = WarehousePlugin(
     client=f"{__name__}.client:SnowflakeClient",
     airflow_login=f"{__name__}.hook:SnowflakeLogin",
     requirement="airflow-provider-dbt-audit[snowflake]",
+    dbt_adapter="snowflake",
+    dbt_login=f"{__name__}.dbt_login:SnowflakeDbtLogin",
 )

@@ -1,0 +1,52 @@
+"""List the commands, each with its job and with what it takes beyond the job's arguments."""
+
+from dataclasses import dataclass
+
+from airflow_dbt_audit import jobs
+from airflow_dbt_audit.jobs import Job
+
+
+@dataclass(frozen=True)
+class Command:
+    job: Job
+    purpose: str
+    #: ``--state`` names the folder of this command's ``a_manifest``.
+    takes_state: bool = False
+    #: One word after the command names a model, which is then both sides.
+    takes_model: bool = False
+    #: This tells whether every relation comes from a manifest, and so is named with its database and schema.
+    has_full_names: bool = False
+    default_format: str = "text"
+
+    @property
+    def has_two_sides(self) -> bool:
+        return "b_hook" in self.job.model.model_fields
+
+
+COMMANDS = {
+    "compare": Command(
+        jobs.COMPARE,
+        "Compare two relations or queries, row by row and column by column. A is the old side and B the new.",
+        takes_state=True,
+        takes_model=True,
+    ),
+    "change-audit": Command(
+        jobs.CHANGE_AUDIT,
+        "Compare every model that a change to a dbt project may touch with production's, and write the comment.",
+        takes_state=True,
+        has_full_names=True,
+        default_format="markdown",
+    ),
+    "profile": Command(jobs.PROFILE, "Store the columns of tables as a schema profile, all at once or not at all."),
+    "drift": Command(jobs.DETECT, "List the changes from the base profile to the current one, graded by harm."),
+    "accept": Command(jobs.ACCEPT, "Make the current profile the base. The old base stays in the history."),
+    "history": Command(jobs.HISTORY, "Read the history of profiled tables."),
+    "safe-select": Command(
+        jobs.SAFE_SELECT, "Write a select list in which each column that has gone from a table is a typed default."
+    ),
+    "usage": Command(jobs.USAGE, "Tell from the query log which models and columns people have read lately."),
+    "snapshot-log": Command(
+        jobs.SNAPSHOT_LOG, "Store how often each statement ran since the last snapshot of Postgres's pg_stat_statements."
+    ),
+    "doctor": Command(jobs.DOCTOR, "Report versions, missing grants and a self-test. It reads no table's rows."),
+}
