@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic.fields import FieldInfo
 
 from airflow_dbt_audit.arguments.base import Arguments
+from airflow_dbt_audit.arguments.change_audit import ChangeAuditArguments
 from airflow_dbt_audit.arguments.compare import CompareArguments
 from airflow_dbt_audit.arguments.doctor import DoctorArguments
 from airflow_dbt_audit.arguments.drift import AcceptArguments, DriftArguments, HistoryArguments, ProfileArguments
@@ -20,6 +21,9 @@ from airflow_dbt_audit.errors import InputError
 
 if TYPE_CHECKING:
     from airflow_dbt_audit.warehouse.client import Warehouse
+
+#: An argument whose name ends so names a file, or several.
+PATH_ENDINGS = ("manifest", "_file", "_files", "run_results")
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,7 @@ class Job:
 
 
 COMPARE = Job("compare:compare", CompareArguments)
+CHANGE_AUDIT = Job("compare:run_change_audit", ChangeAuditArguments)
 PROFILE = Job("drift:take_profile", ProfileArguments)
 DETECT = Job("drift:detect_drift", DriftArguments)
 DRIFT_ALERT = replace(DETECT, defaults={"fail_on": "never"})
@@ -93,5 +98,4 @@ def with_paths(arguments: Mapping[str, Any], url_path: Callable[[str], Any]) -> 
             return [convert(name, each) for each in value]
         return as_path(name, text(name, value), url_path=url_path) if isinstance(value, str) else value
 
-    endings = ("manifest", "_file", "_files", "run_results")
-    return {name: convert(name, value) if name.endswith(endings) else value for name, value in arguments.items()}
+    return {name: convert(name, value) if name.endswith(PATH_ENDINGS) else value for name, value in arguments.items()}

@@ -4,17 +4,16 @@ Whatever takes long to import is imported where it is used, so that ``--help`` a
 """
 
 import logging
-import os
 import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from airflow_dbt_audit.cli.commands import Command
 from airflow_dbt_audit.cli.flags import PROGRAM, parse
 from airflow_dbt_audit.cli.output import result_stream, write
 from airflow_dbt_audit.errors import AuditError
-from airflow_dbt_audit.jobs import Job, with_paths
 
 __all__ = ["main"]
 
@@ -41,33 +40,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     return _ERROR
 
 
-def _command(whole_process: bool, job: Job | None, **arguments: Any) -> int:
-    if job is None:
+def _command(whole_process: bool, command: Command | None, quiet: bool = False, **given: Any) -> int:
+    if command is None:
         from airflow_dbt_audit.demo import run_demo
 
-        run_demo(**arguments)
+        run_demo(**given)
         return _PASSED
-    from airflow_dbt_audit.reports import render
+    from airflow_dbt_audit.cli.run import run
 
-    format_name, quiet = arguments.pop("format"), arguments.pop("quiet")
     with result_stream(whole_process=whole_process) as output, _progress(quiet):
-        result = _run(job, **arguments)
-        write(render(result, format_name) + "\n", output)
-    return _PASSED if result.passed else _FAILED
-
-
-def _run(job: Job, conn_id: str, hook_params: dict[str, Any], **arguments: Any) -> Any:
-    b_conn_id, b_hook_params = arguments.pop("b_conn_id", None), arguments.pop("b_hook_params", {})
-    job.model.check(arguments)
-    # Outside a task, Airflow 3 looks for connections in its database only if the process counts as a server.
-    os.environ.setdefault("_AIRFLOW_PROCESS_CONTEXT", "server")
-    os.environ.setdefault("AIRFLOW__LOGGING__LOGGING_LEVEL", "CRITICAL")
-    from airflow_dbt_audit.hooks import get_audit_hook, get_b_hook
-    from airflow_dbt_audit.versions import ObjectStoragePath
-
-    if b_hook := get_b_hook(conn_id, b_conn_id, b_hook_params):
-        arguments["b_hook"] = b_hook
-    return job.run(get_audit_hook(conn_id, **hook_params), with_paths(arguments, ObjectStoragePath))
+        return _PASSED if run(command, output, **given) else _FAILED
 
 
 @contextmanager

@@ -46,7 +46,8 @@ COMMANDS = {
     ),
     "usage": Command(jobs.USAGE, "Tell from the query log which models and columns people have read lately."),
     "snapshot-log": Command(
-        jobs.SNAPSHOT_LOG, "Store how often each statement ran since the last snapshot of Postgres's pg_stat_statements."
+        jobs.SNAPSHOT_LOG,
+        "Store how often each statement ran since the last snapshot of Postgres's pg_stat_statements.",
     ),
     "doctor": Command(jobs.DOCTOR, "Report versions, missing grants and a self-test. It reads no table's rows."),
 }

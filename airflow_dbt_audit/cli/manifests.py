@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
+from pathlib import PurePath
 from typing import Any
 
 from airflow_dbt_audit.cli.commands import Command
@@ -33,12 +34,10 @@ def from_model(model: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """Return the sides that a model's name stands for. ``orders.v2`` is a version, as in dbt's selectors."""
     if sides := [name for name in given if re.fullmatch(r"[ab]_(relation|query|file)", name)]:
         raise InputError(f"A model's name stands for both sides, so leave it or --{sides[0].replace('_', '-')} out.")
-    package, name, version = _MODEL.fullmatch(text("The model", model).strip()).groups()  # type: ignore[union-attr]
-    reference = str(parse_reference(model) or Reference("ref", package, name, version))
+    versioned = re.split(r"\.v(?=\d)", PurePath(text("The model", model).strip()).name.removesuffix(".sql"), maxsplit=1)
+    package, _, name = versioned[0].rpartition(".")
+    reference = str(parse_reference(model) or Reference("ref", package or None, name, *versioned[1:]))
     return {"a_relation": reference, "b_relation": reference}
-
-
-_MODEL = re.compile(r"(?:(\w+)\.(?!v\d|sql$))??(?:.*/)?([^./]+|.+?)(?:\.v(\d[\w.]*)|\.sql)?", re.DOTALL)
 
 
 class ProjectManifests:
@@ -47,7 +46,7 @@ class ProjectManifests:
     def __init__(self, connections: Connections) -> None:
         self._connections = connections
 
-    def for_command(self, command: Command, given: Mapping[str, Any]) -> dict[str, Any]:
+    def for_command(self, command: Command, given: Mapping[str, Any], *, names_model: bool) -> dict[str, Any]:
         """Return the manifests that were not given."""
         fields, connections = command.job.fields, self._connections
         if command.has_full_names:
@@ -55,7 +54,7 @@ class ProjectManifests:
                 raise InputError("Give --state: the folder with the manifest.json of production.")
             # Only the manifest that dbt wrote for the build can show what was built.
             return {} if "b_manifest" in given else {"b_manifest": str(connections.project.manifest_path)}
-        if "manifest" not in fields or "manifest" in given or not connections.uses_project:
+        if "manifest" not in fields or "manifest" in given or not (connections.uses_project or names_model):
             return {}
         references = {side: parse_reference(given.get(f"{side}_relation", "")) for side in "ab"}
         if not connections.project.manifest_path.exists() and not any(references.values()):
@@ -76,7 +75,9 @@ class ProjectManifests:
         unique_ids = None if needed is None else [self._manifest.resolve(each).unique_id for each in needed]
         manifest = manifest_for(self._manifest, target.name, self._namers, unique_ids)
         if manifest is not self._manifest and needed is None:
-            log.info("%s is of another target. `dbt compile --target %s` gives column lineage.", manifest.origin, target.name)
+            log.info(
+                "%s is of another target. `dbt compile --target %s` gives column lineage.", manifest.origin, target.name
+            )
         return manifest
 
     @cached_property

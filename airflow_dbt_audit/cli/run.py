@@ -10,6 +10,7 @@ from airflow_dbt_audit.cli.manifests import ProjectManifests, from_model, from_s
 from airflow_dbt_audit.cli.output import write
 from airflow_dbt_audit.jobs import with_paths
 from airflow_dbt_audit.reports import render
+from airflow_dbt_audit.reports.files import write_report
 from airflow_dbt_audit.results.base import Result
 
 
@@ -28,7 +29,7 @@ def _result(
 ) -> Result:
     given |= {} if state is None else from_state(state, given)
     given |= {} if model is None else from_model(model, given)
-    given |= ProjectManifests(connections).for_command(command, given)
+    given |= ProjectManifests(connections).for_command(command, given, names_model=model is not None)
     command.job.model.check(given)
     hook, b_hook = connections.hooks(has_full_names=command.has_full_names or model is not None)
     return command.job.run(hook, with_paths(given, connections.url_path) | ({"b_hook": b_hook} if b_hook else {}))

@@ -26,11 +26,15 @@ def manifest_for(
     :param namers: one for each target of the profile.
     :param needed: the unique ids of the nodes that must be known. By default all must be.
     """
-    built = {node.unique_id: _entry(manifest, node.unique_id) for node in manifest.of_kind(*BUILT_KINDS) if node.relation}
+    built = {
+        node.unique_id: _entry(manifest, node.unique_id) for node in manifest.of_kind(*BUILT_KINDS) if node.relation
+    }
     names = {key: namers[target].name_of(entry) for key, entry in built.items()}
     if not built or (any(names.values()) and all(_is_at(built[key], name) for key, name in names.items() if name)):
         return manifest
-    fitting = [({key for key, entry in built.items() if _is_at(entry, each.name_of(entry))}, each) for each in namers.values()]
+    fitting = [
+        ({key for key, entry in built.items() if _is_at(entry, each.name_of(entry))}, each) for each in namers.values()
+    ]
     trusted, written_for = max(fitting, key=lambda pair: len(pair[0]))
     moved = {key: name for key, name in names.items() if name and key in trusted}
     sources = {node.unique_id for node in manifest.of_kind("source") if node.relation}

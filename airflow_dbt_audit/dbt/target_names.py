@@ -142,7 +142,9 @@ class NodeNamer:
         for unique_id in self._manifest.content["macros"]:
             _, owner, name = unique_id.split(".", 2)
             by_package.setdefault(owner, {})[name] = partial(call, unique_id)
-        by_package["dbt"] |= {f"default__{name}": partial(each, self._target) for name, each in _DEFAULT_GENERATORS.items()}
+        by_package["dbt"] |= {
+            f"default__{name}": partial(each, self._target) for name, each in _DEFAULT_GENERATORS.items()
+        }
         bare = by_package["dbt"] | by_package.get(str(self._manifest.project), {}) | by_package[package]
         functions = {"return": _return, "log": lambda *_, **__: "", "adapter": SimpleNamespace(dispatch=self._dispatch)}
         return {**by_package, **bare, **self._context, **functions, "modules": {"re": re}, "execute": False}

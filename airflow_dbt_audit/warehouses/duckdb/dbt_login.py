@@ -44,7 +44,9 @@ class DuckDBDbtLogin(DbtLogin):
         if mine == theirs or ":" in mine + theirs or a.arguments["config"] != b.arguments["config"]:
             return a, b
         own, other = {_database_name(mine): (mine, "")}, {_database_name(theirs): (theirs, "(READ_ONLY)")}
-        entries = [entry for each in (b.arguments["attach"], other, a.arguments["attach"], own) for entry in each.items()]
+        entries = [
+            entry for each in (b.arguments["attach"], other, a.arguments["attach"], own) for entry in each.items()
+        ]
         attach = dict(entries)
         # Where one name stands for two files, each target needs a database of its own.
         if len({(name.lower(), path) for name, (path, _) in entries}) > len(set(map(str.lower, attach))):

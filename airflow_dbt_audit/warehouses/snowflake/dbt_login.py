@@ -11,7 +11,18 @@ from cryptography.hazmat.primitives import serialization
 from airflow_dbt_audit.dbt.profiles_yml import Target
 from airflow_dbt_audit.hooks.dbt_login import DbtLogin
 
-_AS_THEY_ARE = ("user", "password", "token", "role", "warehouse", "host", "port", "protocol", "proxy_host", "proxy_port")
+_AS_THEY_ARE = (
+    "user",
+    "password",
+    "token",
+    "role",
+    "warehouse",
+    "host",
+    "port",
+    "protocol",
+    "proxy_host",
+    "proxy_port",
+)
 _AUTHENTICATORS = (
     *("snowflake", "snowflake_jwt", "username_password_mfa", "externalbrowser"),
     *("oauth", "jwt", "programmatic_access_token"),
