@@ -1,4 +1,4 @@
-"""List the jobs that operators and commands run. A job's code is imported only when it runs."""
+"""List the jobs that operators and commands run. A job's code and model are imported only when needed."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -6,20 +6,14 @@ from functools import cached_property
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from pydantic.fields import FieldInfo
-
-from airflow_dbt_audit.arguments.base import Arguments
-from airflow_dbt_audit.arguments.change_audit import ChangeAuditArguments
-from airflow_dbt_audit.arguments.compare import CompareArguments
-from airflow_dbt_audit.arguments.doctor import DoctorArguments
-from airflow_dbt_audit.arguments.drift import AcceptArguments, DriftArguments, HistoryArguments, ProfileArguments
-from airflow_dbt_audit.arguments.safe_select import SafeSelectArguments
-from airflow_dbt_audit.arguments.usage import LogSnapshotArguments, UsageArguments
 from airflow_dbt_audit.core.arguments import text
 from airflow_dbt_audit.core.paths import as_path
 from airflow_dbt_audit.errors import InputError
 
 if TYPE_CHECKING:
+    from pydantic.fields import FieldInfo
+
+    from airflow_dbt_audit.arguments.base import Arguments
     from airflow_dbt_audit.warehouse.client import Warehouse
 
 #: An argument whose name ends so names a file, or several.
@@ -32,12 +26,17 @@ class Job:
 
     #: This names the function as ``package:function``, under ``airflow_dbt_audit``.
     function_name: str
-    model: type[Arguments]
+    #: This names the model as ``module:Class``, under ``airflow_dbt_audit.arguments``.
+    model_name: str
     #: An operator may have other defaults than the function.
     defaults: Mapping[str, Any] = field(default_factory=dict)
 
     @cached_property
-    def fields(self) -> dict[str, FieldInfo]:
+    def model(self) -> type["Arguments"]:
+        return resolve_name(f"airflow_dbt_audit.arguments.{self.model_name}")
+
+    @cached_property
+    def fields(self) -> dict[str, "FieldInfo"]:
         """Return the arguments other than hooks, for which operators and commands take connection ids."""
         return {name: each for name, each in self.model.model_fields.items() if not name.endswith("hook")}
 
@@ -74,19 +73,19 @@ class Job:
         return {name: value for name, value in given.items() if not (name in inherited and is_foreign(name, value))}
 
 
-COMPARE = Job("compare:compare", CompareArguments)
-CHANGE_AUDIT = Job("compare:run_change_audit", ChangeAuditArguments)
-PROFILE = Job("drift:take_profile", ProfileArguments)
-DETECT = Job("drift:detect_drift", DriftArguments)
+COMPARE = Job("compare:compare", "compare:CompareArguments")
+CHANGE_AUDIT = Job("compare:run_change_audit", "change_audit:ChangeAuditArguments")
+PROFILE = Job("drift:take_profile", "drift:ProfileArguments")
+DETECT = Job("drift:detect_drift", "drift:DriftArguments")
 DRIFT_ALERT = replace(DETECT, defaults={"fail_on": "never"})
-ACCEPT = Job("drift:accept_profile", AcceptArguments)
-HISTORY = Job("drift:profile_history", HistoryArguments)
-SAFE_SELECT = Job("drift:safe_select", SafeSelectArguments)
-USAGE = Job("usage:check_usage", UsageArguments)
+ACCEPT = Job("drift:accept_profile", "drift:AcceptArguments")
+HISTORY = Job("drift:profile_history", "drift:HistoryArguments")
+SAFE_SELECT = Job("drift:safe_select", "safe_select:SafeSelectArguments")
+USAGE = Job("usage:check_usage", "usage:UsageArguments")
 MODEL_USAGE = replace(USAGE, defaults={"fail_on": "models"})
 COLUMN_USAGE = replace(USAGE, defaults={"fail_on": "columns", "columns": "all"})
-SNAPSHOT_LOG = Job("usage:snapshot_query_log", LogSnapshotArguments)
-DOCTOR = Job("doctor:doctor", DoctorArguments)
+SNAPSHOT_LOG = Job("usage:snapshot_query_log", "usage:LogSnapshotArguments")
+DOCTOR = Job("doctor:doctor", "doctor:DoctorArguments")
 _SHARING_DEFAULT_ARGS = (COMPARE, PROFILE, DETECT, ACCEPT, SAFE_SELECT, MODEL_USAGE, COLUMN_USAGE, SNAPSHOT_LOG)
 
 

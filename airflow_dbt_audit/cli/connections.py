@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from airflow_dbt_audit.core.arguments import text
+from airflow_dbt_audit.core.paths import url_path_of
 from airflow_dbt_audit.dbt.profiles_yml import Target
 from airflow_dbt_audit.dbt.project import DbtProject
 from airflow_dbt_audit.errors import InputError
@@ -78,9 +79,7 @@ class Connections:
     def url_path(self, url: str) -> Any:
         """Open a URL of object storage. Airflow's class is taken only where the flags or the URL name a connection."""
         if self.conn_id is None and self.b_conn_id is None and "@" not in url:
-            from upath import UPath
-
-            return UPath(url)
+            return url_path_of(url)
         _prepare_airflow()
         from airflow_dbt_audit.versions import ObjectStoragePath
 

@@ -1,12 +1,13 @@
 """Make the commands' flags and help from the models of the jobs' arguments, and read them."""
 
+from __future__ import annotations
+
 import argparse
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, NoReturn
-
-from pydantic.fields import FieldInfo
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from airflow_dbt_audit import __version__
 from airflow_dbt_audit.cli.commands import COMMANDS, Command
@@ -14,6 +15,9 @@ from airflow_dbt_audit.cli.values import SQL, WHOLE_WORDS, flag_of, types_of, va
 from airflow_dbt_audit.core.names import nearest
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.jobs import PATH_ENDINGS
+
+if TYPE_CHECKING:
+    from pydantic.fields import FieldInfo
 
 PROGRAM = "airflow-dbt-audit"
 #: The reports have these too, but take too long to import for --help.
@@ -43,12 +47,14 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(argv: Sequence[str] | None) -> dict[str, Any]:
     """Return the ``command``, and the arguments that were given."""
-    given = vars(_parser().parse_args(argv))
+    words = sys.argv[1:] if argv is None else argv
+    given = vars(_parser(words[:1]).parse_args(words))
     fields = given["command"].job.fields if given["command"] else {}
     return {name: value_of(name, typed, fields.get(name)) for name, typed in given.items()}
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(with_flags: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
+    """Only the command that is run needs its flags, whose models take a while to import."""
     parser = _Parser(prog=PROGRAM, description="Compare tables, survive schema drift and find unused dbt models.")
     parser.add_argument("--version", action="version", version=__version__)
     parsers = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -57,9 +63,10 @@ def _parser() -> argparse.ArgumentParser:
         # An abbreviation that works today could clash with a flag of a later release.
         flags = parsers.add_parser(name, **texts, allow_abbrev=False, argument_default=argparse.SUPPRESS)
         flags.set_defaults(command=command)
-        _add_job_flags(flags, command)
-        _add_connection_flags(flags.add_argument_group("where the warehouse is"), command)
-        _add_output_flags(flags.add_argument_group("where the result goes"), command)
+        if name in with_flags:
+            _add_job_flags(flags, command)
+            _add_connection_flags(flags.add_argument_group("where the warehouse is"), command)
+            _add_output_flags(flags.add_argument_group("where the result goes"), command)
     demo = parsers.add_parser("demo", help="Run three nights of the example DAG, on DuckDB in a scratch folder.")
     demo.add_argument("--reports", type=Path, default="demo-reports", help="The HTML reports go into this folder.")
     demo.set_defaults(command=None)

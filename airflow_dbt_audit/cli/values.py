@@ -1,5 +1,7 @@
 """Read the values of flags: lists, mappings, and SQL in files."""
 
+from __future__ import annotations
+
 import json
 import re
 from collections import Counter
@@ -7,12 +9,13 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from types import UnionType
-from typing import Any, Union, get_args, get_origin
-
-from pydantic.fields import FieldInfo
+from typing import TYPE_CHECKING, Any, Union, get_args, get_origin
 
 from airflow_dbt_audit.core.arguments import mapping
 from airflow_dbt_audit.errors import InputError
+
+if TYPE_CHECKING:
+    from pydantic.fields import FieldInfo
 
 SQL = ("a_query", "b_query", "where")
 #: A comma in a path or in one of dbt's selectors divides nothing.

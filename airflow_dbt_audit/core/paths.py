@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from airflow_dbt_audit.errors import InputError
@@ -14,14 +15,19 @@ def as_path(argument: str, value: Any, *, url_path: Callable[[str], Any] | None 
 
     :param url_path: the class for URLs. With Airflow's, ``s3://conn_id@bucket/key`` finds its connection.
     """
-    from upath import UPath
-
     if hasattr(value, "open") or hasattr(value, "read_bytes"):
         return value
     if not isinstance(value, str | os.PathLike) or not (text := str(os.fspath(value)).strip()):
         raise InputError(f"{argument} is given by its path, not as {path_label(value)[:60]!r}.")
     with opening(argument, text):
-        return url_path(text) if url_path and "://" in text else UPath(os.path.expanduser(text))
+        return (url_path or url_path_of)(text) if "://" in text else Path(os.path.expanduser(text))
+
+
+def url_path_of(url: str) -> Any:
+    # fsspec is slow to import, and only a URL needs it.
+    from upath import UPath
+
+    return UPath(url)
 
 
 @contextmanager

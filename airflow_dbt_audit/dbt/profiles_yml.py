@@ -63,7 +63,7 @@ class Target:
         return str(value)
 
     def path(self, value: Any) -> str:
-        """Return the absolute path of a file. dbt takes it from where it runs, which is here or the project's folder."""
+        """Return a file's absolute path. dbt takes it from where it runs, which is here or the project's folder."""
         candidates = [(folder / Path(value).expanduser()).resolve() for folder in (self.project_dir, Path.cwd())]
         found = [path for path in dict.fromkeys(candidates) if path.exists()]
         if len(found) > 1:

@@ -11,8 +11,10 @@ import sys
 import pytest
 
 from airflow_dbt_audit.cli import main
-from airflow_dbt_audit.cli.flags import COMMANDS, FORMATS, parse
+from airflow_dbt_audit.cli.commands import COMMANDS
+from airflow_dbt_audit.cli.flags import FORMATS, parse
 from airflow_dbt_audit.reports import formats
+from tests.cli.process import run_alone
 
 SIDES = ["--a-relation", "old", "--b-relation", "new"]
 PROFILES = ["--profile-table", "audit.profiles"]
@@ -130,16 +132,15 @@ def test_help_describes_every_argument(command, capsys):
     with pytest.raises(SystemExit):
         main([command, "--help"])
     shown = capsys.readouterr().out
-    assert all(f"--{name.replace('_', '-')}" in shown for name in COMMANDS[command].fields)
+    assert all(f"--{name.replace('_', '-')}" in shown for name in COMMANDS[command].job.fields)
 
 
-def test_help_imports_no_job_and_no_large_library():
-    script = "import atexit, sys; from airflow_dbt_audit.cli import main; atexit.register(lambda: print(*sys.modules))"
-    command = [sys.executable, "-c", f"{script}; main(['compare', '--help'])"]
-    modules = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()[-1].split()
+@pytest.mark.parametrize(("words", "more"), [(["--help"], set()), (["compare", "--help"], {"arguments", "pydantic"})])
+def test_help_imports_no_job_and_no_large_library(words, more):
+    modules = run_alone(words).modules
     ours = {name.split(".")[1] for name in modules if name.startswith("airflow_dbt_audit.")}
-    assert ours == {"cli", "jobs", "arguments", "core", "errors"}
-    assert not {"airflow", "sqlglot", "jinja2", "duckdb", "pyarrow", "fsspec"} & set(modules)
+    libraries = {"airflow", "sqlglot", "jinja2", "duckdb", "pyarrow", "fsspec", "yaml", "pydantic"} & modules
+    assert ours | libraries == {"cli", "jobs", "core", "errors", *more}
 
 
 def test_the_command_offers_every_format():

@@ -13,7 +13,7 @@ from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.core.warehouse_plugins import ENTRY_POINT_GROUP, installed_plugins, sqlglot_dialects
 from airflow_dbt_audit.drift import accept_profile, detect_drift, take_profile
 from airflow_dbt_audit.errors import InputError, WriteConflictError
-from airflow_dbt_audit.hooks import get_audit_hook
+from airflow_dbt_audit.hooks import get_audit_hook, get_dbt_hook
 from airflow_dbt_audit.usage import check_usage
 from airflow_dbt_audit.warehouse.catalog import Catalog
 from airflow_dbt_audit.warehouse.stored_table import StoredTable, TableDefinition
@@ -72,6 +72,14 @@ def test_a_table_is_compared_with_one_in_a_built_in_warehouse(shop, duckdb_wareh
     new = duckdb_warehouse.create_table("new", "id int, note text", shop.execute("SELECT * FROM new"))
     sides = {"a_relation": "old", "b_relation": new, "primary_key": "id"}
     assert counts(compare(get_audit_hook("shop"), b_hook=duckdb_warehouse.hook, **sides)) == [2, 1, 1, 2]
+
+
+def test_a_dbt_target_is_mapped_by_the_plug_in(shop, tmp_path):
+    (tmp_path / "dbt_project.yml").write_text("{name: shop, profile: shop}")
+    (tmp_path / "profiles.yml").write_text(
+        "shop: {outputs: {default: {type: sqlite, schemas_and_paths: {main: shop.db}}}}"
+    )
+    assert counts(compare(get_dbt_hook(tmp_path), a_relation="old", b_relation="new", primary_key="id")) == [2, 1, 1, 2]
 
 
 def test_drift_is_found_and_accepted(shop):

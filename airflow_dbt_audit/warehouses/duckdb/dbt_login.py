@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import PurePath
+from pathlib import Path
+from threading import Lock
 from typing import Any, Self
 
 import duckdb
@@ -13,6 +14,8 @@ from airflow_dbt_audit.dbt.profiles_yml import Target
 from airflow_dbt_audit.hooks.dbt_login import DbtLogin
 
 _MEMORY = ":memory:"
+#: All connections to a file share what is attached to it, and two threads that attach at once would conflict.
+_SETTING_UP = Lock()
 
 
 class DuckDBDbtLogin(DbtLogin):
@@ -41,7 +44,8 @@ class DuckDBDbtLogin(DbtLogin):
     def together(cls, a: Self, b: Self) -> tuple[Self, Self]:
         """Attach B's file to A's, since a process cannot open a file twice, and one target often attaches the other."""
         mine, theirs = a.arguments["database"], b.arguments["database"]
-        if mine == theirs or ":" in mine + theirs or a.arguments["config"] != b.arguments["config"]:
+        are_files = Path(mine).is_file() and Path(theirs).is_file()
+        if mine == theirs or not are_files or a.arguments["config"] != b.arguments["config"]:
             return a, b
         own, other = {_database_name(mine): (mine, "")}, {_database_name(theirs): (theirs, "(READ_ONLY)")}
         entries = [
@@ -58,8 +62,9 @@ class DuckDBDbtLogin(DbtLogin):
     def connect(self, **overrides: Any) -> Any:
         connection = duckdb.connect(self.arguments["database"], config=self.arguments["config"])
         try:
-            for sql in self._statements():
-                connection.execute(sql)
+            with _SETTING_UP:
+                for sql in self._statements():
+                    connection.execute(sql)
             # The schema does not exist until dbt first builds in it.
             with suppress(duckdb.CatalogException):
                 connection.execute(f"USE {_name(self.database)}.{_name(self.schema)}")
@@ -83,7 +88,7 @@ def _path(target: Target, path: Any) -> str:
 
 def _database_name(path: str) -> str:
     """DuckDB calls a database after its file, up to the first dot."""
-    name = PurePath(str(path).partition("?")[0].rpartition(":")[2]).name.lstrip(".").partition(".")[0]
+    name = Path(str(path).partition("?")[0].rpartition(":")[2]).name.lstrip(".").partition(".")[0]
     return "memory" if path == _MEMORY else name or "my_db"
 
 
@@ -117,7 +122,8 @@ def _secrets(target: Target) -> Iterator[str]:
 
 def _motherduck_token(target: Target) -> dict[str, str]:
     configs = [plugin.get("config") or {} for plugin in target.get("plugins", []) if plugin["module"] == "motherduck"]
-    return {"motherduck_token": each[key] for each in configs for key in ("token", "motherduck_token") if key in each}
+    token = next(filter(None, (each.get("token") or each.get("motherduck_token") for each in configs)), None)
+    return {"motherduck_token": token} if token else {}
 
 
 def _options(options: Mapping[str, Any]) -> str:

@@ -7,4 +7,6 @@ PLUGIN = WarehousePlugin(
     client="audit_sqlite.client:SQLiteClient",
     airflow_login="audit_sqlite.hook:SQLiteLogin",
     requirement="audit-sqlite",
+    dbt_adapter="sqlite",
+    dbt_login="audit_sqlite.dbt_login:SQLiteDbtLogin",
 )
