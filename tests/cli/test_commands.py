@@ -54,7 +54,7 @@ def test_each_format(cli, format_name, mark):
         (["compare", *SIDES, "--column-map", "price"], "NAME=VALUE"),
         (["compare", *SIDES, "--tolerance", "@absent.json"], "absent.json"),
         (["compare", *SIDES, "--hook-params", "role=x"], "does not take role"),
-        (["compare", *SIDES, "--wher", "true"], "--wher true. Nearest: --where"),
+        (["compare", *SIDES, "--wher", "true"], "--wher. Nearest: --where"),
         (["compare", *SIDES, "--tolerance", "price=1", '{"price": 2}'], "'price' more than once"),
         (["compare", *SIDES, "--tolerance", '{"price": 1, "price": 2}'], "'price' more than once"),
         (["compare", *SIDES, "--where", "absent.sql"], "'absent.sql', which cannot be read"),

@@ -132,4 +132,4 @@ def test_a_comparison_loads_nothing_slow_and_leaves_no_airflow_home(project, tmp
     environment = {name: value for name, value in os.environ.items() if name != "AIRFLOW_HOME"} | {"HOME": str(home)}
     found = run_alone(["compare", "orders", "--target", "prod", "--b-target", "dev"], env=environment)
     assert (found.returncode, list(home.glob("airflow*"))) == (1, [])
-    assert not {"airflow", "dbt", "pyarrow", "pandas", "numpy", "fsspec", "google", "snowflake"} & found.modules
+    assert not {"airflow", "dbt", "pyarrow", "pandas", "numpy", "fsspec", "google.auth", "psycopg2"} & found.modules

@@ -104,7 +104,7 @@ def test_every_node_gets_the_name_that_dbt_gives_it(parsed, written_for, target)
 def test_a_name_that_only_dbt_knows_is_refused_if_it_is_needed(parsed, tmp_path, change):
     path = edited(parsed, tmp_path, lambda content: content["nodes"]["model.shop.plain"].update(change))
     for needed in (None, ["model.shop.plain"]):
-        with pytest.raises(InputError, match="'prod' calls plain. Run `dbt parse --target prod"):
+        with pytest.raises(InputError, match=r"'prod' calls plain\. Run `dbt parse --target prod"):
             moved(parsed, path, "prod", needed)
     assert moved(parsed, path, "prod", ["model.shop.orders"]).nodes["model.shop.orders"].database == "prod_db"
 
