@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from airflow_dbt_audit import jobs
 from airflow_dbt_audit.jobs import Job
 
+FULL_NAMES = ("database", "schema")
+
 
 @dataclass(frozen=True)
 class Command:
@@ -14,8 +16,8 @@ class Command:
     takes_state: bool = False
     #: One word after the command names a model, which is then both sides.
     takes_model: bool = False
-    #: This tells whether every relation comes from a manifest, and so is named with its database and schema.
-    has_full_names: bool = False
+    #: Every relation of this command is named with these parts, so that a target's defaults for them do not matter.
+    named_parts: tuple[str, ...] = ()
     default_format: str = "text"
 
     @property
@@ -34,7 +36,7 @@ COMMANDS = {
         jobs.CHANGE_AUDIT,
         "Compare every model that a change to a dbt project may touch with production's, and write the comment.",
         takes_state=True,
-        has_full_names=True,
+        named_parts=FULL_NAMES,
         default_format="markdown",
     ),
     "profile": Command(jobs.PROFILE, "Store the columns of tables as a schema profile, all at once or not at all."),

@@ -1,6 +1,7 @@
 """Make a command's hooks, from Airflow connections or from the targets of a dbt project."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -63,7 +64,7 @@ class Connections:
         """Return A's hook, for work on that side alone."""
         return _hook(self.a, self.conn_id, self.hook_params)
 
-    def hooks(self, *, has_full_names: bool) -> tuple[AuditHook, AuditHook | None]:
+    def hooks(self, named_parts: Collection[str]) -> tuple[AuditHook, AuditHook | None]:
         """Return A's hook and B's, which is None where the flags name A's."""
         a, b = self.a, self.b
         if a is None and b is None:
@@ -72,7 +73,7 @@ class Connections:
             return self.hook(), None
         if a is None or b is None:
             return self.hook(), _hook(b, self.b_conn_id, self.b_hook_params)
-        a_login, b_login = logins_for(a, b, has_full_names=has_full_names)
+        a_login, b_login = logins_for(a, b, named_parts)
         a_hook = make_hook(plugin_for(a), a_login, self.hook_params)
         return a_hook, make_hook(plugin_for(b), b_login, self.b_hook_params)
 

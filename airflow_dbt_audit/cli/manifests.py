@@ -49,7 +49,7 @@ class ProjectManifests:
     def for_command(self, command: Command, given: Mapping[str, Any], *, names_model: bool) -> dict[str, Any]:
         """Return the manifests that were not given."""
         fields, connections = command.job.fields, self._connections
-        if command.has_full_names:
+        if "b_manifest" in fields and fields["b_manifest"].is_required():
             if "a_manifest" not in given:
                 raise InputError("Give --state: the folder with the manifest.json of production.")
             # Only the manifest that dbt wrote for the build can show what was built.

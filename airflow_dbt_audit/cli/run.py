@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, TextIO
 
-from airflow_dbt_audit.cli.commands import Command
+from airflow_dbt_audit.cli.commands import FULL_NAMES, Command
 from airflow_dbt_audit.cli.connections import Connections
 from airflow_dbt_audit.cli.manifests import ProjectManifests, from_model, from_state
 from airflow_dbt_audit.cli.output import write
@@ -31,5 +31,5 @@ def _result(
     given |= {} if model is None else from_model(model, given)
     given |= ProjectManifests(connections).for_command(command, given, names_model=model is not None)
     command.job.model.check(given)
-    hook, b_hook = connections.hooks(has_full_names=command.has_full_names or model is not None)
+    hook, b_hook = connections.hooks(command.named_parts if model is None else FULL_NAMES)
     return command.job.run(hook, with_paths(given, connections.url_path) | ({"b_hook": b_hook} if b_hook else {}))

@@ -47,12 +47,12 @@ class DbtLogin(Login):
     def settings(self) -> Mapping[str, Any]:
         return self.arguments
 
-    def for_full_names(self, other: "DbtLogin") -> Self:
-        """Return a login equal to the other if only their defaults differ, which mean nothing to a name in full.
+    def for_names_with(self, parts: Collection[str], other: "DbtLogin") -> Self:
+        """Return a login equal to the other if they differ only in defaults for parts that every name has anyway.
 
         Two targets of one warehouse are then compared in place.
         """
-        alike = replace(self, database=other.database, schema=other.schema)
+        alike = replace(self, **{part: getattr(other, part) for part in parts})
         return alike if alike == other else self
 
     def without_secrets(self, text: str) -> str:

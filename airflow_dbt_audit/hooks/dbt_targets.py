@@ -1,5 +1,6 @@
 """Turn the targets of a dbt project into logins, each by the plug-in of its warehouse."""
 
+from collections.abc import Collection
 from typing import Any
 
 from airflow_dbt_audit.core.warehouse_plugins import WarehousePlugin, working_plugins
@@ -20,14 +21,14 @@ def login_for(target: Target) -> DbtLogin:
     return _login_class(target).of(target)
 
 
-def logins_for(a: Target, b: Target, *, has_full_names: bool) -> tuple[DbtLogin, DbtLogin]:
+def logins_for(a: Target, b: Target, named_parts: Collection[str]) -> tuple[DbtLogin, DbtLogin]:
     """Return the logins of a comparison's two sides.
 
-    :param has_full_names: whether every relation is named with its database and schema, as a manifest names it.
+    :param named_parts: those of ``database`` and ``schema`` that the name of every relation has.
     """
     logins = login_for(a), login_for(b)
     a_login, b_login = _login_class(a).together(*logins) if a.type == b.type else logins
-    return a_login, b_login.for_full_names(a_login) if has_full_names else b_login
+    return a_login, b_login.for_names_with(named_parts, a_login)
 
 
 def names_for(target: Target) -> TargetNames:
