@@ -59,7 +59,7 @@ def _parser(with_flags: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     parsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, command in COMMANDS.items():
-        texts = {"help": command.purpose, "description": command.purpose, "epilog": _FORMS}
+        texts: dict[str, Any] = {"help": command.purpose, "description": command.purpose, "epilog": _FORMS}
         # An abbreviation that works today could clash with a flag of a later release.
         flags = parsers.add_parser(name, **texts, allow_abbrev=False, argument_default=argparse.SUPPRESS)
         flags.set_defaults(command=command)

@@ -167,7 +167,8 @@ def _config_expressions(code: str) -> dict[str, Any]:
         return {}
     from jinja2 import nodes
 
-    tree, found = jinja().parse(code), {}
+    tree = jinja().parse(code)
+    found: dict[str, Any] = {}
     conditional = {id(call) for branch in tree.find_all(nodes.If) for call in branch.find_all(nodes.Call)}
     for call in (each for each in tree.find_all(nodes.Call) if getattr(each.node, "name", None) == "config"):
         given = {each.key: each.value for each in call.kwargs}

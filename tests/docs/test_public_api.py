@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from airflow_dbt_audit.cli.flags import COMMANDS
+from airflow_dbt_audit.cli.commands import COMMANDS
 from airflow_dbt_audit.jobs import Job
 from tests.support import ROOT
 
