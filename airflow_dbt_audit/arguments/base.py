@@ -6,6 +6,7 @@ its command's flags and the manual's reference are made from it, and a test hold
 
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Concatenate, ParamSpec, Self, TypeVar
 
@@ -18,6 +19,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from airflow_dbt_audit.core import arguments
@@ -33,10 +35,20 @@ _Hook = TypeVar("_Hook")
 _Result = TypeVar("_Result")
 
 
+@dataclass(frozen=True)
+class _Reader(BeforeValidator):
+    choices: tuple[str, ...] = ()
+
+
 def read_by(reader: Callable[..., Any], **bounds: Any) -> BeforeValidator:
     """Validate a field with a reader from ``core.arguments``, whose messages name the argument and the cure."""
     read = partial(reader, **bounds)
-    return BeforeValidator(lambda value, info: read(info.field_name, value))
+    return _Reader(lambda value, info: read(info.field_name, value), choices=tuple(bounds.get("allowed", ())))
+
+
+def choices_of(field: FieldInfo) -> tuple[str, ...]:
+    """Return the words that a field allows, or none if it is not such a choice."""
+    return next((each.choices for each in field.metadata if isinstance(each, _Reader)), ())
 
 
 Text = Annotated[str | None, read_by(arguments.text)]
@@ -57,7 +69,7 @@ class Arguments(BaseModel):
     )
 
     @classmethod
-    def read(cls, given: Mapping[str, Any]) -> Self:
+    def read(cls, given: Mapping[str, Any] | Self) -> Self:
         """Validate the arguments, or raise an ``InputError`` about the first that is wrong."""
         try:
             return cls.model_validate(given)
@@ -70,6 +82,10 @@ class Arguments(BaseModel):
     def check(cls, known: Mapping[str, Any], pending: Collection[str] = ()) -> None:
         """Refuse what is already sure to be wrong. ``pending`` names the arguments whose values are still to come."""
         cls.read({**known, **dict.fromkeys(pending, PENDING)})
+
+    def changed(self, **checked: Any) -> Self:
+        """Return a copy with other values, each valid by itself. They must keep the rules about several arguments."""
+        return self.read(self.model_copy(update=checked))
 
     @property
     def given(self) -> dict[str, Any]:

@@ -69,6 +69,11 @@ class Manifest:
         """Return the nodes of these kinds, from all packages."""
         return [node for node in self.nodes.values() if node.kind in kinds]
 
+    def entry(self, node: Node) -> Entry:
+        """Return an enabled node as dbt wrote it."""
+        section = {"source": "sources", "exposure": "exposures"}.get(node.kind, "nodes")
+        return self.content[section][node.unique_id]
+
     def parents(self, node: Node) -> list[Node]:
         """Return what the node reads directly."""
         return self._nodes(self._next_nodes(node, self._parents))

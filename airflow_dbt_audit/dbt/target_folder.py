@@ -20,7 +20,7 @@ _LOGGED = (
 _LOGGED_STATUSES = {"start": "started", "ok": "success", "skip": "skipped", "partial": "partial success"}
 
 
-def _folder(manifest: Manifest) -> Path | None:
+def local_folder(manifest: Manifest) -> Path | None:
     """Return the folder if it is on a disk: in object storage a file's time is that of its upload."""
     file = manifest.file
     if not hasattr(file, "with_name") or getattr(file, "protocol", "") not in ("", "file", "local"):
@@ -30,7 +30,7 @@ def _folder(manifest: Manifest) -> Path | None:
 
 def statement_file(manifest: Manifest, folder: str, entry: Entry) -> Path | None:
     """Return where dbt leaves a node's SQL under ``compiled`` or ``run``."""
-    if not (target := _folder(manifest)):
+    if not (target := local_folder(manifest)):
         return None
     path = target / folder / entry["package_name"] / str(entry.get("original_file_path"))
     is_by_alias = folder == "run" and manifest.dbt_release >= (2,)
@@ -39,7 +39,7 @@ def statement_file(manifest: Manifest, folder: str, entry: Entry) -> Path | None
 
 def logged_statuses(manifest: Manifest) -> dict[str, str]:
     """Read each node's last status from the project's logs/dbt.log, to which every command adds."""
-    if not (target := _folder(manifest)):
+    if not (target := local_folder(manifest)):
         return {}
     file = target.parent / "logs" / "dbt.log"
     try:

@@ -1,18 +1,76 @@
-"""Settle a comparison's arguments, now that both sides, their columns and their dbt nodes are known."""
+"""Settle a comparison's arguments: the given ones, then those of the dbt project, then the defaults."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 from airflow_dbt_audit.arguments.compare import COLUMN_ARGUMENTS, CompareArguments
+from airflow_dbt_audit.compare.planning.fitting_settings import with_settings
 from airflow_dbt_audit.compare.planning.sides import Side
 from airflow_dbt_audit.core.names import find_name
+from airflow_dbt_audit.dbt.manifest import Manifest, load_manifest
+from airflow_dbt_audit.dbt.settings import settings_of
+from airflow_dbt_audit.dbt.settings_masks import masks_of
+
+#: Names that are this much alike differ by about one slip of the fingers.
+_MISSPELT = 0.8
+
+
+def with_manifests(given: CompareArguments) -> CompareArguments:
+    """Read each side's manifest, once. A query may read any table, so it gets all masks before it is first sent."""
+    a_path, b_path = given.a_manifest or given.manifest, given.b_manifest or given.manifest
+    a = None if a_path is None else load_manifest(a_path)
+    b = a if b_path is a_path else None if b_path is None else load_manifest(b_path)
+    loaded = given.model_copy(update={"a_manifest": a, "b_manifest": b})
+    return _with_masks(loaded, _all_masks(a, b)) if given.a_query or given.b_query else loaded
 
 
 def final_arguments(given: CompareArguments, a: Side, b: Side) -> CompareArguments:
-    """Return the arguments that all later stages go by. This is the only place that changes any.
+    """Return the arguments that all later stages go by, now that both sides' columns and dbt nodes are known."""
+    given = with_manifests(given)
+    merged = with_settings(given, _settings(given, a, b), a, b)
+    return _with_masks(_without_absent(merged, a, b), _masks(given, a, b))
 
-    An optional column that neither side has is dropped. Masks are kept, since they match more loosely than other
-    names, and since an error from under a view may still quote such a column's values.
+
+def _settings(given: CompareArguments, a: Side, b: Side) -> Mapping[str, Any]:
+    """Return B's settings, laid over A's where A is another node. A change may thus mend or drop a model's own."""
+    of_b = settings_of(given.b_manifest, b.node).compare if b.node else {}
+    if not a.node or (b.node and b.node.unique_id == a.node.unique_id):
+        return of_b
+    return {**settings_of(given.a_manifest, a.node).compare, **of_b}
+
+
+def _masks(given: CompareArguments, a: Side, b: Side) -> list[str]:
+    """A mask that names no column may be misspelt, so it covers the columns that are spelt much alike."""
+    if a.node or b.node:
+        sides = ((given.a_manifest, a.node), (given.b_manifest, b.node))
+        masks = [name for manifest, node in sides if node for name in masks_of(manifest, node)]
+    else:
+        masks = _all_masks(given.a_manifest, given.b_manifest)
+    columns = {name.lower() for side in (a, b) for name in side.columns}
+    absent = {name.lower() for name in masks} - columns
+    return [*masks, *(near for name in sorted(absent) for near in get_close_matches(name, columns, cutoff=_MISSPELT))]
+
+
+def _all_masks(*manifests: Manifest | None) -> list[str]:
+    return [name for manifest in manifests if manifest for name in masks_of(manifest)]
+
+
+def _with_masks(arguments: CompareArguments, masks: Iterable[str]) -> CompareArguments:
+    added = [name for name in dict.fromkeys(masks) if name not in arguments.mask_columns]
+    return arguments.model_copy(
+        update={
+            "mask_columns": (*arguments.mask_columns, *added),
+            "optional_columns": (*arguments.optional_columns, *added),
+        }
+    )
+
+
+def _without_absent(given: CompareArguments, a: Side, b: Side) -> CompareArguments:
+    """Drop each optional column that neither side has.
+
+    Masks are kept, since they match more loosely than other names, and since an error from under a view may still
+    quote such a column's values.
     """
     absent = {name for name in given.optional_columns if all(find_name(name, side.columns) is None for side in (a, b))}
     kept = {name: _without(getattr(given, name), absent) for name in COLUMN_ARGUMENTS if name != "mask_columns"}
