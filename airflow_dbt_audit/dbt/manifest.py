@@ -26,6 +26,10 @@ _DICTIONARIES = ("config", "unrendered_config", "depends_on", "checksum", "test_
 _TYPES = {**dict.fromkeys((*_TEXTS, *_CODE), (str, "text")), **dict.fromkeys(_DICTIONARIES, (dict, "a dictionary"))}
 
 
+class MissingManifestError(InputError):
+    """There is no file at a manifest's path, as before dbt's first run."""
+
+
 class Manifest:
     """A manifest holds a dbt project's enabled nodes and their graph. Every list is ordered by unique id."""
 
@@ -164,7 +168,7 @@ def _read(file: Any, origin: str) -> bytes:
         try:
             return read_artifact(file)
         except (FileNotFoundError, NotADirectoryError):
-            raise InputError(f"There is no manifest at {origin}. {_HOW_TO_GET_ONE}") from None
+            raise MissingManifestError(f"There is no manifest at {origin}. {_HOW_TO_GET_ONE}") from None
         except IsADirectoryError:
             raise InputError(f"{origin} is a folder. {_HOW_TO_GET_ONE}") from None
 

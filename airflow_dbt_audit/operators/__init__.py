@@ -3,6 +3,7 @@
 from airflow_dbt_audit.operators.change_audit import ChangeAuditTaskGroup
 from airflow_dbt_audit.operators.compare import CompareOperator
 from airflow_dbt_audit.operators.drift import AcceptSchemaOperator, SchemaDriftCheckOperator, SchemaProfileOperator
+from airflow_dbt_audit.operators.nightly import DbtAuditTaskGroup
 from airflow_dbt_audit.operators.safe_select import SafeSelectOperator
 from airflow_dbt_audit.operators.usage import ColumnUsageOperator, ModelUsageOperator, QueryLogSnapshotOperator
 
@@ -11,6 +12,7 @@ __all__ = [
     "ChangeAuditTaskGroup",
     "ColumnUsageOperator",
     "CompareOperator",
+    "DbtAuditTaskGroup",
     "ModelUsageOperator",
     "QueryLogSnapshotOperator",
     "SafeSelectOperator",

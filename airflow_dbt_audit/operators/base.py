@@ -1,12 +1,14 @@
 """All our tasks render templates in one way, and those with a result publish it and end in one way."""
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from airflow_dbt_audit.arguments.base import Arguments
-from airflow_dbt_audit.operators.argument_types import File, Notifiers
+from airflow_dbt_audit.core.arguments import mapping
+from airflow_dbt_audit.hooks import AuditHook, get_audit_hook
+from airflow_dbt_audit.operators.argument_types import Duration, File, Notifiers, Options, Text
 from airflow_dbt_audit.operators.notifying import as_notifier_list, notify
 from airflow_dbt_audit.operators.publishing import fail_unless_passed, publish, publish_error, reporting_errors
 from airflow_dbt_audit.plugin.link import EXTRA_LINKS
@@ -55,17 +57,41 @@ class AuditTask(BaseOperator):
 class ResultTask(AuditTask):
     """This task gets a result, publishes it, tells its notifiers, and passes or fails.
 
+    :param conn_id: This Airflow connection leads to the warehouse.
+    :param hook_params: These are further settings of the connection's hook, such as ``{"role": "AUDITOR"}``.
     :param notifiers: These Airflow notifiers, or functions of the task's context, are called when there are findings.
     :param report_path: The report is written to this local path or URL. It is Markdown for ``.md``, JSON for ``.json``,
         text for ``.txt``, and otherwise HTML.
+    :param results_table: The result is appended to this table, without sample values. A retry replaces its own row.
+    :param keep_results: Older rows of that table are deleted. Give a timedelta or seconds. By default all are kept.
     """
 
-    template_fields: Sequence[str] = ("report_path",)
+    template_fields: Sequence[str] = ("conn_id", "hook_params", "report_path", "results_table", "keep_results")
 
-    def __init__(self, *, notifiers: Notifiers | None = None, report_path: File | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *,
+        conn_id: Text,
+        hook_params: Options | None = None,
+        notifiers: Notifiers | None = None,
+        report_path: File | None = None,
+        results_table: Text | None = None,
+        keep_results: Duration | None = None,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
+        # These are typed for the time when the task runs, and Airflow has rendered them.
+        self.conn_id: Any = conn_id
+        self.hook_params: Any = hook_params
+        self.results_table: Any = results_table
+        self.keep_results: Any = keep_results
         self.notifiers = as_notifier_list(notifiers)
         self.report_path = report_path
+
+    @cached_property
+    def hook(self) -> AuditHook:
+        """Return the hook for ``conn_id``."""
+        return get_audit_hook(self.conn_id, **mapping("hook_params", self.hook_params))
 
     def get_result(self, context: Context) -> Any:
         raise NotImplementedError

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from airflow_dbt_audit.fan_out import FanOut, Outcome, Plan
+from airflow_dbt_audit.fan_out import FanOut, Plan
 from airflow_dbt_audit.jobs import with_paths
 from airflow_dbt_audit.operators.argument_types import File, Notifiers
 from airflow_dbt_audit.operators.base import AuditTask, ResultTask
@@ -12,6 +12,7 @@ from airflow_dbt_audit.plugin.link import ERROR_KEY, RESULT_KEY
 from airflow_dbt_audit.versions import AirflowFailException, Context, ObjectStoragePath, TaskGroup, task_states
 
 _PLAN_KEY = "audit_plan"
+_STORING = ("conn_id", "hook_params", "results_table", "keep_results")
 
 
 class PlanOperator(AuditTask):
@@ -42,9 +43,14 @@ class ItemTask(AuditTask):
 class SummaryOperator(ResultTask):
     """This task gathers the items' outcomes, however each of them ended."""
 
-    def __init__(self, *, fan_out: FanOut, plan_task_id: str, item_task_id: str, **kwargs: Any) -> None:
+    template_fields: Sequence[str] = (*ResultTask.template_fields, "arguments")
+
+    def __init__(
+        self, *, fan_out: FanOut, arguments: Mapping[str, Any], plan_task_id: str, item_task_id: str, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.fan_out = fan_out
+        self.arguments = arguments
         self.plan_task_id = plan_task_id
         self.item_task_id = item_task_id
 
@@ -52,7 +58,8 @@ class SummaryOperator(ResultTask):
         plan = self._plan(context["ti"])
         planned = range(len(self.fan_out.items(plan)))
         ended = _ended(context["ti"], self.item_task_id) if planned else ()
-        return self.fan_out.summarize(plan, {at: self._outcome(context["ti"], at) for at in planned if at in ended})
+        outcomes = {at: outcome_of(context["ti"], self.item_task_id, at) for at in planned if at in ended}
+        return self.fan_out.summarize(plan, outcomes, **with_paths(self.arguments, ObjectStoragePath))
 
     def _plan(self, ti: Any) -> Plan:
         has_ended = _ended(ti, self.plan_task_id)
@@ -63,12 +70,14 @@ class SummaryOperator(ResultTask):
             f"Nothing was compared: {self.plan_task_id} or a task before it did not succeed. {error or ''}".rstrip()
         )
 
-    def _outcome(self, ti: Any, index: int) -> Outcome:
-        # Each is pulled alone. Pulled together, those of tasks that pushed nothing would be left out without a gap.
-        if result := ti.xcom_pull(task_ids=self.item_task_id, key=RESULT_KEY, map_indexes=index):
-            return result
-        error = ti.xcom_pull(task_ids=self.item_task_id, key=ERROR_KEY, map_indexes=index)
-        return {"error": error} if error else None
+
+def outcome_of(ti: Any, task_id: str, map_index: int = -1) -> Mapping[str, Any] | None:
+    """Return the result or the error that a task of this run has published."""
+    # Each is pulled alone. Pulled together, those of tasks that pushed nothing would be left out without a gap.
+    if result := ti.xcom_pull(task_ids=task_id, key=RESULT_KEY, map_indexes=map_index):
+        return result
+    error = ti.xcom_pull(task_ids=task_id, key=ERROR_KEY, map_indexes=map_index)
+    return {"error": error} if error else None
 
 
 def _ended(ti: Any, task_id: str) -> set[int]:
@@ -88,22 +97,32 @@ def add_fan_out(
     item_arguments: Mapping[str, Any],
     notifiers: Notifiers | None,
     report_path: File | None,
+    summary_arguments: Mapping[str, Any] | None = None,
+    summary_operator: type[SummaryOperator] = SummaryOperator,
+    **summary_options: Any,
 ) -> SummaryOperator:
-    """Add the three tasks to a group, and return the last. ``item_arguments`` include the items' ``task_id``."""
+    """Add the three tasks to a group, and return the last.
+
+    :param item_arguments: These include the items' ``task_id``. The summary is stored as their results are.
+    :param summary_arguments: These go to the fan-out's ``summarize``.
+    :param summary_options: These go to the summary's operator.
+    """
     inside = {"task_group": group, "dag": group.dag}
     plan = PlanOperator(task_id="plan", fan_out=fan_out, arguments=plan_arguments, **inside)
     # Whatever default_args say, the summary alone notifies and writes the report.
     preset: dict[str, Any] = {"notifiers": [], "report_path": None, "map_index_template": "{{ task.table }}"}
     items = item_operator.partial(**{**preset, **inside, **item_arguments}).expand_kwargs(plan.output, strict=False)
-    summary = SummaryOperator(
+    storing = {name: value for name, value in item_arguments.items() if name in _STORING}
+    summary = summary_operator(
         task_id="summary",
         fan_out=fan_out,
+        arguments=summary_arguments or {},
         plan_task_id=plan.task_id,
         item_task_id=items.task_id,
         notifiers=notifiers,
         report_path=report_path,
         trigger_rule="all_done",
-        **inside,
+        **{**storing, **summary_options, **inside},
     )
     items >> summary
     return summary

@@ -1,11 +1,10 @@
 """Run one job in a task, with only the arguments that the user gave."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property, wraps
+from collections.abc import Callable
+from functools import wraps
 from typing import Any, ClassVar, Self, TypeVar, cast
 
-from airflow_dbt_audit.core.arguments import mapping
-from airflow_dbt_audit.hooks import AuditHook, get_audit_hook
+from airflow_dbt_audit.hooks import AuditHook
 from airflow_dbt_audit.jobs import Job, with_paths
 from airflow_dbt_audit.operators.argument_types import Options, Text
 from airflow_dbt_audit.operators.base import ResultTask
@@ -15,14 +14,9 @@ _Init = TypeVar("_Init", bound=Callable[..., None])
 
 
 class JobTask(ResultTask):
-    """This task runs its ``job``. A subclass's ``__init__`` names each of the job's arguments, and keeps it.
-
-    :param conn_id: This Airflow connection leads to the warehouse.
-    :param hook_params: These are further settings of the connection's hook, such as ``{"role": "AUDITOR"}``.
-    """
+    """This task runs its ``job``. A subclass's ``__init__`` names each of the job's arguments, and keeps it."""
 
     job: ClassVar[Job]
-    template_fields: Sequence[str] = ("conn_id", "hook_params", "report_path")
 
     def __new__(cls, *_: Any, **kwargs: Any) -> Self:
         # By the time of __init__, Airflow has mixed default_args with the task's own arguments.
@@ -31,10 +25,7 @@ class JobTask(ResultTask):
         return task
 
     def __init__(self, *, conn_id: Text, hook_params: Options | None = None, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        # These are typed for the time when the task runs, and Airflow has rendered them.
-        self.conn_id: Any = conn_id
-        self.hook_params: Any = hook_params
+        super().__init__(conn_id=conn_id, hook_params=hook_params, **kwargs)
         self._own_names: frozenset[str]
         self._given_names: frozenset[str] = frozenset()
         self._inherited_templates: frozenset[str] = frozenset()
@@ -46,11 +37,6 @@ class JobTask(ResultTask):
         given = {name: kwargs[name] for name in cls.job.fields if name in kwargs}
         cls.check_early(cls.job.model, given, to_come=cls.job.fields.keys() - given.keys())
         return super().partial(**kwargs)
-
-    @cached_property
-    def hook(self) -> AuditHook:
-        """Return the hook for ``conn_id``."""
-        return get_audit_hook(self.conn_id, **mapping("hook_params", self.hook_params))
 
     def given_arguments(self) -> dict[str, Any]:
         """Return the job's arguments that the user gave, or set on the task later. The job fills in the others."""
