@@ -101,9 +101,13 @@ class ResultTask(AuditTask):
         if result.has_findings:
             notify(self.notifiers, context, published)
 
+    def conclude(self, result: Result) -> None:
+        """Pass or fail the task, now that its result is published."""
+        fail_unless_passed(result)
+
     def execute(self, context: Context) -> dict[str, Any]:
         with reporting_errors(self, context):
             result: Result = self.get_result(context)
             published = publish(self, result, context, partial(self.announce, result, context))
-        fail_unless_passed(result)
+        self.conclude(result)
         return published
