@@ -18,6 +18,8 @@ nav:
   - How to:
       - docs/how-to/install.md
       - docs/how-to/connect.md
+      - docs/how-to/adopt.md
+      - docs/how-to/settings.md
       - docs/how-to/compare.md
       - docs/how-to/files-and-formats.md
       - docs/how-to/audit-a-change.md

@@ -26,7 +26,7 @@ from airflow_dbt_audit.compare.methods.paired_rows import PairedRows, pair_rows
 from airflow_dbt_audit.compare.methods.side_stats import compare_checksums, count_aligned, count_rows
 from airflow_dbt_audit.compare.methods.window import limit_to_overlap
 from airflow_dbt_audit.compare.planning.files import file_finders, with_csv_types
-from airflow_dbt_audit.compare.planning.final_arguments import final_arguments
+from airflow_dbt_audit.compare.planning.final_arguments import final_arguments, with_manifests
 from airflow_dbt_audit.compare.planning.plan import Plan, make_plan
 from airflow_dbt_audit.compare.planning.sides import Side, find_sides
 from airflow_dbt_audit.compare.verdict import make_result
@@ -39,6 +39,7 @@ log = logging.getLogger(__name__)
 @takes(CompareArguments)
 def compare(hook: Warehouse, given: CompareArguments) -> CompareResult:
     """Compare two relations or queries, row by row and column by column. A is the old side and B the new."""
+    given = with_manifests(given)
     b_hook = given.b_hook or hook
     with hook.session(), b_hook.session(), file_finders(hook, given) as files:
         a, b = with_errors_masked(lambda: find_sides(hook, b_hook, given, files), given)

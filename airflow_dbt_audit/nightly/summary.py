@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from airflow_dbt_audit.compare import compare
+from airflow_dbt_audit.compare.job import compare
 from airflow_dbt_audit.fan_out import FanOut, Outcome, Plan
 from airflow_dbt_audit.nightly.plan import plan_comparisons, planned_items
 from airflow_dbt_audit.results.base import Result

@@ -19,6 +19,7 @@ from airflow_dbt_audit.results.drift import DriftResult
 from airflow_dbt_audit.results.nightly import NightlyCheck, NightlyResult
 from airflow_dbt_audit.usage.logs.sources import log_sources
 from airflow_dbt_audit.versions import AirflowSkipException, BaseOperator, Context, ObjectStoragePath, task_states
+from airflow_dbt_audit.warehouse.catalog import Catalog
 
 _REASON_KEY = "audit_skipped"
 
@@ -114,6 +115,9 @@ class ProjectUsageOperator(ModelUsageOperator):
             self.log_table = context["ti"].xcom_pull(task_ids=self.snapshot_task_id)["log_table"]
         if not (self.is_required or self.log_table or log_sources(self.hook).retention):
             _skip(context, "There is no query log. To check usage, set one up, or name yours in usage_options.")
+        # The profiles only help to tell a model's age, and a project without sources has none.
+        if self.profile_table and not Catalog(self.hook).find(str(self.profile_table)):
+            self.profile_table = None
         try:
             return super().get_result(context)
         except AccessDeniedError as error:

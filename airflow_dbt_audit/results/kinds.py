@@ -9,6 +9,7 @@ from airflow_dbt_audit.results.change_audit import ChangeAuditResult
 from airflow_dbt_audit.results.compare import CompareResult
 from airflow_dbt_audit.results.doctor import DoctorResult
 from airflow_dbt_audit.results.drift import AcceptResult, DriftResult, HistoryResult, ProfileResult
+from airflow_dbt_audit.results.nightly import NightlyResult
 from airflow_dbt_audit.results.query_log import SnapshotResult
 from airflow_dbt_audit.results.safe_select import SafeSelectResult
 from airflow_dbt_audit.results.usage import UsageResult
@@ -16,6 +17,7 @@ from airflow_dbt_audit.results.usage import UsageResult
 _TYPES: tuple[type[Result], ...] = (
     CompareResult,
     ChangeAuditResult,
+    NightlyResult,
     ProfileResult,
     DriftResult,
     AcceptResult,

@@ -16,8 +16,8 @@ T = TypeVar("T")
 
 _NAME = re.compile(r'[\w "`]+')
 _WITHHELD = (
-    "The full message is withheld, since it may quote a value of mask_columns. To see it, run the comparison without "
-    "mask_columns in a terminal, and not in a task whose log is kept."
+    "The full message is withheld, since it may quote a masked value. To see it, run the comparison without "
+    "mask_columns and without a manifest that masks columns, in a terminal, and not in a task whose log is kept."
 )
 _CURES = {
     Cause.STATEMENT_TIMEOUT: "A statement took too long. Read less, or raise the hook parameter statement_timeout.",

@@ -8,6 +8,7 @@ from airflow_dbt_audit.reports.views.change_audit import ChangeAuditView
 from airflow_dbt_audit.reports.views.compare import CompareView
 from airflow_dbt_audit.reports.views.doctor import DoctorView
 from airflow_dbt_audit.reports.views.drift import AcceptView, DriftView, HistoryView, ProfileView
+from airflow_dbt_audit.reports.views.nightly import NightlyView
 from airflow_dbt_audit.reports.views.safe_select import SafeSelectView
 from airflow_dbt_audit.reports.views.usage import SnapshotView, UsageView
 from airflow_dbt_audit.results.base import Result
@@ -16,6 +17,7 @@ from airflow_dbt_audit.results.kinds import as_result
 VIEWS: dict[str, type[View[Any]]] = {
     "compare": CompareView,
     "change_audit": ChangeAuditView,
+    "nightly": NightlyView,
     "profile": ProfileView,
     "drift": DriftView,
     "accept": AcceptView,
