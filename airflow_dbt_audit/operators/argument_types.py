@@ -21,6 +21,7 @@ Flag: TypeAlias = bool | Text
 Count: TypeAlias = int | Text
 Number: TypeAlias = float | Text
 Duration: TypeAlias = timedelta | float | Text
+CountOrAge: TypeAlias = int | timedelta | Text
 Time: TypeAlias = date | Text
 Label: TypeAlias = float | date | Text
 File: TypeAlias = PathLike[str] | ObjectStoragePath | Text

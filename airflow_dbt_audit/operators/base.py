@@ -5,12 +5,16 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from airflow_dbt_audit import history
 from airflow_dbt_audit.arguments.base import Arguments
+from airflow_dbt_audit.arguments.history import ResultsTableArguments
 from airflow_dbt_audit.core.arguments import mapping
+from airflow_dbt_audit.fan_out import error_text
 from airflow_dbt_audit.hooks import AuditHook, get_audit_hook
-from airflow_dbt_audit.operators.argument_types import Duration, File, Notifiers, Options, Text
+from airflow_dbt_audit.operators.argument_types import CountOrAge, File, Notifiers, Options, Text
 from airflow_dbt_audit.operators.notifying import as_notifier_list, notify
 from airflow_dbt_audit.operators.publishing import fail_unless_passed, publish, publish_error, reporting_errors
+from airflow_dbt_audit.operators.task_log import unfolded
 from airflow_dbt_audit.plugin.link import EXTRA_LINKS
 from airflow_dbt_audit.results.base import Result
 from airflow_dbt_audit.versions import BaseOperator, Context, ObjectStoragePath
@@ -63,7 +67,7 @@ class ResultTask(AuditTask):
     :param report_path: The report is written to this local path or URL. It is Markdown for ``.md``, JSON for ``.json``,
         text for ``.txt``, and otherwise HTML.
     :param results_table: The result is appended to this table, without sample values. A retry replaces its own row.
-    :param keep_results: Older rows of that table are deleted. Give a timedelta or seconds. By default all are kept.
+    :param keep_results: That table keeps so many runs of this task, or those younger than a timedelta.
     """
 
     template_fields: Sequence[str] = ("conn_id", "hook_params", "report_path", "results_table", "keep_results")
@@ -76,9 +80,10 @@ class ResultTask(AuditTask):
         notifiers: Notifiers | None = None,
         report_path: File | None = None,
         results_table: Text | None = None,
-        keep_results: Duration | None = None,
+        keep_results: CountOrAge | None = None,
         **kwargs: Any,
     ) -> None:
+        self.check_early(ResultsTableArguments, {"results_table": results_table, "keep_results": keep_results})
         super().__init__(**kwargs)
         # These are typed for the time when the task runs, and Airflow has rendered them.
         self.conn_id: Any = conn_id
@@ -95,6 +100,24 @@ class ResultTask(AuditTask):
 
     def get_result(self, context: Context) -> Any:
         raise NotImplementedError
+
+    def store(self, result: Result, context: Context) -> None:
+        """Add the result to ``results_table``. The check has been made, so a failure here does not undo its verdict."""
+        if not self.results_table:
+            return
+        ti = context["ti"]
+        run = {"dag_id": ti.dag_id, "task_id": ti.task_id, "run_id": ti.run_id}
+        try:
+            history.store_result(
+                self.hook,
+                result,
+                results_table=self.results_table,
+                keep_results=self.keep_results,
+                map_index=-1 if ti.map_index is None else ti.map_index,
+                **run,
+            )
+        except Exception as error:
+            self.log.error("The result was not stored in results_table. %s", unfolded(error_text(error)))
 
     def announce(self, result: Any, context: Context, published: Mapping[str, Any]) -> None:
         """Tell the notifiers, if there is anything to tell."""

@@ -8,7 +8,7 @@ from airflow_dbt_audit.core.arguments import choice, mapping, text
 from airflow_dbt_audit.core.change_kinds import SEVERITIES
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.nightly.summary import DECLARED_COMPARISONS
-from airflow_dbt_audit.operators.argument_types import Duration, File, Notifiers, Options, Resolvable, Text
+from airflow_dbt_audit.operators.argument_types import CountOrAge, File, Notifiers, Options, Resolvable, Text
 from airflow_dbt_audit.operators.change_audit import CompareItemOperator
 from airflow_dbt_audit.operators.drift import SchemaDriftCheckOperator
 from airflow_dbt_audit.operators.fan_out import add_fan_out
@@ -48,7 +48,7 @@ class DbtAuditTaskGroup(TaskGroup):
     :param notifiers: These notifiers are called once, with the summary, if something failed or is new.
     :param report_path: The summary is written here.
     :param results_table: The summary and each check's result are appended to this table.
-    :param keep_results: Older rows of that table are deleted. Give a timedelta or seconds.
+    :param keep_results: That table keeps so many runs of each task, or those younger than a timedelta.
     :param dag: The group belongs to this DAG. The default is the open one.
     :param group_arguments: These are a task group's own, such as ``tooltip`` and ``default_args``.
     """
@@ -72,7 +72,7 @@ class DbtAuditTaskGroup(TaskGroup):
         notifiers: Notifiers | None = None,
         report_path: File | None = None,
         results_table: Text | None = None,
-        keep_results: Duration | None = None,
+        keep_results: CountOrAge | None = None,
         dag: Any = None,
         **group_arguments: Any,
     ) -> None:
@@ -143,6 +143,10 @@ class DbtAuditTaskGroup(TaskGroup):
         """Yield the first task before the build, so that ``load >> audit`` holds the whole of it back."""
         yield from self._sources.get_roots()
 
+    def update_relative(self, other: Any, upstream: bool = True, edge_modifier: Any = None) -> None:
+        """Let Airflow draw the arrow of ``load >> audit`` to the tasks before the build."""
+        TaskGroup.update_relative(self._sources if upstream else self, other, upstream, edge_modifier)
+
     @property
     def _defaults(self) -> dict[str, Any]:
         return {**self.dag.default_args, **self.default_args}
@@ -166,7 +170,8 @@ class DbtAuditTaskGroup(TaskGroup):
             "gate": JoinOperator(task_id="gate", trigger_rule="none_failed" if may_stop else "all_done", **inside),
         }
         start.set_upstream(earlier)
-        start >> steps["profile"] >> steps["drift"] >> steps["gate"] >> build
+        start >> steps["profile"] >> steps["drift"] >> steps["gate"]
+        self._sources >> build
         # The gate lets any ending pass, so a failure or a skip from before the audit needs a way around it.
         start >> build
         return start, steps
@@ -192,6 +197,7 @@ class DbtAuditTaskGroup(TaskGroup):
     def _follow(self, build: Any, built: list[Any], steps: Mapping[str, Any]) -> None:
         """Let the checks of tables run only after a whole build, and the summary after all else."""
         plan = self.dag.get_task(self.summary.plan_task_id)
+        super().update_relative(build, upstream=True)
         build >> plan
         build >> steps["late_drift"]
         # A last task that runs in any case, such as a clean-up, would hide the failure of those before it.

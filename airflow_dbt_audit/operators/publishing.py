@@ -28,7 +28,10 @@ _MAX_ERROR_LENGTH = 4000
 
 
 def publish(task: Any, result: Result, context: Context, announce: Callable[[dict[str, Any]], None]) -> dict[str, Any]:
-    """Put a result in the log, XComs and asset events, announce it, and write its report. Return it as published."""
+    """Put a result in the log, XComs and asset events, store and announce it, and write its report.
+
+    Return it as published.
+    """
     task.log.info("Result:\n\n%s\n", unfolded(result.to_text()))
     try:
         published = _storable(result.abridged(MAX_XCOM_BYTES).to_dict()) if task.do_xcom_push else result.to_dict()
@@ -38,6 +41,7 @@ def publish(task: Any, result: Result, context: Context, announce: Callable[[dic
                 context["ti"].xcom_push(key=key, value=published)
         for asset in [outlet for outlet in task.outlets if hasattr(outlet, "uri")]:
             context["outlet_events"][asset].extra.update({key: published[key] for key in ("kind", "passed", "summary")})
+        task.store(result, context)
         announce(published)
     finally:
         # The report comes last and in any case, so that neither its failure nor a notifier's loses the other.

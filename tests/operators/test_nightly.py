@@ -105,7 +105,7 @@ def test_one_failure_hides_no_other(dag, box, manifest, run_dag, tmp_path):
         "profile": "error",
         "drift": "not_run",
         "build": "passed",
-        "usage": "passed",
+        "usage": "findings",
     }
     summary = run.xcom("audit.summary")
     assert (run.state, inbox.messages) == ("failed", [summary["summary"]])

@@ -13,7 +13,7 @@ from airflow_dbt_audit.versions import BaseSensorOperator
 TASKS = [SchemaDriftSensor, *(getattr(operators, name) for name in operators.__all__ if name.endswith("Operator"))]
 #: These arguments belong to the task. Any other must be a field of the job's model.
 TEMPLATED = {"conn_id", "hook_params", "report_path", "b_conn_id", "b_hook_params"}
-TEMPLATED |= {"alert_key", "remind_after", "notify_on", "min_severity"}
+TEMPLATED |= {"results_table", "keep_results", "alert_key", "remind_after", "notify_on", "min_severity"}
 NOT_TEMPLATED = {"self", "kwargs", "notifiers", "until_accepted", "deferrable", "soft_fail", "never_fail"}
 SIDES = {"a_relation": "old", "b_relation": "new"}
 
@@ -51,6 +51,7 @@ def test_each_argument_is_kept_under_its_name_and_reaches_the_job(operator, monk
 def test_the_task_group_has_the_models_arguments_and_plans_with_each(dag):
     parameters = inspect.signature(ChangeAuditTaskGroup.__init__).parameters
     own = {"self", "group_id", "conn_id", "notifiers", "report_path", "dag", "compare_arguments"}
+    own |= {"results_table", "keep_results"}
     fields = ChangePlanArguments.model_fields
     expected = {name: inspect.Parameter.empty if field.is_required() else None for name, field in fields.items()}
     assert {name: one.default for name, one in parameters.items() if name not in own} == expected

@@ -9,8 +9,10 @@ from contextlib import suppress
 from typing import Any
 
 from airflow_dbt_audit.arguments.compare import COLUMN_ARGUMENTS, CompareArguments
+from airflow_dbt_audit.arguments.document_paths import split_path
 from airflow_dbt_audit.compare.planning.column_pairs import ColumnPairs
 from airflow_dbt_audit.compare.planning.keys import find_key
+from airflow_dbt_audit.compare.planning.normalize import normalizations
 from airflow_dbt_audit.compare.planning.side_queries import side_queries
 from airflow_dbt_audit.compare.planning.sides import Side
 from airflow_dbt_audit.core.names import find_name
@@ -32,8 +34,9 @@ def with_settings(given: CompareArguments, settings: Mapping[str, Any], a: Side,
         taken["exclude_columns"] = tuple(
             name for name in taken["exclude_columns"] if wanted.isdisjoint(pairs.find(name))
         )
-    named = [column for name in COLUMN_ARGUMENTS for column in taken.get(name) or ()]
-    optional = (*given.optional_columns, *taken.pop("optional_columns", ()), *named)
+    for name in {"normalize", "timezones"} & taken.keys():
+        taken[name] = {key: each for key, each in taken[name].items() if _converts(pairs, given, {name: {key: each}})}
+    optional = (*given.optional_columns, *taken.pop("optional_columns", ()), *_columns_named(taken))
     arguments = given.changed(optional_columns=optional)
     for name in CompareArguments.model_fields:
         # A setting gives way to an argument that rules it out, as a tolerance does to depth="counts".
@@ -41,6 +44,21 @@ def with_settings(given: CompareArguments, settings: Mapping[str, Any], a: Side,
             if name in taken and _is_applicable(name, taken[name], pairs):
                 arguments = arguments.changed(**{name: taken[name]})
     return _without_idle_allowances(arguments, given, pairs)
+
+
+def _columns_named(settings: Mapping[str, Any]) -> list[str]:
+    named = [column for name in COLUMN_ARGUMENTS for column in settings.get(name) or () if column != "*"]
+    documents = [split_path(path)[0] for path in settings.get("exclude_paths", ())]
+    return [*named, *documents, *settings.get("expect", {}).get("columns", ())]
+
+
+def _converts(pairs: ColumnPairs, given: CompareArguments, setting: Mapping[str, Any]) -> bool:
+    """A conversion that is meant for a legacy table's types does not fit two builds of the model itself."""
+    try:
+        normalizations(pairs, given.model_copy(update={"normalize": {}, "timezones": {}, **setting}))
+    except InputError:
+        return False
+    return True
 
 
 def _has(side: Side, name: str) -> bool:

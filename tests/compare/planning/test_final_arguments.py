@@ -97,6 +97,13 @@ def test_a_column_that_is_asked_for_is_compared_and_a_key_may_be_a_list_in_one_t
 
 
 @on_duckdb
+def test_a_conversion_or_path_is_taken_where_it_fits(run):
+    rules = {"*": ["trim"], "amount": ["trim"], "absent": ["trim"]}
+    result = run({"normalize": rules, "timezones": {"batch": "UTC"}, "exclude_paths": ["absent.key"]})
+    assert waived(result) == {("normalization", "")}
+
+
+@on_duckdb
 def test_masks_hold_for_queries_errors_and_slips_of_the_fingers(run):
     queries = {"a_relation": None, "b_relation": None, "a_query": "FROM legacy", "b_query": "FROM orders"}
     assert "secret" not in run(**queries).to_html()
