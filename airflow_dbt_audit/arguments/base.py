@@ -128,6 +128,7 @@ def takes(
         run.__doc__ = "\n".join([inspect.getdoc(job) or "", "", *fields])
         run.__name__, run.__qualname__, run.__module__ = job.__name__, job.__qualname__, job.__module__
         vars(run)["arguments_model"] = model
+        vars(run)["on_arguments"] = job
         return run
 
     return decorate

@@ -10,6 +10,7 @@ No mistake in the settings is an error here. It is reported for the node that ha
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import product
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -77,10 +78,10 @@ def _folders(manifest: Manifest, node: Node) -> list[tuple[str, ...]]:
 
 
 def _named_masks(audits: Iterable[Any]) -> Iterator[str]:
-    for audit in audits:
+    for audit, job in product(audits, ("compare", "drift")):
         with suppress(InputError):
-            compare = arguments.mapping("compare", arguments.mapping("audit", audit).get("compare"))
-            yield from arguments.names("mask_columns", compare.get("mask_columns"))
+            settings = arguments.mapping(job, arguments.mapping("audit", audit).get(job))
+            yield from arguments.names("mask_columns", settings.get("mask_columns"))
 
 
 def _masks_its_column(audit: Any) -> bool:
