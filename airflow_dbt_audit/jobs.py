@@ -86,6 +86,7 @@ MODEL_USAGE = replace(USAGE, defaults={"fail_on": "models"})
 COLUMN_USAGE = replace(USAGE, defaults={"fail_on": "columns", "columns": "all"})
 SNAPSHOT_LOG = Job("usage:snapshot_query_log", "usage:LogSnapshotArguments")
 DOCTOR = Job("doctor:doctor", "doctor:DoctorArguments")
+STORE = Job("history:store_result", "history:ResultsTableArguments")
 _SHARING_DEFAULT_ARGS = (COMPARE, PROFILE, DETECT, ACCEPT, SAFE_SELECT, MODEL_USAGE, COLUMN_USAGE, SNAPSHOT_LOG)
 
 

@@ -1,9 +1,13 @@
 """List the commands, each with its job and with what it takes beyond the job's arguments."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from airflow_dbt_audit import jobs
 from airflow_dbt_audit.jobs import Job
+
+if TYPE_CHECKING:
+    from pydantic.fields import FieldInfo
 
 FULL_NAMES = ("database", "schema")
 
@@ -19,6 +23,11 @@ class Command:
     #: Every relation of this command is named with these parts, so that a target's defaults for them do not matter.
     named_parts: tuple[str, ...] = ()
     default_format: str = "text"
+
+    @property
+    def storing_fields(self) -> dict[str, "FieldInfo"]:
+        """Return the arguments that add the result to a results table. A job that reads that table has none."""
+        return {} if "results_table" in self.job.fields else jobs.STORE.fields
 
     @property
     def has_two_sides(self) -> bool:

@@ -101,6 +101,8 @@ def _add_output_flags(flags: Any, command: Command) -> None:
     flags.add_argument("--format", type=str.lower, choices=FORMATS, default=command.default_format, help=text)
     text = "The result is also written to these files. A name that ends in .md, .txt or .json gives that, not HTML."
     flags.add_argument("--report-path", metavar="PATH", help=text, **_WORDS)
+    for name, field in command.storing_fields.items():
+        flags.add_argument(flag_of(name), **_options(name, field, None))
     flags.add_argument("--quiet", action="store_true", help="No progress is shown.")
 
 

@@ -26,6 +26,8 @@ WHOLE_WORDS = {
     "select": "SELECTOR",
     "exclude": "SELECTOR",
 }
+#: In these mappings, only some entries are lists.
+_LIST_ENTRIES = {"expect": ("columns",)}
 
 
 def flag_of(name: str) -> str:
@@ -58,9 +60,9 @@ def _collected(name: str, words: list[str], field: FieldInfo | None) -> Any:
     # One word may stand for a whole mapping, as in --columns all and --defaults null.
     if str in types and len(words) == 1 and words[0].strip().isalpha():
         return words[0]
-    if Sequence[str] not in types[Mapping]:
-        return _mapping(name, words)
-    return {key: _split(value) if isinstance(value, str) else value for key, value in _mapping(name, words).items()}
+    entries = _mapping(name, words)
+    lists = entries.keys() if Sequence[str] in types[Mapping] else _LIST_ENTRIES.get(name, ())
+    return {key: _split(value) if key in lists and isinstance(value, str) else value for key, value in entries.items()}
 
 
 def _split(word: str) -> list[str]:

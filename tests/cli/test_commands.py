@@ -62,6 +62,7 @@ def test_each_format(cli, format_name, mark):
         (["compare", *SIDES, "--manifest", ""], "manifest must be text that is not empty"),
         (["compare", *SIDES, "--where", "nonsense > 1"], "nonsense"),
         (["usage", "--models", "old", "--num-units", "3", "--time-unit", "week"], "time_unit"),
+        (["compare", *SIDES, "--keep-results", "3"], "Name that table too"),
         (["drift"], "--profile-table"),
     ],
 )
@@ -234,3 +235,20 @@ def test_the_doctor_passes_on_a_sound_connection_and_fails_on_a_broken_one(cli, 
     for format_name in ("text", "markdown", "html"):
         status, output, _ = cli("doctor", "--conn-id", broken, "--format", format_name)
         assert (status, "absent.duckdb" in output) == (1, True)
+
+
+def test_results_are_stored_and_pruned(cli, duckdb_warehouse):
+    flags = ["compare", *SIDES, "--results-table", "audit.results", "--keep-results", "2"]
+    assert [cli(*flags)[0] for _ in range(3)] == [1, 1, 1]
+    assert cli("profile", *PROFILES, "--tables", "old", "--results-table", "audit.results")[0] == 0
+    stored = duckdb_warehouse.rows("SELECT kind, passed FROM audit.results ORDER BY kind")
+    assert stored == [("compare", False), ("compare", False), ("profile", True)]
+
+
+@pytest.mark.parametrize(("b_relation", "status"), [("old", 0), ("new", 1)])
+def test_a_result_that_cannot_be_stored_is_printed_with_its_own_status(cli, b_relation, status):
+    found = cli(
+        "compare", "--a-relation=old", "--b-relation", b_relation, "--results-table=new", "--format=json", "--quiet"
+    )
+    assert (found[0], json.loads(found[1])["passed"]) == (status, not status)
+    assert "The result was not stored in new." in found[2]

@@ -23,12 +23,12 @@ def arguments():
         for name in names:
             public = getattr(import_module(f"airflow_dbt_audit.{module}"), name)
             yield from (f"{module}.{name} {argument}" for argument in own_arguments(public))
-    yield from (f"command {name}={job.function_name.partition(':')[2]}" for name, job in COMMANDS.items())
+    yield from (f"command {name}={each.job.function_name.partition(':')[2]}" for name, each in COMMANDS.items())
 
 
 def own_arguments(public):
     if model := getattr(public, "arguments_model", None):
-        job = Job("", model)
+        job = Job("", f"{model.__module__.rpartition('.')[2]}:{model.__name__}")
         fields = model.model_fields.items()
         return ["hook", *(name if field.is_required() else f"{name}={job.default(name)!r}" for name, field in fields)]
     if inspect.isfunction(public):
