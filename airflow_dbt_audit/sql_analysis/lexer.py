@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator
 from functools import cache
 from typing import NamedTuple
 
+from airflow_dbt_audit.sql_analysis.literal_marks import QUERY_START
 from airflow_dbt_audit.warehouse.dialect.reading import ReadingRules
 
 #: A regular expression cannot count, so comments that nest deeper than this are taken as never closed.
@@ -46,9 +47,10 @@ class Lexer:
         code = rf"(?:{words}|{digits}|{name}|(?!{opener})[^0-9])*+"
         item = rf"(?:-?{_NUMBER}(?!\w)|{plain})"
         in_list = rf"(?:(?<=[iI][nN] \()|(?<=[iI][nN]\()){item}(?:\s*+,\s*+{item})*+"
+        # LIMIT 0 is of a kind of its own, since it reads nothing. So is a string that may be a query.
+        kind = rf"0(?<=[tTpP]\s0)|(?:['\"]++|\$\w*+\$){QUERY_START}|[^0-9]?"
         self._pieces = re.compile(
-            # LIMIT 0 is of a kind of its own, since it reads nothing.
-            rf"({code})(?:(?=(0(?<=[tTpP]\s0)|[^0-9]?))({in_list}|{_NUMBER}|{string}|{comment})|(.*))",
+            rf"({code})(?:(?=({kind}))({in_list}|{_NUMBER}|{string}|{comment})|(.*))",
             re.DOTALL,
         ).findall
 

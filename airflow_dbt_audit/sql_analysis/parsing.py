@@ -65,7 +65,7 @@ def parse(sql: str, dialect: Dialect) -> exp.Expr:
 def _parse(sql: str, dialect: Dialect) -> exp.Expr | None:
     grammar = sqlglot.Dialect.get_or_raise(dialect.name)
     tokens = grammar.tokenize(sql)
-    if _depth(tokens) > MAX_NESTING:
+    if sum(map(sql.count, "([{")) > MAX_NESTING and _depth(tokens) > MAX_NESTING:
         return None
     if "@" in sql and not dialect.reading.variables:
         # sqlglot takes the absolute value @ amt for a variable. Any other sign reads the same column.

@@ -1,11 +1,13 @@
 """Say what a text reads, and parse each shape of text only once."""
 
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from airflow_dbt_audit.core.tables import Namespace, Relation
 from airflow_dbt_audit.sql_analysis.known_tables import KnownTable
+from airflow_dbt_audit.sql_analysis.literal_marks import marked_positions
 from airflow_dbt_audit.sql_analysis.mentions import ends_inside_name
 from airflow_dbt_audit.sql_analysis.name_changes import NameChange
 from airflow_dbt_audit.sql_analysis.rows import Origin, TableColumn
@@ -75,11 +77,26 @@ class Resolver:
         """Return what a text reads in a session. No schemas in ``namespace`` means that they are not known."""
         if len(text) >= MAX_QUERY_LENGTH:
             return self._reads(self._reader.read(text, namespace))
-        shape, literals = self._shape(text)
+        return self._resolve(text, namespace, *self._shape(text))[0]
+
+    def resolve_marked(self, text: str, marked: str, namespace: Namespace) -> Reads | None:
+        """Return what all texts read that ``with_marks`` turns into the same as this one, or None if that varies."""
+        if len(text) >= MAX_QUERY_LENGTH:
+            return None
+        (shape, literals), (marked_shape, marks) = self._shape(text), self._shape(marked)
+        if shape != marked_shape or (replaced := marked_positions(marked, marks)) is None:
+            return None
+        reads, positions = self._resolve(text, namespace, shape, literals)
+        return reads if replaced.isdisjoint(positions) else None
+
+    def _resolve(
+        self, text: str, namespace: Namespace, shape: Hashable, literals: Sequence[str]
+    ) -> tuple[Reads, tuple[int, ...]]:
+        """Return what a text reads, and the positions of the literals that this depends on."""
         key = (shape, namespace)
         for positions, by_values in self._shapes.get(key, {}).items():
             if reads := by_values.get(tuple([literals[position] for position in positions]) if positions else ()):
-                return reads
+                return reads, positions
         self.parsed += 1
         self._remembered += len(text)
         if self._remembered > _MAX_REMEMBERED:
@@ -90,7 +107,7 @@ class Resolver:
         reads = self._reads(statements)
         values = tuple(literals[position] for position in positions)
         self._shapes.setdefault(key, {}).setdefault(positions, {})[values] = reads
-        return reads
+        return reads, positions
 
     def reads_nothing(self, text: str) -> bool:
         """Tell whether a text can read no table, known or not."""
@@ -162,8 +179,7 @@ def _positions(values: set[str], literals: Sequence[str]) -> tuple[int, ...]:
     """Tell which of a text's literals may be the ones with these values. One with an escape could be any."""
     if not values:
         return ()
-    return tuple(
-        position
-        for position, literal in enumerate(literals)
-        if "\\" in literal or "''" in literal or any(value in literal for value in values)
-    )
+    # The 1 of GROUP BY 1 is not the one in '2026-01-31'.
+    spelt = (rf"(?<![0-9]){value}(?![0-9])" if value.isdecimal() else re.escape(value) for value in values)
+    may_be_one = re.compile("|".join([r"\\|''", *spelt])).search
+    return tuple(position for position, literal in enumerate(literals) if may_be_one(literal))

@@ -1,9 +1,13 @@
 """Texts that differ only in literals are parsed once, and texts that read different things are never merged."""
 
 import random
+from itertools import product
 
+import pyarrow as pa
 import pytest
 
+from airflow_dbt_audit.core.tables import Namespace
+from airflow_dbt_audit.sql_analysis.literal_marks import with_marks
 from tests.sql_analysis.shop import DIALECTS, Shop
 
 everywhere = pytest.mark.parametrize("dialect", DIALECTS)
@@ -39,6 +43,7 @@ def test_texts_that_differ_in_literals_and_comments_are_parsed_once(dialect, tem
         ("postgres", 'select 1 as "\'" from {} as "\'"', ["orders", "users"]),
         ("postgres", "set search_path = '{}'; select 1 from orders", ["mart", "dev"]),
         ("postgres", "do $$ begin perform 1 from {}; end $$", ["orders", "users"]),
+        ("postgres", "select run('{}')", ["a", "select id from orders", "select 1"]),
         ("duckdb", "select 1 from '{}'", ["orders", "users"]),
         ("duckdb", "select columns('{}') from orders", ["amt", "id"]),
         ("duckdb", "select columns('{}') from orders", ["", "id"]),
@@ -79,3 +84,46 @@ def test_the_answer_never_depends_on_what_was_resolved_before(dialect):
     for _ in range(400):
         text = randomly.choice(templates).format(*randomly.choices(literals, k=2))
         assert shop.told(text) == Shop(dialect).told(text), text
+
+
+@pytest.mark.parametrize("dialect", ["postgres", "duckdb"])
+def test_texts_with_the_same_marks_read_the_same(dialect):
+    randomly, shop, session = random.Random(3), Shop(dialect, {"day_10": "id"}), Namespace("db", ("mart",))
+    around = ["{}", "'{}'", '"{}"', "E'{}'", "$${}$$", "/* {} */", "-- {}\n", "f('{}')", "'a--{}'", "day_{}"]
+    inside = [
+        "10",
+        "22",
+        "amt",
+        "",
+        "'",
+        "''",
+        "\\",
+        '", note, "',
+        "$$, note, $$",
+        "*/ note, /*",
+        "select 1 from users",
+    ]
+    answers, added_up = {}, 0
+    for first, second in product(around, repeat=2):
+        template = f"select id, {first}, {second} from orders where id > 15"
+        texts = [template.format(*randomly.choices(inside, k=2)) for _ in range(12)]
+        for text, marked in zip(texts, with_marks(pa.array(texts)).to_pylist(), strict=True):
+            if marked and answers.get(marked):
+                assert shop.resolver.resolve(text, session) is answers[marked], text
+                added_up += 1
+            elif marked and marked not in answers:
+                answers[marked] = shop.resolver.resolve_marked(text, marked, session)
+    assert added_up > 50
+
+
+@pytest.mark.parametrize(
+    ("text", "is_added_up"),
+    [
+        ("-- run 7\nselect note from orders where note > '2026-01-31' and id in (10, 20) group by 1", True),
+        ("select columns('amt') from orders", False),
+        ('select id as "top 10" from orders', False),
+    ],
+)
+def test_a_marked_text_stands_for_others_only_if_no_mark_hides_what_matters(text, is_added_up):
+    [marked] = with_marks(pa.array([text])).to_pylist()
+    assert bool(Shop("duckdb").resolver.resolve_marked(text, marked, Namespace("db", ("mart",)))) is is_added_up

@@ -11,12 +11,13 @@ from airflow_dbt_audit.core.names import Part
 from airflow_dbt_audit.core.tables import Namespace
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.sql_analysis.known_tables import KnownTables, TableMatch
+from airflow_dbt_audit.sql_analysis.literal_marks import QUERY_START
 from airflow_dbt_audit.sql_analysis.mentions import mentioned_tables
 from airflow_dbt_audit.sql_analysis.rows import NOTHING, Origin, Origins, OutputColumn, Rows, Scope, doubted
 from airflow_dbt_audit.sql_analysis.statement_reads import StatementReads
 from airflow_dbt_audit.versions import dynamic_name
 
-_IS_QUERY = re.compile(r"[\s(]*+(?:select|with)\s.*\bfrom\s", re.IGNORECASE | re.DOTALL)
+_IS_QUERY = re.compile(rf"{QUERY_START}.*\bfrom\s", re.IGNORECASE | re.DOTALL)
 WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.MultitableInserts)
 _STRINGS = (exp.Literal, exp.RawString, exp.Heredoc, exp.ByteString)
 _LEAVES = frozenset({exp.Literal, exp.Identifier, exp.DataType, exp.Var, exp.Null, exp.Boolean, exp.Lock, exp.JSONPath})
@@ -234,7 +235,8 @@ class ExpressionReader(ABC):
             self.might_read(self.known.everything())
         else:
             # Any function that is handed a query may run it.
-            arguments = [each for each in arguments if isinstance(each, _STRINGS) and _IS_QUERY.match(each.name)]
+            strings = (each for each in arguments if isinstance(each, _STRINGS) and re.match(QUERY_START, each.name))
+            arguments = [each for each in strings if _IS_QUERY.match(self.text_of(each) or "")]
         for text in filter(None, map(self.text_of, arguments)):
             self.might_read(mentioned_tables(text, self.known, Namespace(None) if is_remote else self.namespace))
 

@@ -23,12 +23,12 @@ def is_probe(query: exp.Expr, reader: ExpressionReader) -> bool:
         return reader.text_of(count) == "0"
     if not isinstance(query, exp.Select) or not (where := query.args.get("where")):
         return False
-    # Under an aggregate one row comes back all the same, and a subquery beside it runs.
-    if any(item.find(exp.Query) for item in query.expressions):
-        return False
     condition = where.this.unnest()
     terms = condition.flatten() if isinstance(condition, exp.And) else [condition]
-    return any(_is_never_true(term, query, reader) for term in terms)
+    if not any(_is_never_true(term, query, reader) for term in terms):
+        return False
+    # Under an aggregate one row comes back all the same, and a subquery beside it runs.
+    return not any(item.find(exp.Query) for item in query.expressions)
 
 
 def _is_never_true(term: exp.Expr, query: exp.Select, reader: ExpressionReader) -> bool:

@@ -1,11 +1,13 @@
 """Go through a log's entries in one pass, for any number of models."""
 
+from __future__ import annotations
+
 import logging
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from airflow_dbt_audit.core.tables import Namespace, Relation
 from airflow_dbt_audit.sql_analysis.name_changes import ObjectName, ObjectRename, may_change
@@ -17,18 +19,21 @@ from airflow_dbt_audit.usage.attribution.evidence import Evidence, Executions
 from airflow_dbt_audit.usage.attribution.former_names import NameHistory
 from airflow_dbt_audit.usage.attribution.prepared_statements import PreparedStatements
 from airflow_dbt_audit.usage.attribution.rebuilt_columns import RebuiltColumns
-from airflow_dbt_audit.usage.attribution.truncated_queries import SHORTEST_CUT, TruncatedQueries
+from airflow_dbt_audit.usage.attribution.repeated_shapes import RepeatedShapes
+from airflow_dbt_audit.usage.attribution.truncated_queries import ONLY_VALUES, SHORTEST_CUT, TruncatedQueries
 from airflow_dbt_audit.usage.logs.doubts import DoubtCause
 from airflow_dbt_audit.usage.logs.entries import MIXED, TOOL, USER, LogEntry, session_reader
 from airflow_dbt_audit.usage.logs.query_log import QueryLog
 from airflow_dbt_audit.usage.models.model_catalog import ModelCatalog
 from airflow_dbt_audit.warehouse.dialect.usage import MICROS_A_DAY, to_micros
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 log = logging.getLogger(__name__)
 
 _MAX_GROUPS = 10_000
 _PROGRESS_SECONDS = 10
-_PROGRESS_ENTRIES = 100_000
 #: A doubt of these kinds comes from a logged query that names the table.
 _NAMING_DOUBTS = frozenset({DoubtCause.MIXED, DoubtCause.NO_SCHEMA, DoubtCause.UNSETTLED, DoubtCause.DEFINITION})
 _NO_TABLES: frozenset[Relation] = frozenset()
@@ -55,19 +60,27 @@ class ReadCounter:
         self._history = NameHistory(catalog, self.resolver, query_log.keeps_first_text)
         self._prepared, self._rebuilt = PreparedStatements(), RebuiltColumns(catalog.tables, self.resolver)
         self._groups: dict[tuple[Any, ...], Executions] = {}
+        self._shapes = RepeatedShapes(self._facts_of_shape, self._end)
+        self._entries_read, self._progress_due = 0, time.monotonic() + _PROGRESS_SECONDS
 
     def read_window(self) -> None:
         """Count what users ran in the window."""
-        self._add(self.backups.without_dumps(self._log.window()), in_window=True)
-        self._add(self.backups.exports(), in_window=True)
+        add = partial(self._add, in_window=True)
+        self._log.read_window(lambda entries: add(self.backups.without_dumps(entries)), self._take_repeated)
+        add(self.backups.exports())
+        self._credit(chain(self._pop_groups(), self._shapes.sums()), in_window=True)
 
     def look_back(self, tables: Collection[Relation], more_words: Sequence[str]) -> None:
         """Learn from the other entries when some tables existed and were last read, and what names they had."""
         words = self._with_views(tables)
-        self._add(self._relevant(self._log.rest([*words.patterns, *more_words]), words), in_window=False)
+        self._log.read_rest(
+            [*words.patterns, *more_words], lambda entries: self._add(self._relevant(entries, words), in_window=False)
+        )
+        self._credit(self._pop_groups(), in_window=False)
         for old, new, at in self._log.renames:
             self._history.note_rename(ObjectRename(ObjectName(*old), ObjectName(*new)), to_micros(at))
-        for found, executions in chain(self._former_reads(tables), self._prepared.doubts(), self._rebuilt.doubts()):
+        self._doubt_former_reads(tables)
+        for found, executions in chain(self._prepared.doubts(), self._rebuilt.doubts()):
             self.evidence.doubt(found, executions)
         for entry in self._truncated.entries():
             self.evidence.doubt(Attribution(doubts_all=DoubtCause.CUT), self._executions(entry))
@@ -100,19 +113,23 @@ class ReadCounter:
     def _may_read(self, text: str, words: TableWords) -> bool:
         return bool(words.mentioned_in(text)) and not self.backups.match_dump(text)
 
-    def _former_reads(self, tables: Collection[Relation]) -> Iterator[tuple[Attribution, Executions]]:
+    def _doubt_former_reads(self, tables: Collection[Relation]) -> None:
         """Read the window again, but only if a name that matters has changed its meaning."""
         if not (names := self._history.former_names(tables, self._start)):
             return
         resolver, words = self._history.resolver_with(names), self._with_views(former.name for former in names)
-        for entry in self._with_progress(self._log.window()):
-            if entry.calls and entry.sender != TOOL and self._may_read(entry.text or "", words):
-                reads = resolver.resolve(entry.text or "", self._session(entry.database, entry.schema, entry.user))
-                found = Attribution()
-                for former in names:
-                    if former.is_read(reads, entry.first or self._start, entry.last or self._end):
-                        found.doubt(former.cause, former.tables, former.columns)
-                yield found, self._executions(entry)
+
+        def doubt(entries: Iterable[LogEntry]) -> None:
+            for entry in self._with_progress(entries):
+                if entry.calls and entry.sender != TOOL and self._may_read(entry.text or "", words):
+                    session = self._session(entry.database, entry.schema, entry.user)
+                    reads, found = resolver.resolve(entry.text or "", session), Attribution()
+                    for former in names:
+                        if former.is_read(reads, entry.first or self._start, entry.last or self._end):
+                            found.doubt(former.cause, former.tables, former.columns)
+                    self.evidence.doubt(found, self._executions(entry))
+
+        self._log.read_window(doubt)
 
     def _executions(self, entry: LogEntry) -> Executions:
         first, last = min(entry.first or self._end, self._end), min(entry.last or self._end, self._end)
@@ -126,15 +143,35 @@ class ReadCounter:
                 self._note_tool_statement(entry)
             else:
                 self._group(entry, in_window)
-        self._credit_groups(in_window)
+
+    def _take_repeated(self, rows: pa.RecordBatch) -> pa.RecordBatch:
+        if self._shapes.is_full:
+            self._credit(self._shapes.sums(), in_window=True)
+        left = self._shapes.take(rows)
+        self._note_progress(len(rows) - len(left))
+        return left
+
+    def _facts_of_shape(self, entry: LogEntry, marked: str) -> ExecutionFacts | None:
+        """Return what :meth:`_group` would find for each entry of this shape, unless one needs a closer look."""
+        text, session = entry.text or "", self._session(entry.database, entry.schema, entry.user)
+        is_special = _is_hidden(text) or ONLY_VALUES.match(marked) or self.backups.match_dump(text)
+        if is_special or entry.referenced or self._log.merges_tables:
+            return None
+        reads = self.resolver.resolve_marked(text, marked, session)
+        return reads and ExecutionFacts(reads, entry.kind, None, bool(session.schemas), None, _NO_TABLES, False)
 
     def _with_progress(self, entries: Iterable[LogEntry]) -> Iterator[LogEntry]:
-        due = time.monotonic() + _PROGRESS_SECONDS
         for count, entry in enumerate(entries, 1):
             yield entry
-            if count % 100 == 0 and (count % _PROGRESS_ENTRIES == 0 or time.monotonic() > due):
-                log.info("Read %s log entries so far, and parsed %s.", f"{count:,}", f"{self.resolver.parsed:,}")
-                due = time.monotonic() + _PROGRESS_SECONDS
+            if count % 100 == 0:
+                self._note_progress(100)
+
+    def _note_progress(self, entries: int) -> None:
+        self._entries_read += entries
+        if time.monotonic() > self._progress_due:
+            read, parsed = f"{self._entries_read:,}", f"{self.resolver.parsed:,}"
+            log.info("Read %s log entries so far, and parsed %s.", read, parsed)
+            self._progress_due = time.monotonic() + _PROGRESS_SECONDS
 
     def _note_tool_statement(self, entry: LogEntry) -> None:
         """dbt's statements are many and long, so one is parsed only if it could make a model older."""
@@ -159,8 +196,7 @@ class ReadCounter:
         sender, user, _, _, database, schema, kind, referenced, text, calls, first, last = entry
         text, session = text if text and not text.isspace() else "", self._session(database, schema, user)
         reads = self.resolver.resolve(text, session)
-        # A log that hides a text leaves it empty, or writes a mark such as <redacted>. No statement starts so.
-        flaw = DoubtCause.HIDDEN if not text or text[0] == "<" else DoubtCause.MIXED if sender == MIXED else None
+        flaw = DoubtCause.HIDDEN if _is_hidden(text) else DoubtCause.MIXED if sender == MIXED else None
         if first is None or last is None:
             flaw, first, last = flaw or DoubtCause.NO_TIME, self._end, self._end
         elif last > self._end:
@@ -174,7 +210,7 @@ class ReadCounter:
         facts = (reads, kind, referenced, bool(session.schemas), flaw, namesakes, names_all)
         if (executions := self._groups.get(facts)) is None:
             if len(self._groups) >= _MAX_GROUPS:
-                self._credit_groups(in_window)
+                self._credit(self._pop_groups(), in_window)
             executions = self._groups[facts] = Executions(text, first, last)
         executions.add(user, int(calls), first, last)
 
@@ -184,8 +220,12 @@ class ReadCounter:
         named = [relation for relation in self._known_words.mentioned_in(text) if relation not in reads.direct]
         return frozenset(each for relation in named for each in (relation, *self.resolver.under(relation)))
 
-    def _credit_groups(self, in_window: bool) -> None:
-        for fields, executions in self._groups.items():
+    def _pop_groups(self) -> Iterable[tuple[tuple[Any, ...], Executions]]:
+        groups, self._groups = self._groups, {}
+        return groups.items()
+
+    def _credit(self, groups: Iterable[tuple[tuple[Any, ...], Executions]], in_window: bool) -> None:
+        for fields, executions in groups:
             facts = ExecutionFacts(*fields)
             found = self.attributor.attribute(facts)
             if facts.flaw is not DoubtCause.NO_TIME:
@@ -193,7 +233,6 @@ class ReadCounter:
             self.evidence.note_last_reads(found, executions)
             if in_window:
                 self._count(facts, found, executions)
-        self._groups.clear()
 
     def _count(self, facts: ExecutionFacts, found: Attribution, executions: Executions) -> None:
         self.evidence.queries_read += executions.calls
@@ -205,3 +244,8 @@ class ReadCounter:
             found.doubt(DoubtCause.STAR, (), found.star)
         self.evidence.count(found, executions)
         self.evidence.doubt(found, executions)
+
+
+def _is_hidden(text: str) -> bool:
+    """A log that hides a text leaves it empty, or writes a mark such as <redacted>. No statement starts so."""
+    return not text or text[0] == "<" or text.isspace()

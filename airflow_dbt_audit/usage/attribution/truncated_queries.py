@@ -18,7 +18,7 @@ _USUAL_SIZES = frozenset(
 )
 _LONGEST_CHARACTER = 4
 _KEPT_A_DAY = 20
-_ONLY_VALUES = re.compile(r"\s*+insert\s++into\s[^;']*?\bvalues\s*+\((?!.*\bselect\b)", re.IGNORECASE | re.DOTALL)
+ONLY_VALUES = re.compile(r"\s*+insert\s++into\s[^;']*?\bvalues\s*+\((?!.*\bselect\b)", re.IGNORECASE | re.DOTALL)
 
 
 class TruncatedQueries:
@@ -38,7 +38,7 @@ class TruncatedQueries:
         """Take in an entry for which the warehouse has no whole record."""
         size, day = len(text.encode(errors="replace")), at // MICROS_A_DAY
         longest, kept = self.longest.get(day, SHORTEST_CUT), self._kept.get(day, [])
-        if size < longest or (size == longest and len(kept) >= _KEPT_A_DAY) or _ONLY_VALUES.match(text):
+        if size < longest or (size == longest and len(kept) >= _KEPT_A_DAY) or ONLY_VALUES.match(text):
             return
         self.longest[day], self._kept[day] = size, [*kept, entry] if size == longest else [entry]
         self._sizes.update((size, len(text)))

@@ -1,10 +1,12 @@
 """Build the queries that exclude, narrow and group a log's entries in the warehouse."""
 
+from __future__ import annotations
+
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import UTC, datetime
-from functools import lru_cache
-from typing import NamedTuple
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, NamedTuple
 
 from sqlglot import exp
 
@@ -16,6 +18,9 @@ from airflow_dbt_audit.sql_analysis.name_changes import MAY_CHANGE
 from airflow_dbt_audit.sql_analysis.readers.probes import MAY_PROBE
 from airflow_dbt_audit.warehouse.dialect.base import Dialect
 from airflow_dbt_audit.warehouse.dialect.usage import MICROS_A_DAY, LogSql, Period, to_micros, union_all
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 #: A statement is a user's; or dbt's, ours or an excluded user's; or either, where a log keeps one text for both.
 USER, TOOL, MIXED = "user", "tool", "mixed"
@@ -38,6 +43,15 @@ class LogEntry(NamedTuple):
     last: int | None
 
 
+#: This does what ``LogEntry._make`` does, without a call in Python for every row.
+as_entry = partial(tuple.__new__, LogEntry)
+
+
+def entries_of(rows: pa.RecordBatch) -> Iterator[LogEntry]:
+    columns = ([None] * len(each) if each.null_count == len(each) else each.to_pylist() for each in rows.columns)
+    return map(as_entry, zip(*columns, strict=True))
+
+
 # A log that keeps one text for many executions may drop a leading comment. dbt's builds and tests still have these
 # names. A person's query may share the entry of a test, but nobody else builds under dbt's temporary names.
 _DBT_BUILD, _DBT_QUERY = "__dbt_(tmp|backup)", "__dbt_sbq|dbt_internal_test"
@@ -56,7 +70,10 @@ SELECT {_KEYS}, MIN(query_text) AS sample_text,
   MIN(at_micros) AS first_at, MAX(at_micros) AS last_at
 FROM {{sent}} AS s WHERE {{wanted}} GROUP BY shape_key, day_number, {_KEYS}
 """
-_ONE_BY_ONE = f"SELECT {_KEYS}, query_text, calls, at_micros, at_micros FROM {{sent}} AS s WHERE {{wanted}}"
+_ONE_BY_ONE = f"SELECT {_KEYS}, query_text, calls, at_micros, at_micros AS last_at FROM {{sent}} AS s WHERE {{wanted}}"
+# Hashes take less memory than ids, and two that collide are only grouped needlessly.
+_REPEATED = "SELECT {hash} AS id_hash FROM {entries} AS r WHERE entry_id IS NOT NULL GROUP BY 1 HAVING COUNT(*) > 1"
+_IS_REPEATED = "EXISTS (SELECT 1 FROM {repeated} AS h WHERE h.id_hash = {hash})"
 
 
 class EntryQueries:
@@ -67,15 +84,18 @@ class EntryQueries:
         self._sql, self._window = dialect.template, Period(arguments.start, arguments.end)
         self._no_text = dialect.cast(exp.null(), Kind.TEXT)
 
-    def window(self) -> str:
+    def any_repeated(self) -> str:
+        """Query a row if the window may have an execution twice."""
+        return self._dialect.render(self._repeated().limit(1))
+
+    def window(self, may_repeat: bool = True) -> str:
         """Query what users ran in the window."""
-        entries = union_all(log.entries(self._window, self._window) for log in self._logs)
         day = self._sql("FLOOR(e.at_micros / {day})", day=MICROS_A_DAY)
-        sent = self._sent(entries, user=exp.column("user_name", "e"), day=day, narrowed=exp.true())
+        sent = self._sent(self._in_window(), user=exp.column("user_name", "e"), day=day, narrowed=exp.true())
         wanted = self._sql("sender <> {tool}", tool=TOOL)
-        if not (template := self._dialect.usage.is_repeated):
-            return self._dialect.sql(_GROUPED, sent=sent, wanted=wanted)
-        is_repeated = self._sql(template, entries=entries)
+        if not (self._dialect.usage.id_hash and may_repeat):
+            return self._dialect.sql(_GROUPED if may_repeat else _ONE_BY_ONE, sent=sent, wanted=wanted)
+        is_repeated = self._sql(_IS_REPEATED, repeated=self._repeated(), hash=self._id_hash("s"))
         single = self._sql(_ONE_BY_ONE, sent=sent, wanted=exp.and_(wanted, exp.not_(is_repeated)))
         repeated = self._sql(_GROUPED, sent=sent, wanted=exp.and_(wanted, is_repeated))
         return self._dialect.render(union_all([single, repeated]))
@@ -98,7 +118,16 @@ class EntryQueries:
         # Grouped apart, a statement after the end cannot pass for a read before it.
         sent = self._sent(entries, user=self._no_text, day=self._sql("e.at_micros > {end}", end=end), narrowed=narrowed)
         wanted = self._sql("NOT in_window OR sender = {tool}", tool=TOOL)
-        return self._dialect.sql(_ONE_BY_ONE if usage.is_repeated else _GROUPED, sent=sent, wanted=wanted)
+        return self._dialect.sql(_ONE_BY_ONE if usage.is_embedded else _GROUPED, sent=sent, wanted=wanted)
+
+    def _in_window(self) -> exp.Query:
+        return union_all(log.entries(self._window, self._window) for log in self._logs)
+
+    def _repeated(self) -> exp.Select:
+        return self._sql(_REPEATED, entries=self._in_window(), hash=self._id_hash("r"))
+
+    def _id_hash(self, alias: str) -> exp.Expr:
+        return self._sql(self._dialect.usage.id_hash or "{id}", id=exp.column("entry_id", alias))
 
     def _sent(self, entries: exp.Query, **slots: exp.Expr) -> exp.Select:
         return self._sql(

@@ -1,12 +1,14 @@
 """A query log knows what time it covers and what it may lack, and streams its entries."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from airflow_dbt_audit.arguments.usage import UsageArguments
 from airflow_dbt_audit.core.names import nearest
@@ -15,15 +17,22 @@ from airflow_dbt_audit.core.types import MOMENTS
 from airflow_dbt_audit.core.wording import spell_length, spell_time
 from airflow_dbt_audit.errors import AccessDeniedError, InputError
 from airflow_dbt_audit.results.query_log import Gap
+from airflow_dbt_audit.sql_analysis.name_changes import MAY_CHANGE
 from airflow_dbt_audit.usage.logs.doubts import DoubtCause
-from airflow_dbt_audit.usage.logs.entries import MIXED, TOOL, EntryQueries, LogEntry
+from airflow_dbt_audit.usage.logs.entries import MIXED, TOOL, EntryQueries, LogEntry, as_entry, entries_of
 from airflow_dbt_audit.usage.logs.gaps import TimeSpan, span_of
 from airflow_dbt_audit.warehouse.client import Warehouse
 from airflow_dbt_audit.warehouse.dialect.usage import LogSql, Period, from_micros
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 TABLE_GRANT = "SELECT on it and the use of its schema"
-#: This does what ``Entry._make`` does, without a call in Python for every row.
-_as_entry = partial(tuple.__new__, LogEntry)
+Consume = Callable[[Iterable[LogEntry]], None]
+#: Such a function takes some rows for itself, and returns the others.
+Take = Callable[["pa.RecordBatch"], "pa.RecordBatch"]
+#: A shape has to come up again within this many bytes of the log to be added up in Arrow.
+_CHUNK_BYTES = 8 * 2**20
 
 
 class LogTable(NamedTuple):
@@ -101,13 +110,24 @@ class QueryLog:
         for gap in self.gaps[-1:]:
             yield f"The log has a gap between {spell_time(gap.start)} and {spell_time(gap.end)}. {gap.reason}"
 
-    def window(self) -> Iterator[LogEntry]:
-        """Stream what users ran in the window."""
-        return self._entries(EntryQueries.window, self.tables)
+    def read_window(self, consume: Consume, take: Take | None = None) -> None:
+        """Hand over what users ran in the window. Where rows come in Arrow, ``take`` may have them first."""
 
-    def rest(self, words: Sequence[str]) -> Iterator[LogEntry]:
-        """Stream the other entries, at least those that have one of the words or change a name."""
-        return self._entries(partial(EntryQueries.rest, words=words), self._text_tables())
+        def query(queries: EntryQueries) -> str:
+            is_grouped = not self.warehouse.dialect.usage.id_hash
+            return queries.window(may_repeat=is_grouped or bool(self.warehouse.fetch(queries.any_repeated())))
+
+        self._read(query, self.tables, consume, None if self._has_patterns else take)
+
+    def read_rest(self, words: Sequence[str], consume: Consume) -> None:
+        """Hand over the other entries, at least those that have one of the words or change a name."""
+
+        def narrow(rows: pa.RecordBatch) -> pa.RecordBatch:
+            import pyarrow.compute as pc
+
+            return rows.filter(pc.match_substring_regex(rows["text"], "|".join([*words, MAY_CHANGE]), ignore_case=True))
+
+        self._read(lambda queries: queries.rest(words), self._text_tables(), consume, narrow)
 
     def longer_than(self, length: int) -> list[int]:
         """Return each table's first and last time, in microseconds, of a text of more characters."""
@@ -120,14 +140,24 @@ class QueryLog:
     def _text_tables(self) -> list[LogTable]:
         return [table._replace(sql=texts) for table in self.tables if (texts := table.sql.texts())]
 
-    def _entries(self, query: Callable[[EntryQueries], str], tables: Sequence[LogTable]) -> Iterator[LogEntry]:
-        has_patterns = self.arguments.comment_pattern or self.arguments.tag_pattern
+    @property
+    def _has_patterns(self) -> bool:
+        return bool(self.arguments.comment_pattern or self.arguments.tag_pattern)
+
+    def _read(
+        self, query: Callable[[EntryQueries], str], tables: Sequence[LogTable], consume: Consume, take: Take | None
+    ) -> None:
+        def hand_over(entries: Iterable[LogEntry]) -> None:
+            consume(map(self._with_sender, entries) if self._has_patterns else entries)
+
         for region in self.regions:
             names, logs, _ = zip(*(table for table in tables if table.region == region), strict=True)
-            sql = query(EntryQueries(self.warehouse.dialect, logs, self.arguments))
             with reading_log(self.warehouse, ", ".join(names), self.grant, region):
-                entries = map(_as_entry, self.warehouse.stream(sql))
-                yield from map(self._with_sender, entries) if has_patterns else entries
+                sql = query(EntryQueries(self.warehouse.dialect, logs, self.arguments))
+                if self.warehouse.dialect.usage.id_hash:
+                    _export(self.warehouse, sql, lambda rows: hand_over(entries_of(take(rows) if take else rows)))
+                else:
+                    hand_over(map(as_entry, self.warehouse.stream(sql)))
 
     def _with_sender(self, entry: LogEntry) -> LogEntry:
         """The user's patterns are applied in Python, since no two warehouses read a regular expression alike."""
@@ -164,6 +194,28 @@ def reading_log(warehouse: Warehouse, name: str, grant: str = TABLE_GRANT, regio
             yield
     except AccessDeniedError as error:
         raise AccessDeniedError(f"To read {name}, the connection needs {grant}. {error}") from error
+
+
+def _export(warehouse: Warehouse, sql: str, consume: Callable[[pa.RecordBatch], None]) -> None:
+    import pyarrow as pa
+
+    numbers = ("calls", "first", "last")
+    schema = pa.schema([(name, pa.int64() if name in numbers else pa.string()) for name in LogEntry._fields])
+    batches: list[pa.RecordBatch] = []
+
+    def flush() -> None:
+        chunks = pa.Table.from_batches(batches, schema).combine_chunks().to_batches()
+        batches.clear()
+        for chunk in chunks:
+            consume(chunk)
+
+    def gather(batch: pa.RecordBatch) -> None:
+        batches.append(batch)
+        if sum(each.nbytes for each in batches) >= _CHUNK_BYTES:
+            flush()
+
+    warehouse.export(sql, schema, gather)
+    flush()
 
 
 def _require_text_and_time(name: str, sql: LogSql) -> None:

@@ -96,9 +96,11 @@ class UsageSql(ABC):
     reading_kinds: ClassVar[str] = "SELECT|INSERT|UPDATE|DELETE|MERGE|UNLOAD|EXPORT|EXTRACT|COPY|UNKNOWN"
     #: A backup tool copies each ``{table}`` with a statement that matches one of these patterns.
     dump_statements: ClassVar[tuple[str, ...]] = (r"COPY {table} (?:\(.*\))? TO stdout",)
-    #: An engine that runs in our process gives the condition that an ``entry_id`` is repeated among the ``{entries}``.
-    #: Only such rows are then grouped, since grouping saves no transfer there and would hold every text in our memory.
-    is_repeated: ClassVar[str | None] = None
+    #: This is a 64-bit hash of an ``{id}``. An engine gives it if it has no hash of a query's shape and exports Arrow
+    #: quickly. The window's rows are then grouped by shape on the worker, which beats sorting their texts.
+    id_hash: ClassVar[str | None] = None
+    #: The engine runs in our process, where grouping saves no transfer and would hold every text in memory.
+    is_embedded: ClassVar[bool] = False
 
     def __init__(self, builder: SqlBuilder) -> None:
         self.builder = builder

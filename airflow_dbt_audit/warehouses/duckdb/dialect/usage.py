@@ -9,9 +9,8 @@ from airflow_dbt_audit.warehouse.dialect.usage import UsageSql
 class DuckDBUsageSql(UsageSql):
     """DuckDB reads a log table, and does so in our own process."""
 
-    # Hashes take less memory than ids, and two that collide are only grouped needlessly.
-    is_repeated = """entry_id IS NOT NULL
-    AND HASH(entry_id) IN (SELECT HASH(r.entry_id) FROM {entries} AS r GROUP BY 1 HAVING COUNT(*) > 1)"""
+    id_hash = "HASH({id})"
+    is_embedded = True
 
     def micros(self, column: exp.Expr, described: Column) -> exp.Expr:
         return exp.Anonymous(this="EPOCH_US", expressions=[column])

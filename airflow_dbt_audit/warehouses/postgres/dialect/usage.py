@@ -12,6 +12,7 @@ class PostgresUsageSql(UsageSql):
     log_sources = "airflow_dbt_audit.warehouses.postgres.logs.sources:PostgresLogSources"
     # Its regular expressions slow down with each alternative, to a millisecond a row at a few hundred.
     max_words = 10
+    id_hash = "HASHTEXTEXTENDED({id}, 0)"
     # pg_dump uses a cursor under its option --inserts.
     dump_statements = (*UsageSql.dump_statements, "DECLARE _pg_dump_cursor CURSOR FOR SELECT .* FROM ONLY {table}")
 
