@@ -8,6 +8,7 @@ from typing import Any
 from airflow_dbt_audit import jobs
 from airflow_dbt_audit.operators.argument_types import (
     Count,
+    CountOrAge,
     Duration,
     File,
     Files,
@@ -50,6 +51,8 @@ class ModelUsageOperator(JobTask):
         "log_files",
         "hook_params",
         "report_path",
+        "results_table",
+        "keep_results",
     )
 
     @takes_job_arguments
@@ -81,10 +84,18 @@ class ModelUsageOperator(JobTask):
         hook_params: Options | None = None,
         notifiers: Notifiers | None = None,
         report_path: File | None = None,
+        results_table: Text | None = None,
+        keep_results: CountOrAge | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(
-            conn_id=conn_id, hook_params=hook_params, notifiers=notifiers, report_path=report_path, **kwargs
+            conn_id=conn_id,
+            hook_params=hook_params,
+            notifiers=notifiers,
+            report_path=report_path,
+            results_table=results_table,
+            keep_results=keep_results,
+            **kwargs,
         )
         self.num_units = num_units
         self.time_unit = time_unit
@@ -138,6 +149,8 @@ class ColumnUsageOperator(JobTask):
         "log_files",
         "hook_params",
         "report_path",
+        "results_table",
+        "keep_results",
     )
 
     @takes_job_arguments
@@ -169,10 +182,18 @@ class ColumnUsageOperator(JobTask):
         hook_params: Options | None = None,
         notifiers: Notifiers | None = None,
         report_path: File | None = None,
+        results_table: Text | None = None,
+        keep_results: CountOrAge | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(
-            conn_id=conn_id, hook_params=hook_params, notifiers=notifiers, report_path=report_path, **kwargs
+            conn_id=conn_id,
+            hook_params=hook_params,
+            notifiers=notifiers,
+            report_path=report_path,
+            results_table=results_table,
+            keep_results=keep_results,
+            **kwargs,
         )
         self.num_units = num_units
         self.time_unit = time_unit
@@ -206,6 +227,8 @@ class QueryLogSnapshotOperator(JobTask):
         "log_table",
         "hook_params",
         "report_path",
+        "results_table",
+        "keep_results",
     )
 
     @takes_job_arguments
@@ -217,9 +240,17 @@ class QueryLogSnapshotOperator(JobTask):
         hook_params: Options | None = None,
         notifiers: Notifiers | None = None,
         report_path: File | None = None,
+        results_table: Text | None = None,
+        keep_results: CountOrAge | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(
-            conn_id=conn_id, hook_params=hook_params, notifiers=notifiers, report_path=report_path, **kwargs
+            conn_id=conn_id,
+            hook_params=hook_params,
+            notifiers=notifiers,
+            report_path=report_path,
+            results_table=results_table,
+            keep_results=keep_results,
+            **kwargs,
         )
         self.log_table = log_table
