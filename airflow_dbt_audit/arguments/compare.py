@@ -1,7 +1,6 @@
 """A comparison's arguments: what each means, how it is read, and which go together."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from decimal import Decimal
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -9,6 +8,7 @@ from pydantic import SkipValidation, model_validator
 
 from airflow_dbt_audit.arguments.base import PENDING, Arguments, Flag, Names, Text, read_by
 from airflow_dbt_audit.arguments.document_paths import read_paths
+from airflow_dbt_audit.arguments.expect import read_expect
 from airflow_dbt_audit.arguments.normalize import read_text_rules, read_zones
 from airflow_dbt_audit.core import arguments
 from airflow_dbt_audit.core.references import check_reference
@@ -62,18 +62,11 @@ def _some_names(argument: str, value: Any) -> tuple[str, ...]:
     return names
 
 
-def _sql(argument: str, value: Any) -> str:
-    """Read a user's SQL. The error does not quote it, since it may hold a masked value."""
-    with suppress(InputError):
-        return arguments.text(argument, value)
-    raise InputError(f"{argument} must be text that is not empty, in UTF-8 and without a NUL character.")
-
-
 def _query(argument: str, value: Any) -> str:
     # This import loads sqlglot, which the command's --help must not wait for.
     from airflow_dbt_audit.core.queries import single_query
 
-    single_query(argument, _sql(argument, value))
+    single_query(argument, arguments.sql(argument, value))
     return str(value)
 
 
@@ -84,7 +77,7 @@ def _reasons(argument: str, value: Any) -> tuple[str, ...]:
 
 def _key(argument: str, value: Any) -> str | tuple[str, ...]:
     if isinstance(value, str):
-        return _sql(argument, value)
+        return arguments.sql(argument, value)
     if len(names := _some_names(argument, value)) > MAX_KEY_COLUMNS:
         raise InputError(f"{argument} has more than {MAX_KEY_COLUMNS} columns. Leave it out to compare whole rows.")
     return names
@@ -147,7 +140,7 @@ class CompareArguments(Arguments):
     column_map: Annotated[Mapping[str, str] | None, read_by(_column_map)] = None
     """Renamed columns are paired by this dictionary, from the name in A to the name in B. Names that differ only in
     letter case need no entry."""
-    where: Annotated[str | None, read_by(_sql)] = None
+    where: Annotated[str | None, read_by(arguments.sql)] = None
     """This SQL condition filters both sides."""
     event_time: Text = None
     """Only the range of this column that both sides cover is compared."""
@@ -167,6 +160,11 @@ class CompareArguments(Arguments):
     sides have (``conflicting_values``), or ``never``."""
     max_difference_percent: Annotated[float, read_by(_percent)] = 0
     """This percentage of the keys, from 0 to 100, may differ in a check that passes."""
+    expect: Annotated[Mapping[str, Any] | None, read_by(read_expect)] = None
+    """These differences are intended, and do not fail the check: conflicts in ``{"columns": [...]}``, any difference
+    in the rows that meet ``{"where": "..."}``, or with both keys only those columns in those rows."""
+    explain: Flag = True
+    """The result says how and where the sides differ. Where they do, that reads each side up to twice more."""
     allow: Annotated[Sequence[str], read_by(_reasons)] = ()
     """These reasons for an inconclusive result are waived: ``policy`` and ``no_rows``."""
     sample_limit: Annotated[int, read_by(arguments.whole_number, maximum=MAX_SAMPLE_LIMIT)] = 20
@@ -219,7 +217,7 @@ class CompareArguments(Arguments):
             self._refuse(("details_table",), "needs a warehouse on one side, and both are files")
         if self.depth not in ("rows", PENDING):
             reason = f'needs depth="rows": at depth="{self.depth}" no rows are paired'
-            self._refuse(_NEED_A_KEY, reason)
+            self._refuse((*_NEED_A_KEY, "expect"), reason)
             if self.fail_on == "conflicting_values":
                 raise InputError(f'fail_on="conflicting_values" {reason}.')
         if self.depth == "schema":

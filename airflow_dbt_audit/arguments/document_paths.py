@@ -41,6 +41,11 @@ def split_path(path: str) -> tuple[str, ...]:
     return tuple(bare or quoted.replace('""', '"') for quoted, bare in _PART.findall(path))
 
 
+def is_spellable(key: str) -> bool:
+    """Tell whether a path can have this key."""
+    return not _UNSPELLABLE.search(key)
+
+
 def spell_path(parts: Iterable[str]) -> str:
     """Write a column's name and keys as a user types them."""
     return ".".join(part if re.fullmatch(_BARE, part) else '"' + part.replace('"', '""') + '"' for part in parts)

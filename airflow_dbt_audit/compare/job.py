@@ -3,7 +3,8 @@
 1. ``planning`` finds both sides, settles the arguments, and makes a plan without reading a row.
 2. ``methods`` brings both sides' rows into one warehouse, and pairs them.
 3. ``findings`` has the consumers of those paired rows: counts, samples and the details table.
-4. ``verdict`` turns the findings into a result.
+4. ``unexpected`` counts what ``expect`` does not cover, and ``explain`` says how and where the rows differ.
+5. ``verdict`` turns the findings into a result.
 
 Whatever may show a value, at any stage, goes through ``masking``.
 """
@@ -14,6 +15,7 @@ from dataclasses import replace
 
 from airflow_dbt_audit.arguments.base import takes
 from airflow_dbt_audit.arguments.compare import CompareArguments
+from airflow_dbt_audit.compare.explain.job import with_explanations
 from airflow_dbt_audit.compare.findings import Findings
 from airflow_dbt_audit.compare.findings.counts import Counts
 from airflow_dbt_audit.compare.findings.details_table import DetailsTable
@@ -29,6 +31,7 @@ from airflow_dbt_audit.compare.planning.files import file_finders, with_csv_type
 from airflow_dbt_audit.compare.planning.final_arguments import final_arguments, with_manifests
 from airflow_dbt_audit.compare.planning.plan import Plan, make_plan
 from airflow_dbt_audit.compare.planning.sides import Side, find_sides
+from airflow_dbt_audit.compare.unexpected import with_unexpected
 from airflow_dbt_audit.compare.verdict import make_result
 from airflow_dbt_audit.results.compare import CompareResult
 from airflow_dbt_audit.warehouse.client import Warehouse
@@ -73,7 +76,8 @@ def _compare_aligned(sides: AlignedSides, details: DetailsTable | None) -> Findi
     if sides.plan.arguments.depth == "checksum":
         row_counts, checksums_agree = compare_checksums(sides)
         return Findings(row_counts=row_counts, checksums_agree=checksums_agree)
-    return _consume(pair_rows(sides), details)
+    paired = pair_rows(sides)
+    return with_explanations(paired, with_unexpected(paired, _consume(paired, details)))
 
 
 def _consume(paired: PairedRows, details: DetailsTable | None) -> Findings:

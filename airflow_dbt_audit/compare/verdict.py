@@ -1,11 +1,11 @@
 """Turn a comparison's findings into its result, with the verdict, the waivers and the warnings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple, replace
 from fractions import Fraction
 from typing import NamedTuple
 
-from airflow_dbt_audit.compare.findings import Findings
+from airflow_dbt_audit.compare.findings import Findings, Unexpected
 from airflow_dbt_audit.compare.findings.counts import percent
 from airflow_dbt_audit.compare.inconclusive import allowances, doubts, find_gaps, find_policies
 from airflow_dbt_audit.compare.planning.normalize import normalization_waivers
@@ -13,6 +13,7 @@ from airflow_dbt_audit.compare.planning.plan import Plan
 from airflow_dbt_audit.compare.planning.sides import are_one
 from airflow_dbt_audit.core.wording import listing, plural
 from airflow_dbt_audit.results.compare import CompareResult, waivers_of
+from airflow_dbt_audit.results.explanations import Expected
 
 _NAMES_IN_A_WARNING = 10
 
@@ -27,10 +28,12 @@ def make_result(plan: Plan, found: Findings) -> CompareResult:
     """Return the result. A gap in the evidence turns "equal" into "unknown", but differences that were found stand."""
     arguments, verdict, policies = plan.arguments, _verdict(plan, found), find_policies(plan)
     gaps = find_gaps(plan, found, policies)
-    lacks_columns = any(not (entry.in_b or entry.excluded) for entry in plan.schema)
+    lacking = [entry.column_name for entry in plan.schema if not (entry.in_b or entry.excluded)]
+    expected = _expected(plan, found, lacking)
+    lacks_columns = bool(set(lacking) & set(expected.unexpected_columns) if expected else lacking)
     inconclusive = doubts(gaps, arguments.allow)
     result = CompareResult(
-        equal=False if lacks_columns or verdict.equal is False else None if inconclusive else verdict.equal,
+        equal=False if lacking or verdict.equal is False else None if inconclusive else verdict.equal,
         # Differences that may pass do not help an inconclusive check, since what is hidden may hold any number more.
         passed=(verdict.passed and not lacks_columns and not inconclusive) or arguments.fail_on == "never",
         difference_percent=verdict.difference_percent,
@@ -56,6 +59,8 @@ def make_result(plan: Plan, found: Findings) -> CompareResult:
         columns=found.columns,
         samples=found.samples,
         details=found.details,
+        explanations=found.explanations,
+        expected=expected,
     )
     return replace(
         result,
@@ -65,7 +70,13 @@ def make_result(plan: Plan, found: Findings) -> CompareResult:
             *normalization_waivers(arguments),
             *allowances(gaps, arguments.allow),
         ),
-        warnings=(*plan.warnings, *_about_sides(result), *_about_columns(result), *_about_keys(result, plan)),
+        warnings=(
+            *plan.warnings,
+            *_about_sides(result),
+            *_about_columns(result),
+            *_about_keys(result, plan),
+            *found.warnings,
+        ),
     )
 
 
@@ -74,12 +85,34 @@ def _verdict(plan: Plan, found: Findings) -> _Verdict:
     if not (rows := found.rows):
         differs = found.checksums_agree is False or (found.row_counts and found.row_counts.a != found.row_counts.b)
         return _Verdict(equal=False, passed=False) if differs else _Verdict(found.checksums_agree, passed=True)
-    conflicts = rows.modified + (found.repeated_keys.conflicting_rows if found.repeated_keys else 0)
-    differences = conflicts + rows.added + rows.removed
-    failing = conflicts if plan.arguments.fail_on == "conflicting_values" and plan.key else differences
+    unexpected = found.unexpected or _differences(found)
+    only_conflicts = plan.arguments.fail_on == "conflicting_values" and plan.key
+    failing = unexpected.modified + unexpected.repeated + (0 if only_conflicts else unexpected.unmatched)
     keys = sum(astuple(rows))
     allowed = Fraction(str(plan.arguments.max_difference_percent)) * keys / 100
-    return _Verdict(not differences, failing <= allowed, percent(failing, keys))
+    return _Verdict(not _differences(found).total, failing <= allowed, percent(failing, keys))
+
+
+def _differences(found: Findings) -> Unexpected:
+    """Return all differing rows, which is what is unexpected where nothing is expected."""
+    assert found.rows
+    repeated = found.repeated_keys.conflicting_rows if found.repeated_keys else 0
+    return Unexpected((), found.rows.modified, found.rows.added + found.rows.removed, repeated)
+
+
+def _expected(plan: Plan, found: Findings, lacking: Sequence[str]) -> Expected | None:
+    if not (plan.expectation and plan.arguments.expect and (unexpected := found.unexpected) is not None):
+        return None
+    # A column that is gone differs in every row, and not only in those that may differ.
+    may_lack = () if plan.expectation.rows else plan.expectation.columns
+    return Expected(
+        columns=plan.expectation.columns,
+        where=plan.masks.shown_filter(plan.arguments.expect.get("where")),
+        rows=_differences(found).total - unexpected.total,
+        unexpected_columns=(*unexpected.columns, *(name for name in lacking if name not in may_lack)),
+        unexpected_modified=unexpected.modified,
+        unexpected_rows=unexpected.unmatched + unexpected.repeated,
+    )
 
 
 def _about_sides(result: CompareResult) -> Iterator[str]:

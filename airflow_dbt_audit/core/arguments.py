@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
@@ -52,6 +53,13 @@ def text(argument: str, value: Any) -> str:
     if not isinstance(value, str) or not value.strip():
         raise InputError(f"{argument} must be text that is not empty, not {value!r}.")
     return sendable(value)
+
+
+def sql(argument: str, value: Any) -> str:
+    """Read a user's SQL. The error does not quote it, since it may hold a masked value."""
+    with suppress(InputError):
+        return text(argument, value)
+    raise InputError(f"{argument} must be text that is not empty, in UTF-8 and without a NUL character.")
 
 
 def label(argument: str, value: Any) -> str:

@@ -10,6 +10,7 @@ from airflow_dbt_audit.core.arguments import mapping
 from airflow_dbt_audit.hooks import AuditHook, get_b_hook
 from airflow_dbt_audit.operators.argument_types import (
     Count,
+    CountOrAge,
     File,
     Flag,
     Label,
@@ -53,6 +54,8 @@ class CompareOperator(JobTask):
         "depth",
         "fail_on",
         "max_difference_percent",
+        "expect",
+        "explain",
         "allow",
         "sample_limit",
         "mask_columns",
@@ -72,6 +75,8 @@ class CompareOperator(JobTask):
         "b_hook_params",
         "hook_params",
         "report_path",
+        "results_table",
+        "keep_results",
     )
     template_ext: Sequence[str] = (".sql",)
     template_fields_renderers = {"a_query": "sql", "b_query": "sql", "where": "sql"}  # noqa: RUF012
@@ -101,6 +106,8 @@ class CompareOperator(JobTask):
         depth: Text = "rows",
         fail_on: Text = "not_perfect_match",
         max_difference_percent: Number = 0,
+        expect: Options | None = None,
+        explain: Flag = True,
         allow: Names | None = None,
         sample_limit: Count = 20,
         mask_columns: Names | None = None,
@@ -121,10 +128,18 @@ class CompareOperator(JobTask):
         hook_params: Options | None = None,
         notifiers: Notifiers | None = None,
         report_path: File | None = None,
+        results_table: Text | None = None,
+        keep_results: CountOrAge | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(
-            conn_id=conn_id, hook_params=hook_params, notifiers=notifiers, report_path=report_path, **kwargs
+            conn_id=conn_id,
+            hook_params=hook_params,
+            notifiers=notifiers,
+            report_path=report_path,
+            results_table=results_table,
+            keep_results=keep_results,
+            **kwargs,
         )
         self.a_relation = a_relation
         self.a_query = a_query
@@ -146,6 +161,8 @@ class CompareOperator(JobTask):
         self.depth = depth
         self.fail_on = fail_on
         self.max_difference_percent = max_difference_percent
+        self.expect = expect
+        self.explain = explain
         self.allow = allow
         self.sample_limit = sample_limit
         self.mask_columns = mask_columns

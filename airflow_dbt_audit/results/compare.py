@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from airflow_dbt_audit.core.tables import Relation
-from airflow_dbt_audit.core.wording import plural
+from airflow_dbt_audit.core.wording import listing, plural
 from airflow_dbt_audit.results.base import Cut, Result
 from airflow_dbt_audit.results.compare_findings import (
     ColumnResult,
@@ -17,8 +17,10 @@ from airflow_dbt_audit.results.compare_findings import (
     SchemaEntry,
     Value,
 )
+from airflow_dbt_audit.results.explanations import Expected, Explanation
 
 _FEW_COLUMNS = 100
+_FEW_EXPLANATIONS = 20
 COLUMN_WAIVERS = {"tolerance": "within a tolerance", "excluded_column": "left out"}
 """A wide table can have thousands of waivers of these kinds, one for each column."""
 
@@ -76,7 +78,7 @@ class Waiver:
     kind: str
     """It is ``tolerance``, ``filter`` (for ``where``), ``window`` (for ``event_time``), ``excluded_column`` (also for
     one that only B has), ``excluded_path``, ``normalization``, ``timezone``, or ``allowance`` (for
-    ``max_difference_percent``, a lenient ``fail_on``, and ``allow``)."""
+    ``max_difference_percent``, ``expect``, a lenient ``fail_on``, and ``allow``)."""
     column_name: str | None
     detail: str
 
@@ -111,6 +113,10 @@ class CompareResult(Result):
     max_difference_percent: float
     difference_percent: float | None = None
     """This share of the keys counts against ``max_difference_percent``."""
+    explanations: tuple[Explanation, ...] | None = None
+    """They say how and where the sides differ, with the most rows first. It is null if ``explain`` is off or failed."""
+    expected: Expected | None = None
+    """It says what ``expect`` covers. It is null if nothing is expected."""
     row_counts: PerSide | None = None
     """It counts the rows that were compared."""
     rows: RowStatuses | None = None
@@ -142,6 +148,9 @@ class CompareResult(Result):
         samples = self.samples and {status: each[:most] for status, each in self.samples.items()}
         return replace(self, samples=samples)
 
+    def with_few_explanations(self) -> Self:
+        return replace(self, explanations=self.explanations and self.explanations[:_FEW_EXPLANATIONS])
+
     def without_value_buckets(self) -> Self:
         return replace(self, columns=self.columns and tuple(replace(each, values=None) for each in self.columns))
 
@@ -162,6 +171,7 @@ class CompareResult(Result):
         Cut("the schema of columns whose types match", with_changed_schema_only),
         Cut("the counts of columns without a difference", with_differing_columns_only),
         Cut(f"all but {_FEW_COLUMNS} columns", with_few_columns),
+        Cut(f"all but {_FEW_EXPLANATIONS} explanations", with_few_explanations),
     )
 
 
@@ -179,6 +189,9 @@ def waivers_of(result: CompareResult) -> Iterator[Waiver]:
         if entry.excluded or not entry.in_a:
             why = "" if entry.excluded else " (only in B)"
             yield Waiver("excluded_column", entry.column_name, f"{entry.column_name}{why} left out")
+    if expected := result.expected:
+        what = listing(expected.columns) if expected.columns else "rows"
+        yield Waiver("allowance", None, f"{what} may differ{f' where {expected.where}' if expected.where else ''}")
     if share := result.max_difference_percent:
         yield Waiver("allowance", None, f"up to {share:g}% of the keys may differ")
     if result.fail_on == "never":

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from airflow_dbt_audit.results.compare import DetailsLocation, EventTimeWindow
 from airflow_dbt_audit.results.compare_findings import (
@@ -12,6 +13,22 @@ from airflow_dbt_audit.results.compare_findings import (
     RowStatuses,
     Sample,
 )
+from airflow_dbt_audit.results.explanations import Explanation
+
+
+class Unexpected(NamedTuple):
+    """These are the differences that ``expect`` does not cover."""
+
+    #: These columns have such a conflict, in so many keys.
+    columns: tuple[str, ...] = ()
+    modified: int = 0
+    #: So many rows are added or removed, and so many differ under a key that repeats.
+    unmatched: int = 0
+    repeated: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.modified + self.unmatched + self.repeated
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,3 +45,6 @@ class Findings:
     samples: Mapping[str, tuple[Sample, ...]] | None = None
     extra_samples: tuple[ModifiedSample, ...] = ()
     details: DetailsLocation | None = None
+    unexpected: Unexpected | None = None
+    explanations: tuple[Explanation, ...] | None = None
+    warnings: tuple[str, ...] = ()

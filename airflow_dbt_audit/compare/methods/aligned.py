@@ -100,6 +100,14 @@ class AlignedSides:
             query = query.where(self._conditions[side].copy(), copy=False)
         return self.dialect.comparison.rendered(query)
 
+    def flag(self, name: str, side: int, condition: exp.Expr) -> AlignedValue:
+        """Return a value that is 1 for the rows of one side that meet a condition over its :class:`SideRows`."""
+        own, other = (
+            self.dialect.comparison.fill("CASE WHEN {value} THEN 1 ELSE 0 END", condition),
+            exp.Literal.number(0),
+        )
+        return AlignedValue(name, (own, other) if side == A else (other, own), self.coercion.widest(Kind.INTEGER))
+
     def shown(self, column: str, value: AlignedValue) -> exp.Expr:
         """Return the SQL for the text that people may see of a column that holds this value."""
         return shown_sql(self.dialect, own_column(column), value.type, is_masked=value.is_masked)

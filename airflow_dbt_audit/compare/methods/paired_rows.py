@@ -2,7 +2,7 @@
 
 The row has ``status``, ``a_rows``, ``b_rows``, ``common_rows`` (those of a repeated key that have an equal on the
 other side) and the key's parts ``k0``, ``k1``... For the field at index 7 it has both values, ``a7`` and ``b7``, and
-whether they differ, ``d7``. Included columns keep their names.
+whether they differ, ``d7``. Included columns and carried flags keep their names.
 """
 
 import logging
@@ -84,8 +84,14 @@ def _measured(sides: AlignedSides) -> Iterator[tuple[int, tuple[ToleranceCheck, 
 class PairedRows:
     """These rows are paired by a key that may be NULL or repeat. They are grouped, so that they cannot multiply."""
 
-    def __init__(self, sides: AlignedSides, stats: KeyStats, included: Sequence[AlignedValue] = ()) -> None:
-        self.sides, self.stats, self.included = sides, stats, included
+    def __init__(
+        self,
+        sides: AlignedSides,
+        stats: KeyStats,
+        included: Sequence[AlignedValue] = (),
+        flags: Sequence[AlignedValue] = (),
+    ) -> None:
+        self.sides, self.stats, self.included, self._flags = sides, stats, included, flags
         self._template, self._sql = sides.dialect.template, sides.dialect.comparison
         self._measured = dict(_measured(sides))
         self._compared = [*sides.values, *(measure for _, measure in self._measured.values())]
@@ -93,6 +99,10 @@ class PairedRows:
     def including(self, columns: Sequence[AlignedValue]) -> "PairedRows":
         """Return the same pairs, with further columns of B that are not compared."""
         return type(self)(self.sides, self.stats, columns)
+
+    def carrying(self, flags: Sequence[AlignedValue]) -> "PairedRows":
+        """Return the same pairs, with a column for each flag that is positive if any row of the key has it."""
+        return type(self)(self.sides, self.stats, self.included, flags)
 
     def query(self, indexes: Sequence[int]) -> exp.Expr:
         """Return a query in brackets with a row for each key, which has the fields at these indexes."""
@@ -102,6 +112,12 @@ class PairedRows:
     def keys(self) -> list[AlignedValue]:
         """Return the values that ``k0``, ``k1``... hold."""
         return self.sides.keys
+
+    def is_drawn(self) -> exp.Expr:
+        """Write a condition on the pairs that a few thousand keys meet, whatever their status."""
+        keys = [own_column(f"k{number}") for number in range(len(self.keys))]
+        every = max(self.stats.rows.a, self.stats.rows.b) // 2_000 + 1
+        return self._template("MOD({hash}, {every}) = 0", hash=self._sql.quick_hash(keys), every=every)
 
     def batches(self) -> list[range]:
         """Split the fields' indexes into runs of as many as one statement can take."""
@@ -123,18 +139,23 @@ class PairedRows:
         present = "SUM(CASE WHEN {value} IS NULL THEN 0 ELSE in_a END)"
         outputs = self._outputs([status, *counts], keys, indexes, read)
         outputs += [aliased(self._sql.fill(present, self.sides.values[at].column()), f"n{at}") for at in indexes]
+        outputs += self._any_flags()
         query = "SELECT {outputs} FROM {rows} AS distinct_rows GROUP BY {keys}"
         return self._template(query, outputs=outputs, rows=self._distinct_rows, keys=keys)
 
     @cached_property
     def _distinct_rows(self) -> exp.Expr:
         """Select each different row once, with how often either side has it."""
-        selected = [*self._compared, *self.included]
+        selected = [*self._compared, *self.included, *self._flags]
         a, b = (self.sides.select(side, selected, aliased(exp.Literal.number(1 - side), "from_a")) for side in (A, B))
         values = [value.column() for value in self._compared]
         kept = values + [aliased(self._sql.only_value(each.column(), each.type), each.name) for each in self.included]
+        kept += self._any_flags()
         stacked = self._template("SELECT * FROM {a} AS a UNION ALL SELECT * FROM {b} AS b", a=a, b=b)
         return self._sql.rendered(self._template(_DISTINCT_ROWS, kept=kept, rows=stacked, values=values))
+
+    def _any_flags(self) -> list[exp.Expr]:
+        return [aliased(exp.Max(this=flag.column()), flag.name) for flag in self._flags]
 
     def _outputs(
         self, status_and_counts: Sequence[exp.Expr], keys: Sequence[exp.Expr], indexes: Sequence[int], read: _Reader
@@ -175,7 +196,8 @@ class _JoinedRows(PairedRows):
 
     @cached_property
     def _selects(self) -> tuple[exp.Expr, exp.Expr]:
-        return self.sides.select(A, self._compared), self.sides.select(B, [*self._compared, *self.included])
+        both = [*self._compared, *self._flags]
+        return self.sides.select(A, both), self.sides.select(B, [*both, *self.included])
 
     def _pairs(self, indexes: Sequence[int]) -> exp.Expr:
         a, b = self._selects
@@ -196,14 +218,17 @@ class _JoinedRows(PairedRows):
         )
         counts = [self._sql.fill("CASE WHEN {value} IS NULL THEN 0 ELSE 1 END", key) for key in (a_key, b_key)]
         keys = [exp.Coalesce(this=read(A, key), expressions=[read(B, key)]) for key in self.keys]
-        return self._outputs([status, *counts, exp.Literal.number(0)], keys, indexes, read)
+        either = "COALESCE({a}, 0) + COALESCE({b}, 0)"
+        flags = [aliased(self._template(either, a=read(A, each), b=read(B, each)), each.name) for each in self._flags]
+        return self._outputs([status, *counts, exp.Literal.number(0)], keys, indexes, read) + flags
 
     def _added_outputs(self, indexes: Sequence[int]) -> list[exp.Expr]:
         def read(side: int, value: AlignedValue) -> exp.Expr:
             return value.column("b") if side == B else self.sides.dialect.cast(exp.null(), value.type)
 
         status_and_counts = [exp.Literal.number(number) for number in (int(Status.ADDED), 0, 1, 0)]
-        return self._outputs(status_and_counts, [key.column("b") for key in self.keys], indexes, read)
+        outputs = self._outputs(status_and_counts, [key.column("b") for key in self.keys], indexes, read)
+        return outputs + [flag.column("b") for flag in self._flags]
 
 
 class _WholeRows(PairedRows):
@@ -218,4 +243,5 @@ class _WholeRows(PairedRows):
 
     def _pairs(self, indexes: Sequence[int]) -> exp.Expr:
         keys = [aliased(value.column(), f"k{number}") for number, value in enumerate(self.keys)]
+        keys += [flag.column() for flag in self._flags]
         return self._template(_UNKEYED, keys=keys, rows=self._distinct_rows, **STATUS_CODES)

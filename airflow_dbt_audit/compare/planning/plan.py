@@ -1,8 +1,8 @@
 """Decide, from the arguments and both sides' columns, what is read, where, and how each value is treated."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from airflow_dbt_audit.arguments.compare import CompareArguments, Tolerance
 from airflow_dbt_audit.arguments.document_paths import spell_path
@@ -40,6 +40,13 @@ class Field(NamedTuple):
     excluded_paths: Sequence[KeyPath] = ()
 
 
+class Expectation(NamedTuple):
+    """These columns may differ, or any if none is named, in the rows for which this field is true, or in all."""
+
+    columns: tuple[str, ...]
+    rows: Field | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     """A plan holds everything that is settled before a row is read."""
@@ -58,14 +65,15 @@ class Plan:
     #: The key's parts have these indexes in ``fields``.
     key_indexes: tuple[int, ...]
     event_time: Field | None
+    expectation: Expectation | None
     #: These columns are only copied to the details table. They are not read from A, so both their values are B's.
     included: tuple[Field, ...]
     warnings: tuple[str, ...]
 
     @property
     def paired_fields(self) -> tuple[Field, ...]:
-        """Return all that is read from both sides: the fields, then the event time."""
-        return (*self.fields, self.event_time) if self.event_time else self.fields
+        """Return all that is read from both sides: the fields, the event time, and whether a row may differ."""
+        return (*self.fields, *filter(None, (self.event_time, self.expectation and self.expectation.rows)))
 
     @property
     def path_waivers(self) -> list[Waiver]:
@@ -110,6 +118,7 @@ def make_plan(a: Side, b: Side, arguments: CompareArguments) -> Plan:
         fields=fields if reads_values else (),
         key_indexes=key_indexes if reads_values else (),
         event_time=make.event_time(arguments.event_time) if arguments.event_time else None,
+        expectation=make.expectation(arguments.expect, arguments.optional_columns) if arguments.expect else None,
         included=tuple({each.name: each for each in map(make.included, arguments.include_columns)}.values()),
         warnings=warnings,
     )
@@ -182,6 +191,19 @@ class _FieldMaker:
         if not _both_in(pair, *_ORDERED):
             raise InputError(f"event_time must be a date or time on both sides, but {pair.with_types}.")
         return self.column(pair)
+
+    def expectation(self, expect: Mapping[str, Any], optional: Collection[str]) -> Expectation | None:
+        names = [name for name in expect.get("columns", ()) if name not in optional or self._pairs.find(name)]
+        if "columns" in expect and not names:
+            return None
+        columns = tuple(dict.fromkeys(self._pairs.match("expect", name).name for name in names))
+        if not (sql := expect.get("where")):
+            return Expectation(columns, None)
+        argument = "expect['where']"
+        a, b = (each.expression(argument, sql, f"cannot be applied to {each.side.label}.") for each in (self.a, self.b))
+        if {a.type.kind, b.type.kind} != {Kind.BOOLEAN}:
+            raise InputError(f"{argument} must be a condition, such as currency = 'JPY'.")
+        return Expectation(columns, Field(argument, a, b, is_masked=False, is_column=False))
 
     def included(self, name: str) -> Field:
         side = self._pairs.b

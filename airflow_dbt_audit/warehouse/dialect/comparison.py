@@ -35,6 +35,8 @@ class ComparisonSql(ABC):
     as_decimal: ClassVar[str]
     #: This gives a list of ``{values}`` as the text of a JSON array.
     json_array: ClassVar[str]
+    #: This gives the part at a JSON ``{path}`` of the text ``{value}``, and NULL if that holds no JSON.
+    json_member: ClassVar[str]
 
     def __init__(self, values: ValueSql) -> None:
         self.values, self.builder, self.fill = values, values.builder, values.fill
@@ -46,6 +48,10 @@ class ComparisonSql(ABC):
     def document(self, value: exp.Expr, of: ColumnType, to: ColumnType) -> exp.Expr:
         """Convert a value to the type that :meth:`document_type` gave."""
         return self.builder.cast(value, to)
+
+    def member(self, document: exp.Expr, of: ColumnType, keys: Sequence[str]) -> exp.Expr:
+        """Select a part of a document or of its form, for comparing. It is NULL only if the keys lead nowhere."""
+        return self.builder.template(self.json_member, value=document, path="$" + "".join(f'."{key}"' for key in keys))
 
     def holds_all_times(self, *types: ColumnType) -> bool:
         """Tell whether one type without a zone holds every value of these dates and times."""

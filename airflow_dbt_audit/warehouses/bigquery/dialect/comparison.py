@@ -7,6 +7,11 @@ from sqlglot import exp
 from airflow_dbt_audit.core.types import ColumnType
 from airflow_dbt_audit.warehouse.dialect.comparison import ComparisonSql
 
+# From text, JSON_QUERY would give NULL for JSON's null, and TO_JSON_STRING gives the text "null" for NULL.
+# https://cloud.google.com/bigquery/docs/reference/standard-sql/json_functions
+_PART = "JSON_QUERY(SAFE.PARSE_JSON({value}), {path})"
+_MEMBER = f"CASE WHEN {_PART} IS NOT NULL THEN TO_JSON_STRING({_PART}) END"
+
 
 class BigQueryComparisonSql(ComparisonSql):
     """BigQuery has no equality for arrays, JSON or geography, so those are compared by their form.
@@ -18,6 +23,7 @@ class BigQueryComparisonSql(ComparisonSql):
     decimal_type = "BIGNUMERIC"
     is_distributed = True
     nanoseconds = "CAST(UNIX_MICROS(TIMESTAMP({value}, 'UTC')) AS BIGNUMERIC) * 1000"
+    json_member = _MEMBER
     json_array = "TO_JSON_STRING([{values}])"
 
     def quick_hash(self, values: Sequence[exp.Expr]) -> exp.Expr:

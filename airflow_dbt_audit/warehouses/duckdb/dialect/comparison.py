@@ -25,6 +25,7 @@ class DuckDBComparisonSql(ComparisonSql):
 
     unique_keys_query = _UNIQUE_KEYS
     nanoseconds = "CAST(EPOCH_US({value}) AS HUGEINT) * 1000"
+    json_member = "CAST(JSON_EXTRACT(TRY_CAST({value} AS JSON), {path}) AS VARCHAR)"
     json_array = "CAST(TO_JSON([{values}]) AS VARCHAR)"
 
     def holds_all_times(self, *types: ColumnType) -> bool:

@@ -82,6 +82,10 @@ class PostgresComparisonSql(ComparisonSql):
             value = self.builder.cast(value, replace(of, sql=f"{self.builder.type_names[of.element.kind]}[]"))
         return self.builder.template(_ARRAY_AS_JSONB, array=value)
 
+    def member(self, document: exp.Expr, of: ColumnType, keys: Sequence[str]) -> exp.Expr:
+        document = document.copy() if of.kind is Kind.JSON else self.fill(ESCAPED, document)
+        return exp.Anonymous(this="JSONB_EXTRACT_PATH", expressions=[document, *map(self.builder.literal, keys)])
+
     def quick_hash(self, values: Sequence[exp.Expr]) -> exp.Expr:
         # Rows can be hashed only from version 14.
         hashes = [self.fill("HASH_ARRAY_EXTENDED(ARRAY[{value}], 0)", value) for value in values]

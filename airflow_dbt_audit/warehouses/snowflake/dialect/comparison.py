@@ -28,6 +28,13 @@ class SnowflakeComparisonSql(ComparisonSql):
     def document(self, value: exp.Expr, of: ColumnType, to: ColumnType) -> exp.Expr:
         return self.fill(_TEXT_AS_VARIANT, value) if of.kind is Kind.TEXT else super().document(value, of, to)
 
+    def member(self, document: exp.Expr, of: ColumnType, keys: Sequence[str]) -> exp.Expr:
+        # GET keeps JSON's null, which equals itself: https://docs.snowflake.com/en/sql-reference/functions/get
+        document = document if of.kind is Kind.JSON else self.fill("TRY_PARSE_JSON({value})", document)
+        for key in keys:
+            document = self.builder.template("GET({value}, {key})", value=document, key=key)
+        return document
+
     def try_cast(self, value: exp.Expr, to: ColumnType) -> exp.Expr:
         # TRY_CAST takes only text.
         return super().try_cast(self.builder.cast(value, Kind.TEXT), to)

@@ -1,0 +1,67 @@
+"""Choose a column's patterns one by one, each among the sampled conflicts that the earlier ones leave."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from airflow_dbt_audit.compare.explain.patterns.base import FEWEST_ROWS, Conflict, DifferingColumn, Pattern
+from airflow_dbt_audit.compare.explain.patterns.documents import find_in_documents
+from airflow_dbt_audit.compare.explain.patterns.numbers import find_in_numbers
+from airflow_dbt_audit.compare.explain.patterns.replacements import find_mapping, find_nulls, find_swapped
+from airflow_dbt_audit.compare.explain.patterns.texts import find_in_texts
+from airflow_dbt_audit.compare.explain.patterns.times import find_in_times
+
+#: Of two patterns with the same rows, the one from the earlier of these is taken.
+_FINDERS = (find_in_numbers, find_in_times, find_in_texts, find_in_documents, find_mapping)
+_MOST_PATTERNS = 10
+#: A doubtful pattern is worth counting only if it has this share of the conflicts.
+_SHARE_WORTH_A_LOOK = 0.05
+#: Random draws from a few constants look like this many patterns of one sort.
+_MANY_OF_A_SORT = 4
+
+
+def choose_patterns(column: DifferingColumn) -> list[Pattern]:
+    """Return the patterns in the order in which they are tried on each row. Doubtful ones come last."""
+    conflicts = column.conflicts()
+    if column.field.is_masked:
+        return list(find_nulls(column, conflicts))
+    # A swap also moves NULLs, so it goes before them.
+    chosen = sorted(find_swapped(column, conflicts), key=lambda pattern: -len(pattern.rows))[:1]
+    chosen += find_nulls(column, _left(conflicts, chosen))
+    while len(chosen) < _MOST_PATTERNS and (best := _best(column, _left(conflicts, chosen), chosen, len(conflicts))):
+        # Each doubtful pattern that is taken out makes the next one seem to stand out more.
+        chosen.append(replace(best, is_doubtful=any(each.is_doubtful for each in (*chosen, best))))
+    return sorted(_with_doubts(chosen), key=lambda pattern: pattern.is_doubtful)
+
+
+def _left(conflicts: Sequence[Conflict], chosen: Sequence[Pattern]) -> list[Conflict]:
+    return [each for each in conflicts if not any(each.row in pattern.rows for pattern in chosen)]
+
+
+def _best(column: DifferingColumn, left: Sequence[Conflict], chosen: Sequence[Pattern], total: int) -> Pattern | None:
+    fewest = max(FEWEST_ROWS, _SHARE_WORTH_A_LOOK * total)
+    listed = {pattern.name for pattern in chosen} & {"mapping", "json_paths"}
+    found = (pattern for find in _FINDERS for pattern in find(column, left) if pattern.name not in listed)
+    worthy = [pattern for pattern in found if len(pattern.rows) >= (fewest if pattern.is_doubtful else 1)]
+    # Over few values, a mapping covers several simpler patterns at once, and so it gets only what they leave.
+    return max(
+        worthy,
+        key=lambda each: (not each.is_doubtful, each.name != "mapping" or each.is_doubtful, len(each.rows)),
+        default=None,
+    )
+
+
+def _with_doubts(chosen: Sequence[Pattern]) -> list[Pattern]:
+    """Doubt the constants that look like random draws: many of one sort, or the same step up and down."""
+    sorts = Counter(pattern.name for pattern in chosen if not pattern.is_doubtful)
+    steps = {
+        each.value for each in chosen if each.name in ("offset", "time_shift") and isinstance(each.value, int | float)
+    }
+    mirrored = {step for step in steps if -step in steps}
+    return [
+        replace(pattern, is_doubtful=True)
+        if sorts[pattern.name] >= _MANY_OF_A_SORT
+        or (pattern.name in ("offset", "time_shift") and pattern.value in mirrored)
+        else pattern
+        for pattern in chosen
+    ]
