@@ -1,13 +1,13 @@
 """One statement sums up the paired rows: it gives a group for each sampled key, and one for the rest of each status."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from types import SimpleNamespace
 from typing import NamedTuple
 
 from sqlglot import exp
 
-from airflow_dbt_audit.compare.methods.aligned import fetch_named, own_column
+from airflow_dbt_audit.compare.methods.aligned import AlignedSides, AlignedValue, fetch_named, own_column
 from airflow_dbt_audit.compare.methods.display import MAX_SAMPLE_CHARACTERS
 from airflow_dbt_audit.compare.methods.paired_rows import PairedRows, Status
 from airflow_dbt_audit.core.batches import batches
@@ -93,6 +93,12 @@ def rows_changed() -> ConnectionLostError:
     )
 
 
+def shown_texts(sides: AlignedSides, columns: Mapping[str, AlignedValue]) -> list[exp.Expr]:
+    """Return the SQL for what a sample shows of each column, given the value that it holds."""
+    texts = (sides.shown(name, value) for name, value in columns.items())
+    return [sides.dialect.template("SUBSTRING({text}, 1, {n})", text=x, n=MAX_SAMPLE_CHARACTERS + 1) for x in texts]
+
+
 class _GroupsQuery:
     def __init__(self, paired: PairedRows) -> None:
         self._paired, self._sides, self._limit = paired, paired.sides, paired.sides.plan.arguments.sample_limit
@@ -143,10 +149,9 @@ class _GroupsQuery:
         return [self._paired.present_in_a(index), in_b, *counts]
 
     def _texts(self, indexes: Sequence[int]) -> list[exp.Expr]:
-        shown, values = self._sides.shown, self._sides.values
-        texts = [shown(f"k{number}", key) for number, key in enumerate(self._paired.keys)]
-        texts += [shown(f"{side}{index}", values[index]) for index in indexes for side in "ab"]
-        return [self._template("SUBSTRING({text}, 1, {n})", text=text, n=MAX_SAMPLE_CHARACTERS + 1) for text in texts]
+        keys = {f"k{number}": key for number, key in enumerate(self._paired.keys)}
+        values = {f"{side}{index}": self._sides.values[index] for index in indexes for side in "ab"}
+        return shown_texts(self._sides, keys | values)
 
     def _numbered(self, pairs: exp.Expr) -> exp.Expr:
         """Number the first keys of each status, and give all others 0."""

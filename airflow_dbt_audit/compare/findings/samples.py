@@ -30,7 +30,7 @@ def samples(plan: Plan, groups: Sequence[Group]) -> dict[str, tuple[Sample, ...]
 
 def _keyed(plan: Plan, group: Group, number: int) -> Sample:
     in_b = group.a_rows == 0
-    key = _values(zip((plan.fields[index] for index in plan.key_indexes), group.key, strict=True), in_b)
+    key = shown_values(zip((plan.fields[index] for index in plan.key_indexes), group.key, strict=True), in_b)
     if group.status in REPEATS:
         conflicting = group.status is Status.REPEATED_CONFLICT
         return RepeatedSample(number=number, key=key, a_rows=group.a_rows, b_rows=group.b_rows, conflicting=conflicting)
@@ -42,13 +42,13 @@ def _keyed(plan: Plan, group: Group, number: int) -> Sample:
         }
         return ModifiedSample(number=number, key=key, changes=changes)
     texts = zip(plan.fields, group.b_texts if in_b else group.a_texts, strict=True)
-    return RowSample(number=number, key=key, values=_values(((f, text) for f, text in texts if f.is_column), in_b))
+    return RowSample(number=number, key=key, values=shown_values(((f, text) for f, text in texts if f.is_column), in_b))
 
 
 def _unkeyed(plan: Plan, group: Group, number: int) -> Sample:
-    values = _values(zip(plan.fields, group.key, strict=True), in_b=group.status is Status.ADDED)
+    values = shown_values(zip(plan.fields, group.key, strict=True), in_b=group.status is Status.ADDED)
     return RowSample(number=number, key=None, values=values, count=abs(group.a_rows - group.b_rows) or group.a_rows)
 
 
-def _values(texts: Iterable[tuple[Field, str | None]], in_b: bool) -> dict[str, Value]:
+def shown_values(texts: Iterable[tuple[Field, str | None]], in_b: bool) -> dict[str, Value]:
     return {field.name: as_result_value(text, (field.b if in_b else field.a).type) for field, text in texts}

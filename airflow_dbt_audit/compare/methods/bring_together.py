@@ -15,7 +15,7 @@ from airflow_dbt_audit.core.tables import Column
 
 def bring_together(plan: Plan) -> AbstractContextManager[AlignedSides]:
     """Return a block in which one warehouse can query both sides, in one snapshot where the engine has them."""
-    return {"in_place": _in_place, "copy": _copied}[plan.method](plan, *_side_rows(plan))
+    return {"in_place": _in_place, "copy": _copied}[plan.method](plan, *side_rows(plan))
 
 
 @contextmanager
@@ -43,7 +43,7 @@ def _copied(plan: Plan, a: SideRows, b: SideRows) -> Iterator[AlignedSides]:
         yield AlignedSides(plan, copies.warehouse, SideRows(*copies.a), SideRows(*copies.b))
 
 
-def _side_rows(plan: Plan) -> tuple[SideRows, SideRows]:
+def side_rows(plan: Plan) -> tuple[SideRows, SideRows]:
     a = _with_members(plan.a, [field.a for field in plan.paired_fields])
     b = _with_members(plan.b, [field.b for field in (*plan.paired_fields, *plan.included)])
     for at, field in enumerate(plan.fields):

@@ -141,10 +141,10 @@ class PairedRows:
         outputs += [aliased(self._sql.fill(present, self.sides.values[at].column()), f"n{at}") for at in indexes]
         outputs += self._any_flags()
         query = "SELECT {outputs} FROM {rows} AS distinct_rows GROUP BY {keys}"
-        return self._template(query, outputs=outputs, rows=self._distinct_rows, keys=keys)
+        return self._template(query, outputs=outputs, rows=self.distinct_rows, keys=keys)
 
     @cached_property
-    def _distinct_rows(self) -> exp.Expr:
+    def distinct_rows(self) -> exp.Expr:
         """Select each different row once, with how often either side has it."""
         selected = [*self._compared, *self.included, *self._flags]
         a, b = (self.sides.select(side, selected, aliased(exp.Literal.number(1 - side), "from_a")) for side in (A, B))
@@ -244,4 +244,4 @@ class _WholeRows(PairedRows):
     def _pairs(self, indexes: Sequence[int]) -> exp.Expr:
         keys = [aliased(value.column(), f"k{number}") for number, value in enumerate(self.keys)]
         keys += [flag.column() for flag in self._flags]
-        return self._template(_UNKEYED, keys=keys, rows=self._distinct_rows, **STATUS_CODES)
+        return self._template(_UNKEYED, keys=keys, rows=self.distinct_rows, **STATUS_CODES)
