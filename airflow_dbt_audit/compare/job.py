@@ -19,6 +19,7 @@ from airflow_dbt_audit.compare.explain.job import with_explanations
 from airflow_dbt_audit.compare.findings import Findings
 from airflow_dbt_audit.compare.findings.counts import Counts
 from airflow_dbt_audit.compare.findings.details_table import DetailsTable
+from airflow_dbt_audit.compare.findings.examples import with_examples_and_sums
 from airflow_dbt_audit.compare.findings.groups import fetch_groups
 from airflow_dbt_audit.compare.findings.samples import samples
 from airflow_dbt_audit.compare.masking.errors import with_errors_masked
@@ -84,7 +85,7 @@ def _consume(paired: PairedRows, details: DetailsTable | None) -> Findings:
     """Run each consumer of the paired rows. Counts and samples share one statement, which sums the rows up."""
     plan, groups = paired.sides.plan, fetch_groups(paired)
     counts = Counts(plan, paired.stats, groups)
-    return Findings(
+    found = Findings(
         row_counts=paired.stats.rows,
         null_keys=paired.stats.null_keys,
         rows=counts.rows,
@@ -93,3 +94,4 @@ def _consume(paired: PairedRows, details: DetailsTable | None) -> Findings:
         samples=samples(plan, groups),
         details=details.write(paired) if details else None,
     )
+    return with_examples_and_sums(paired, found)

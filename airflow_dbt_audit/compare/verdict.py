@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, replace
+from datetime import UTC, datetime
 from fractions import Fraction
 from typing import NamedTuple
 
 from airflow_dbt_audit.compare.findings import Findings, Unexpected
 from airflow_dbt_audit.compare.findings.counts import percent
+from airflow_dbt_audit.compare.findings.queries import finding_queries
 from airflow_dbt_audit.compare.inconclusive import allowances, doubts, find_gaps, find_policies
 from airflow_dbt_audit.compare.planning.normalize import normalization_waivers
 from airflow_dbt_audit.compare.planning.plan import Plan
@@ -58,6 +60,9 @@ def make_result(plan: Plan, found: Findings) -> CompareResult:
         repeated_keys=found.repeated_keys,
         columns=found.columns,
         samples=found.samples,
+        extra_samples=found.extra_samples,
+        queries=finding_queries(plan, found),
+        compared_on=datetime.now(UTC).date(),
         details=found.details,
         explanations=found.explanations,
         expected=expected,

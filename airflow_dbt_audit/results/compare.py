@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any, Self
 
 from airflow_dbt_audit.core.tables import Relation
@@ -10,6 +11,8 @@ from airflow_dbt_audit.core.wording import listing, plural
 from airflow_dbt_audit.results.base import Cut, Result
 from airflow_dbt_audit.results.compare_findings import (
     ColumnResult,
+    FindingQuery,
+    ModifiedSample,
     PerSide,
     RepeatedKeys,
     RowStatuses,
@@ -128,6 +131,12 @@ class CompareResult(Result):
     columns: tuple[ColumnResult, ...] | None = None
     samples: Mapping[str, tuple[Sample, ...]] | None = None
     """It has a list for each status of ``rows``. A value that JSON cannot hold exactly, such as a decimal, is text."""
+    extra_samples: tuple[ModifiedSample, ...] = ()
+    """Every column with conflicts has a modified sample. Those for which ``sample_limit`` has no room are here."""
+    queries: tuple[FindingQuery, ...] = ()
+    """Each lists the rows of a status, or of one of the 50 worst columns. With masks and ``where`` there are none."""
+    compared_on: date | None = None
+    """It is the day of the comparison, in UTC."""
     details: DetailsLocation | None = None
 
     @classmethod
@@ -146,7 +155,7 @@ class CompareResult(Result):
 
     def with_few_samples(self, most: int = 3) -> Self:
         samples = self.samples and {status: each[:most] for status, each in self.samples.items()}
-        return replace(self, samples=samples)
+        return replace(self, samples=samples, extra_samples=(), queries=self.queries[:most])
 
     def with_few_explanations(self) -> Self:
         return replace(self, explanations=self.explanations and self.explanations[:_FEW_EXPLANATIONS])

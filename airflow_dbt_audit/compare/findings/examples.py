@@ -19,7 +19,7 @@ from airflow_dbt_audit.compare.methods.aligned import own_column
 from airflow_dbt_audit.compare.methods.display import as_result_value
 from airflow_dbt_audit.compare.methods.paired_rows import PairedRows, Status
 from airflow_dbt_audit.core.batches import batches
-from airflow_dbt_audit.errors import ConnectionLostError, WarehouseError
+from airflow_dbt_audit.errors import Cause, WarehouseError
 from airflow_dbt_audit.results.compare_findings import ModifiedSample, RepeatedRow, ValueChange
 
 log = logging.getLogger(__name__)
@@ -59,9 +59,9 @@ def with_examples_and_sums(paired: PairedRows, found: Findings) -> Findings:
         try:
             with paired.sides.warehouse.tentatively():
                 found = step(paired, found)
-        except ConnectionLostError:
-            raise
-        except WarehouseError:
+        except WarehouseError as error:
+            if error.cause is Cause.CANCELLED:
+                raise
             # The warehouse's message is left out, since it may quote a masked value.
             log.warning("The warehouse could not compute the %s, so the report lacks them.", what)
     return found
@@ -92,7 +92,9 @@ def _with_rare_conflicts(paired: PairedRows, found: Findings) -> Findings:
             if not (wanted and (more := list(_first_conflicts(paired, sorted(batch), wanted)))):
                 break
             modified += more
-    kept = [replace(each, number=at) for at, each in enumerate(_without_spare(modified, plan.arguments.sample_limit), 1)]
+    kept = [
+        replace(each, number=at) for at, each in enumerate(_without_spare(modified, plan.arguments.sample_limit), 1)
+    ]
     samples["modified"] = tuple(kept[: plan.arguments.sample_limit])
     return replace(found, samples=samples, extra_samples=tuple(kept[plan.arguments.sample_limit :]))
 
@@ -118,7 +120,9 @@ def _first_conflicts(paired: PairedRows, indexes: Sequence[int], wanted: dict[in
     query = sides.dialect.sql(
         _FIRST_OF_EACH,
         key=sql.as_json_array(shown_texts(sides, keys)),
-        differs=sql.as_json_array([sql.fill("CASE WHEN {value} THEN 1 ELSE 0 END", own_column(f"d{at}")) for at in indexes]),
+        differs=sql.as_json_array(
+            [sql.fill("CASE WHEN {value} THEN 1 ELSE 0 END", own_column(f"d{at}")) for at in indexes]
+        ),
         texts=sql.as_json_array(shown_texts(sides, {f"{x}{at}": sides.values[at] for at in indexes for x in "ab"})),
         wanted=exp.Case(ifs=[exp.If(this=is_candidate(at), true=exp.Literal.number(at)) for at in wanted]),
         pairs=paired.query(indexes),

@@ -65,8 +65,12 @@ def _select(plan: Plan, side: int, outputs: Sequence[exp.Expr]) -> exp.Select:
     query = given.select([]).select(*outputs, append=False)
     if not given.side.relation:
         for source in [node for node in query.find_all(exp.Table) if node.this == given.side.source]:
-            source.set("this", exp.to_identifier(f"{'ab'[side]}_query"))
+            source.set("this", exp.to_identifier(f"{'ab'[side]}_{'file' if _is_file(plan, side) else 'query'}"))
     return query
+
+
+def _is_file(plan: Plan, side: int) -> bool:
+    return bool((plan.arguments.a_file, plan.arguments.b_file)[side])
 
 
 def _constant(given: SideQuery, value: Value, like: Typed) -> exp.Expr:
@@ -130,7 +134,9 @@ class _ListingWriter:
             return query
         time = self._aligned(len(self._plan.fields))[side]
         start, end = (_constant(self._plan.a, bound, time) for bound in (self._window.start, self._window.end))
-        return query.where(self._template("({t} BETWEEN {start} AND {end} OR {t} IS NULL)", t=time.value, start=start, end=end))
+        return query.where(
+            self._template("({t} BETWEEN {start} AND {end} OR {t} IS NULL)", t=time.value, start=start, end=end)
+        )
 
     def _differs(self, index: int, a: exp.Expr, b: exp.Expr) -> exp.Expr:
         distinct = self._template("{a} IS DISTINCT FROM {b}", a=a, b=b)
@@ -176,7 +182,7 @@ def _of_samples(plan: Plan, found: Findings, status: str, index: int | None) -> 
         return
     for side in {"added": [B], "removed": [A]}.get(status, [A, B]):
         given, parts = (plan.a, plan.b)[side], {field.name: (field.a, field.b)[side] for field in fields}
-        if (plan.arguments.a_file, plan.arguments.b_file)[side]:
+        if _is_file(plan, side):
             continue
         matches = (exp.and_(*(_is(given, parts[part], value) for part, value in key.items())) for key in keys[:20])
         sql = _select(plan, side, [exp.Star()]).where(exp.or_(*matches)).sql(given.dialect.name, pretty=True)
