@@ -1,6 +1,6 @@
 """Add up each number column that has conflicts, over all compared rows of each side."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 
 from sqlglot import exp
@@ -11,24 +11,27 @@ from airflow_dbt_audit.core.types import NUMBERS, Kind
 from airflow_dbt_audit.results.compare_findings import ColumnSums
 
 # The last digits of a sum of floats depend on the order of the rows.
-_FLOAT_DIGITS = 12
+_FLOAT_DIGITS = 10
+_COLUMNS_AT_ONCE = 500
 
 
 def fetch_sums(sides: AlignedSides, differing: Sequence[int]) -> dict[str, ColumnSums]:
     """Return the sums by column name, of those fields at these indexes that hold numbers and are not masked."""
     fields = sides.plan.fields
     numbers = [at for at in differing if {fields[at].a.type.kind, fields[at].b.type.kind} <= NUMBERS]
-    shown = [at for at in numbers if not fields[at].is_masked]
-    a, b = (_side_sums(sides, side, shown) for side in (A, B))
-    return {fields[at].name: ColumnSums(_spelt(one), _spelt(other)) for at, one, other in zip(shown, a, b, strict=True)}
+    sums = {}
+    for batch in batches([at for at in numbers if not fields[at].is_masked], _COLUMNS_AT_ONCE):
+        a, b = (_totals(sides, side, batch) for side in (A, B))
+        [row] = sides.warehouse.fetch(sides.dialect.sql("SELECT * FROM {a} AS a CROSS JOIN {b} AS b", a=a, b=b))
+        for at, in_a, in_b in zip(batch, row[: len(batch)], row[len(batch) :], strict=True):
+            sums[fields[at].name] = ColumnSums(_spelt(in_a), _spelt(in_b))
+    return sums
 
 
-def _side_sums(sides: AlignedSides, side: int, indexes: Sequence[int]) -> Iterator[Decimal | float | None]:
-    for batch in batches(indexes, 1000):
-        rows = sides.select(side, [], *(aliased(_summable(sides, side, at), f"s{at}") for at in batch))
-        totals = [exp.Sum(this=exp.column(f"s{at}")) for at in batch]
-        query = sides.dialect.sql("SELECT {totals} FROM {rows} AS summed", totals=totals, rows=rows)
-        yield from sides.warehouse.fetch(query)[0]
+def _totals(sides: AlignedSides, side: int, indexes: Sequence[int]) -> exp.Expr:
+    rows = sides.select(side, [], *(aliased(_summable(sides, side, at), f"s{at}") for at in indexes))
+    totals = [aliased(exp.Sum(this=exp.column(f"s{at}")), f"{'ab'[side]}{at}") for at in indexes]
+    return sides.dialect.template("SELECT {totals} FROM {rows} AS summed", totals=totals, rows=rows)
 
 
 def _summable(sides: AlignedSides, side: int, index: int) -> exp.Expr:

@@ -130,7 +130,8 @@ def test_samples_are_the_first_keys_whatever_the_order_of_the_rows(warehouse):
     assert keys(first, "modified") == list(range(7, 141, 7))
     assert [sample["number"] for sample in first["samples"]["identical"]] == list(range(1, 21))
     unsampled = compare(warehouse.hook, **arguments, sample_limit=0).to_dict()
-    assert unsampled == {**first, "samples": {status: [] for status in first["samples"]}}
+    unsummed = [{**column, "sums": None} for column in first["columns"]]
+    assert unsampled == {**first, "samples": {status: [] for status in first["samples"]}, "columns": unsummed}
 
 
 @pytest.mark.slow
