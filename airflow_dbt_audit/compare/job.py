@@ -19,6 +19,7 @@ from airflow_dbt_audit.compare.explain.job import with_explanations
 from airflow_dbt_audit.compare.findings import Findings
 from airflow_dbt_audit.compare.findings.counts import Counts
 from airflow_dbt_audit.compare.findings.details_table import DetailsTable
+from airflow_dbt_audit.compare.findings.estimate import estimate_differences
 from airflow_dbt_audit.compare.findings.examples import with_examples_and_sums
 from airflow_dbt_audit.compare.findings.groups import fetch_groups
 from airflow_dbt_audit.compare.findings.samples import samples
@@ -64,11 +65,17 @@ def _read_rows(plan: Plan) -> Findings:
         return Findings(row_counts=count_rows(plan))
     details = DetailsTable(plan, name) if (name := plan.arguments.details_table) else None
     with details.exclusive() if details else nullcontext(), bring_together(plan) as sides:
-        if not plan.event_time:
-            return _compare_aligned(sides, details)
-        overlap = limit_to_overlap(sides, plan.event_time)
-        found = _compare_aligned(overlap.sides, details)
-        return replace(found, window=overlap.window(found.row_counts) if found.row_counts else None)
+        if sides.sample:
+            return estimate_differences(sides, sides.sample)
+        return replace(_compare_in_window(sides, details), transfer=sides.transfer)
+
+
+def _compare_in_window(sides: AlignedSides, details: DetailsTable | None) -> Findings:
+    if not sides.plan.event_time:
+        return _compare_aligned(sides, details)
+    overlap = limit_to_overlap(sides, sides.plan.event_time)
+    found = _compare_aligned(overlap.sides, details)
+    return replace(found, window=overlap.window(found.row_counts) if found.row_counts else None)
 
 
 def _compare_aligned(sides: AlignedSides, details: DetailsTable | None) -> Findings:

@@ -7,8 +7,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from airflow_dbt_audit.compare.findings import Findings, Unexpected
-from airflow_dbt_audit.compare.findings.groups import rows_changed
-from airflow_dbt_audit.compare.methods.aligned import A, AlignedValue, B, aliased, own_column
+from airflow_dbt_audit.compare.methods.aligned import A, AlignedValue, B, aliased, own_column, rows_changed
 from airflow_dbt_audit.compare.methods.paired_rows import PairedRows, Status
 from airflow_dbt_audit.compare.planning.plan import Expectation
 from airflow_dbt_audit.core.batches import batches

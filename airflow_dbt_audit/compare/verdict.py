@@ -66,6 +66,7 @@ def make_result(plan: Plan, found: Findings) -> CompareResult:
         details=found.details,
         explanations=found.explanations,
         expected=expected,
+        transfer=found.transfer,
     )
     return replace(
         result,
@@ -81,6 +82,7 @@ def make_result(plan: Plan, found: Findings) -> CompareResult:
             *_about_columns(result),
             *_about_keys(result, plan),
             *found.warnings,
+            *_about_estimate(result, plan),
         ),
     )
 
@@ -154,3 +156,16 @@ def _about_keys(result: CompareResult, plan: Plan) -> Iterator[str]:
             f"{plural(result.rows.nonunique_pk, 'row')}. These rows are left out of the columns' counts and compared "
             f"as multisets{exactly}, which {outcome}."
         )
+
+
+def _about_estimate(result: CompareResult, plan: Plan) -> Iterator[str]:
+    if not (result.transfer and (estimate := result.transfer.estimate)):
+        return
+    columns = listing([f"{name} (about {count:,})" for name, count in estimate.columns.items()], _NAMES_IN_A_WARNING)
+    yield (
+        f"About {plural(estimate.differing_keys, 'key' if plan.key else 'row')} differ"
+        f"{f', with conflicts in {columns}' if columns else ''}. That is an estimate, since the rows in doubt are more "
+        "than max_transfer_rows. For exact counts, raise it or narrow the comparison with where."
+    )
+    if plan.arguments.details_table:
+        yield "The details table was left as it was."

@@ -21,6 +21,7 @@ from airflow_dbt_audit.results.compare_findings import (
     Value,
 )
 from airflow_dbt_audit.results.explanations import Expected, Explanation
+from airflow_dbt_audit.results.transfer import Transfer
 
 _FEW_COLUMNS = 100
 _FEW_EXPLANATIONS = 20
@@ -138,6 +139,8 @@ class CompareResult(Result):
     compared_on: date | None = None
     """It is the day of the comparison, in UTC."""
     details: DetailsLocation | None = None
+    transfer: Transfer | None = None
+    """It says how the rows of two connections came together. It is null if none had to."""
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:

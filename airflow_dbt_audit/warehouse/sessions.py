@@ -147,6 +147,18 @@ class SessionRunner(ABC):
                 del self._sessions[thread]
 
     @contextmanager
+    def in_background(self, function: Callable[[], T]) -> Iterator[Future[T]]:
+        """Lend this thread's session to a function that runs in another. Leaving the block stops what still runs."""
+        session, outcome = self._session, Future[T]()
+        Thread(target=self._resolve, args=(session, outcome, function), daemon=True).start()
+        try:
+            yield outcome
+        finally:
+            if not outcome.done():
+                self._cancel_session(session)
+                wait([outcome])
+
+    @contextmanager
     def on_cancel(self, callback: Callable[[], None]) -> Iterator[None]:
         """Call back if this client, or one that it was cloned from, is cancelled during the block."""
         # There is no lock, because ``cancel`` also runs in a signal handler, which would wait for its own thread.

@@ -18,7 +18,7 @@ from airflow_dbt_audit.compare.explain.differences import Difference, status_sql
 from airflow_dbt_audit.compare.explain.questions import Question
 from airflow_dbt_audit.compare.explain.readings import read, spell
 from airflow_dbt_audit.compare.explain.segments import Counted
-from airflow_dbt_audit.compare.methods.aligned import AlignedValue, aliased, own_column
+from airflow_dbt_audit.compare.methods.aligned import A, AlignedValue, B, aliased, own_column
 from airflow_dbt_audit.compare.methods.paired_rows import PairedRows
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.warehouse.dialect.comparison import any_of
@@ -59,9 +59,25 @@ def count(
     }
     if readers:
         statement.run()
-    return {
+    answers = {
         each: [answer() for answer in readers[each]] if each in readers else [Answer(each.rows)] for each in questions
     }
+    return _with_matched_rows(paired, answers)
+
+
+def _with_matched_rows(paired: PairedRows, answers: dict[Difference, list[Answer]]) -> dict[Difference, list[Answer]]:
+    """Add the identical rows that the method has left in their warehouses."""
+    for side in (A, B):
+        own = [each for difference, each in answers.items() if difference.side == side]
+        candidates = list(dict.fromkeys(c.candidate for each in own for answer in each for c in answer.candidates))
+        conditions = [partial(candidate_sql, candidate) for candidate in candidates]
+        matched = dict(zip(candidates, paired.sides.matched.count(side, conditions), strict=True))
+        for each in own:
+            each[:] = [
+                answer._replace(candidates=[c._replace(keys=c.keys + matched[c.candidate]) for c in answer.candidates])
+                for answer in each
+            ]
+    return answers
 
 
 class _Statement:

@@ -10,8 +10,7 @@ from airflow_dbt_audit.compare.explain.differences import Difference
 from airflow_dbt_audit.compare.explain.patterns.base import Pattern
 from airflow_dbt_audit.compare.explain.questions import Question
 from airflow_dbt_audit.compare.explain.segments import Counted, Population, best_segment
-from airflow_dbt_audit.compare.findings.groups import rows_changed
-from airflow_dbt_audit.compare.methods.aligned import A
+from airflow_dbt_audit.compare.methods.aligned import A, rows_changed
 from airflow_dbt_audit.compare.planning.plan import Plan
 from airflow_dbt_audit.compare.values.common_type import Typed
 from airflow_dbt_audit.results.explanations import Explanation, Segment

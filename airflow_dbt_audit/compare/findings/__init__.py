@@ -14,6 +14,7 @@ from airflow_dbt_audit.results.compare_findings import (
     Sample,
 )
 from airflow_dbt_audit.results.explanations import Explanation
+from airflow_dbt_audit.results.transfer import Transfer
 
 
 class Unexpected(NamedTuple):
@@ -48,3 +49,4 @@ class Findings:
     unexpected: Unexpected | None = None
     explanations: tuple[Explanation, ...] | None = None
     warnings: tuple[str, ...] = ()
+    transfer: Transfer | None = None

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from airflow_dbt_audit.compare.findings.groups import FieldCounts, Group, rows_changed
+from airflow_dbt_audit.compare.findings.groups import FieldCounts, Group
+from airflow_dbt_audit.compare.methods.aligned import rows_changed
 from airflow_dbt_audit.compare.methods.paired_rows import REPEATS, Status
 from airflow_dbt_audit.compare.methods.side_stats import KeyStats
 from airflow_dbt_audit.compare.planning.plan import Plan
@@ -19,7 +20,8 @@ class Counts:
         self.rows = self._keyed_rows() if plan.key else self._unkeyed_rows()
         # Without a snapshot, tables that were emptied after they were counted would seem to agree in every row.
         # Of distinct keys that all agree, some are always kept as samples, so there must be a group.
-        if plan.arguments.sample_limit and stats.is_unique and self.rows.identical and not groups:
+        is_sampled = plan.arguments.sample_limit and stats.is_unique and not stats.matched_rows
+        if is_sampled and self.rows.identical and not groups:
             raise rows_changed()
 
     def _keys(self, *statuses: Status) -> int:

@@ -63,7 +63,7 @@ class DetailsTable:
                 f"include_columns names {taken!r}, but the details table has a column of its own by that name. "
                 "Give it another name in b_query."
             )
-        warehouse = (plan.b if plan.arguments.a_file else plan.a).warehouse
+        warehouse = plan.details_warehouse
         self._table = StoredTable.open(Catalog(warehouse), name, TableDefinition("details table", _COLUMNS | included))
         self._table.create()
 

@@ -7,14 +7,12 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from airflow_dbt_audit.compare.methods.aligned import AlignedSides, AlignedValue, fetch_named, own_column
+from airflow_dbt_audit.compare.methods.aligned import AlignedSides, AlignedValue, fetch_named, own_column, rows_changed
 from airflow_dbt_audit.compare.methods.display import MAX_SAMPLE_CHARACTERS
 from airflow_dbt_audit.compare.methods.paired_rows import PairedRows, Status
 from airflow_dbt_audit.core.batches import batches
-from airflow_dbt_audit.errors import Cause, ConnectionLostError, InputError
+from airflow_dbt_audit.errors import InputError
 
-#: About this many identical rows go on to be ranked, so that some can be shown. All others are dropped at once.
-_IDENTICAL_CANDIDATES = 5_000
 _SHARDS = 1024
 #: Every statement reads all columns, so a comparison is not split into parts smaller than this.
 _FEWEST_COLUMNS = 100
@@ -84,15 +82,6 @@ def _group(rows: Sequence[SimpleNamespace], key_parts: int) -> Group:
     )
 
 
-def rows_changed() -> ConnectionLostError:
-    """Return the error for statements that contradict each other, as they can without a common snapshot."""
-    return ConnectionLostError(
-        "The rows changed while they were compared, so there is no verdict. Run again when nothing writes "
-        "to them, and use no query or key whose rows differ from one run to the next.",
-        cause=Cause.DATA_CHANGED,
-    )
-
-
 def shown_texts(sides: AlignedSides, columns: Mapping[str, AlignedValue]) -> list[exp.Expr]:
     """Return the SQL for what a sample shows of each column, given the value that it holds."""
     texts = (sides.shown(name, value) for name, value in columns.items())
@@ -125,7 +114,8 @@ class _GroupsQuery:
     def _build(self, indexes: Sequence[int]) -> exp.Query:
         kept = self._template("status <> {identical}", identical=int(Status.IDENTICAL))
         if self._limit:
-            kept = kept.or_(self._shard(self._paired.stats.rows.a // _IDENTICAL_CANDIDATES + 1).eq(0))
+            # Only a few identical rows go on to be ranked, so that some can be shown.
+            kept = kept.or_(self._paired.is_drawn())
         pairs = self._template(
             "SELECT * FROM {pairs} AS pairs WHERE {kept}", pairs=self._paired.query(indexes), kept=kept
         )

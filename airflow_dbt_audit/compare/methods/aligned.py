@@ -1,7 +1,8 @@
 """Select both sides' rows in one warehouse, with each field in a type that they share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
+from dataclasses import dataclass
 from functools import cached_property
 from types import SimpleNamespace
 from typing import NamedTuple, Self
@@ -12,9 +13,16 @@ from airflow_dbt_audit.compare.masking.columns import shown_sql
 from airflow_dbt_audit.compare.planning.plan import Plan
 from airflow_dbt_audit.compare.values.common_type import Coercion, Typed
 from airflow_dbt_audit.core.types import ColumnType, Kind
-from airflow_dbt_audit.warehouse.client import Warehouse
+from airflow_dbt_audit.errors import Cause, ConnectionLostError
+from airflow_dbt_audit.results.compare_findings import PerSide
+from airflow_dbt_audit.results.transfer import Transfer
+from airflow_dbt_audit.warehouse.client import Row, Warehouse
+from airflow_dbt_audit.warehouse.dialect.base import Dialect
 
 A, B = 0, 1
+#: These write SQL in a source's dialect, given its value of each field.
+Aggregates = Callable[[Dialect, Sequence[Typed]], Sequence[exp.Expr]]
+Condition = Callable[[Dialect, Sequence[Typed]], exp.Expr]
 
 
 class SideRows(NamedTuple):
@@ -40,6 +48,59 @@ def fetch_named(warehouse: Warehouse, query: exp.Query, sql: str | None = None) 
     return [SimpleNamespace(**dict(zip(query.named_selects, row, strict=True))) for row in rows]
 
 
+def rows_changed() -> ConnectionLostError:
+    """Return the error for statements that contradict each other, as they can without a common snapshot."""
+    return ConnectionLostError(
+        "The rows changed while they were compared, so there is no verdict. Run again when nothing writes "
+        "to them, and use no query or key whose rows differ from one run to the next.",
+        cause=Cause.DATA_CHANGED,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatchedRows:
+    """Both sides also have these rows, which no query of the aligned sides sees. Only checksums leave some out.
+
+    They are identical and within the window, and none of their keys repeats.
+    """
+
+    rows: int = 0
+    null_keys: int = 0
+    #: For each field, so many of them have a value.
+    present: Sequence[int] = ()
+
+    def fetch(self, side: int, aggregates: Aggregates) -> Row | None:
+        """Aggregate the rows in one side's own warehouse, which takes a scan. Return None if there are none."""
+        return None
+
+    def count(self, side: int, conditions: Sequence[Condition]) -> list[int]:
+        """Count the rows that meet each condition."""
+
+        def counts(dialect: Dialect, values: Sequence[Typed]) -> list[exp.Expr]:
+            return [
+                dialect.template("COUNT(CASE WHEN {met} THEN 1 END)", met=met(dialect, values)) for met in conditions
+            ]
+
+        return list((conditions and self.fetch(side, counts)) or [0] * len(conditions))
+
+
+class SharedRange(NamedTuple):
+    """Both sides cover this range of the event time. The bounds are the texts of values of the type."""
+
+    start: str | None
+    end: str | None
+    type: ColumnType
+    #: This counts all rows, also those outside the range.
+    totals: PerSide
+
+
+class KeySample(NamedTuple):
+    """The aligned sides hold only this share of the keys that may differ. ``totals`` counts the whole sides."""
+
+    share: float
+    totals: PerSide
+
+
 class AlignedValue(NamedTuple):
     """This is a value of each row that has the same name and type on both sides."""
 
@@ -55,7 +116,15 @@ class AlignedValue(NamedTuple):
 
 
 class AlignedSides:
-    """These are the two sides, ready to be compared."""
+    """These are the two sides, ready to be compared. The class's attributes are set across connections."""
+
+    transfer: Transfer | None = None
+    #: The rows have their key's hash as a further column.
+    has_key_hashes = False
+    #: The rows are already limited to this range.
+    shared_range: SharedRange | None = None
+    matched = MatchedRows()
+    sample: KeySample | None = None
 
     def __init__(self, plan: Plan, warehouse: Warehouse, a: SideRows, b: SideRows) -> None:
         self.plan, self.warehouse, self.dialect = plan, warehouse, warehouse.dialect
@@ -69,6 +138,10 @@ class AlignedSides:
         narrowed = copy(self)
         narrowed._conditions = (a, b)
         return narrowed
+
+    def rows(self, side: int) -> exp.Expr:
+        """Return the query of a side's :class:`SideRows`, in brackets."""
+        return self._from[side]
 
     def raw(self, side: int, index: int) -> Typed:
         """Return a value in the type in which the side has it."""

@@ -3,19 +3,17 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
-from airflow_dbt_audit.compare.masking.columns import keyed_hash
 from airflow_dbt_audit.compare.methods.aligned import AlignedSides, SideRows
 from airflow_dbt_audit.compare.methods.member_types import with_members
 from airflow_dbt_audit.compare.planning.excluded_paths import without_paths
 from airflow_dbt_audit.compare.planning.plan import Plan
 from airflow_dbt_audit.compare.planning.side_queries import SideQuery
 from airflow_dbt_audit.compare.values.common_type import Typed
-from airflow_dbt_audit.core.tables import Column
 
 
 def bring_together(plan: Plan) -> AbstractContextManager[AlignedSides]:
     """Return a block in which one warehouse can query both sides, in one snapshot where the engine has them."""
-    return {"in_place": _in_place, "copy": _copied}[plan.method](plan, *side_rows(plan))
+    return {"in_place": _in_place, "across": _across}[plan.method](plan, *side_rows(plan))
 
 
 @contextmanager
@@ -27,20 +25,11 @@ def _in_place(plan: Plan, a: SideRows, b: SideRows) -> Iterator[AlignedSides]:
         yield AlignedSides(plan, warehouse, a, b)
 
 
-@contextmanager
-def _copied(plan: Plan, a: SideRows, b: SideRows) -> Iterator[AlignedSides]:
+def _across(plan: Plan, a: SideRows, b: SideRows) -> AbstractContextManager[AlignedSides]:
     # pyarrow is slow to import, and only a copy needs it.
-    from airflow_dbt_audit.compare.methods.copy.transfer import CopySource, copy_sides
+    from airflow_dbt_audit.compare.methods.across import across_connections
 
-    fields = (*plan.paired_fields, *plan.included)
-    names = [field.name for field in fields]
-    a_source = CopySource(plan.a.warehouse, plan.a.side.label, a.query, list(map(Column, names, a.types)))
-    b_source = CopySource(plan.b.warehouse, plan.b.side.label, b.query, list(map(Column, names, b.types)))
-    measured = [index for index, field in enumerate(fields) if field.tolerance or field is plan.event_time]
-    masked = [index for index, field in enumerate(fields) if field.is_masked]
-    most, hash_text = plan.arguments.max_transfer_rows, keyed_hash()
-    with copy_sides(a_source, b_source, max_rows=most, measured=measured, masked=masked, hash_text=hash_text) as copies:
-        yield AlignedSides(plan, copies.warehouse, SideRows(*copies.a), SideRows(*copies.b))
+    return across_connections(plan, a, b)
 
 
 def side_rows(plan: Plan) -> tuple[SideRows, SideRows]:

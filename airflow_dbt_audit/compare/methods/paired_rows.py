@@ -13,6 +13,7 @@ from functools import cached_property
 from sqlglot import exp
 
 from airflow_dbt_audit.compare.methods.aligned import A, AlignedSides, AlignedValue, B, aliased, own_column
+from airflow_dbt_audit.compare.methods.drawn_keys import DRAWN_IN_PLACE, KEY_HASH, drawn_below
 from airflow_dbt_audit.compare.methods.side_stats import KeyStats, fetch_key_stats
 from airflow_dbt_audit.compare.values.common_type import Typed
 from airflow_dbt_audit.compare.values.tolerance import ToleranceCheck, is_float32
@@ -95,6 +96,8 @@ class PairedRows:
         self._template, self._sql = sides.dialect.template, sides.dialect.comparison
         self._measured = dict(_measured(sides))
         self._compared = [*sides.values, *(measure for _, measure in self._measured.values())]
+        key_hash = AlignedValue(KEY_HASH, (own_column(KEY_HASH),) * 2, sides.coercion.widest(Kind.INTEGER))
+        self._key_hash = [key_hash] if sides.has_key_hashes else []
 
     def including(self, columns: Sequence[AlignedValue]) -> "PairedRows":
         """Return the same pairs, with further columns of B that are not compared."""
@@ -114,10 +117,12 @@ class PairedRows:
         return self.sides.keys
 
     def is_drawn(self) -> exp.Expr:
-        """Write a condition on the pairs that a few thousand keys meet, whatever their status."""
-        keys = [own_column(f"k{number}") for number in range(len(self.keys))]
-        every = max(self.stats.rows.a, self.stats.rows.b) // 2_000 + 1
-        return self._template("MOD({hash}, {every}) = 0", hash=self._sql.quick_hash(keys), every=every)
+        """Write the condition that a pair is in a fixed sample of all keys. Each method has all of that sample."""
+        rows = max(self.stats.rows.a, self.stats.rows.b)
+        if self._key_hash:
+            return own_column(KEY_HASH) < drawn_below(self.sides.plan, rows)
+        key_hash = self._sql.quick_hash([own_column(f"k{number}") for number in range(len(self.keys))])
+        return self._template("MOD({hash}, {every}) = 0", hash=key_hash, every=rows // DRAWN_IN_PLACE + 1)
 
     def batches(self) -> list[range]:
         """Split the fields' indexes into runs of as many as one statement can take."""
@@ -146,10 +151,11 @@ class PairedRows:
     @cached_property
     def distinct_rows(self) -> exp.Expr:
         """Select each different row once, with how often either side has it."""
-        selected = [*self._compared, *self.included, *self._flags]
+        carried = [*self.included, *self._key_hash]
+        selected = [*self._compared, *carried, *self._flags]
         a, b = (self.sides.select(side, selected, aliased(exp.Literal.number(1 - side), "from_a")) for side in (A, B))
         values = [value.column() for value in self._compared]
-        kept = values + [aliased(self._sql.only_value(each.column(), each.type), each.name) for each in self.included]
+        kept = values + [aliased(self._sql.only_value(each.column(), each.type), each.name) for each in carried]
         kept += self._any_flags()
         stacked = self._template("SELECT * FROM {a} AS a UNION ALL SELECT * FROM {b} AS b", a=a, b=b)
         return self._sql.rendered(self._template(_DISTINCT_ROWS, kept=kept, rows=stacked, values=values))
@@ -166,6 +172,8 @@ class PairedRows:
             value = self.sides.values[index]
             outputs += [aliased(read(A, value), f"a{index}"), aliased(read(B, value), f"b{index}")]
             outputs.append(aliased(self._differs(index, read), f"d{index}"))
+        for value in self._key_hash:
+            outputs.append(aliased(exp.Coalesce(this=read(A, value), expressions=[read(B, value)]), value.name))
         return outputs + [aliased(read(B, value), value.name) for value in self.included]
 
     def _any_differs(self, read: _Reader) -> exp.Expr:
@@ -196,7 +204,7 @@ class _JoinedRows(PairedRows):
 
     @cached_property
     def _selects(self) -> tuple[exp.Expr, exp.Expr]:
-        both = [*self._compared, *self._flags]
+        both = [*self._compared, *self._key_hash, *self._flags]
         return self.sides.select(A, both), self.sides.select(B, [*both, *self.included])
 
     def _pairs(self, indexes: Sequence[int]) -> exp.Expr:
@@ -243,5 +251,5 @@ class _WholeRows(PairedRows):
 
     def _pairs(self, indexes: Sequence[int]) -> exp.Expr:
         keys = [aliased(value.column(), f"k{number}") for number, value in enumerate(self.keys)]
-        keys += [flag.column() for flag in self._flags]
+        keys += [value.column() for value in (*self._key_hash, *self._flags)]
         return self._template(_UNKEYED, keys=keys, rows=self.distinct_rows, **STATUS_CODES)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from operator import attrgetter
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -35,6 +36,8 @@ class KeyStats(NamedTuple):
     is_unique: bool = False
     #: For each field, this many of A's rows have a value.
     present_in_a: Sequence[int] = ()
+    #: So many of each side's rows are counted here, but are not among the pairs.
+    matched_rows: int = 0
 
 
 def count_rows(plan: Plan) -> PerSide:
@@ -52,7 +55,7 @@ def count_aligned(sides: AlignedSides) -> PerSide:
     """Count both sides within their window."""
     one = aliased(exp.Literal.number(1), "one")
     a, b = _fetch_each(sides, lambda side: sides.dialect.template(_COUNT, side=side, rows=sides.select(side, [], one)))
-    return PerSide(a.total, b.total)
+    return _totals(sides, a, b)
 
 
 def compare_checksums(sides: AlignedSides) -> tuple[PerSide, bool]:
@@ -63,7 +66,7 @@ def compare_checksums(sides: AlignedSides) -> tuple[PerSide, bool]:
     template, values = sides.dialect.template, sides.values
     row_hash = sides.dialect.comparison.row_hash([(value.column(), value.type) for value in values])
     a, b = _fetch_each(sides, lambda at: template(_CHECKSUM, side=at, row_hash=row_hash, rows=sides.select(at, values)))
-    return PerSide(a.total, b.total), (a.total, a.checksum) == (b.total, b.checksum)
+    return _totals(sides, a, b), (a.total, a.checksum) == (b.total, b.checksum)
 
 
 def fetch_key_stats(sides: AlignedSides) -> KeyStats:
@@ -72,7 +75,14 @@ def fetch_key_stats(sides: AlignedSides) -> KeyStats:
         return KeyStats(count_aligned(sides))
     a, b = _fetch_each(sides, lambda side: _key_stats_query(sides, side))
     is_unique = all(row.null_keys == 0 and row.distinct_keys == row.total for row in (a, b))
-    return KeyStats(PerSide(a.total, b.total), PerSide(a.null_keys, b.null_keys), is_unique, json.loads(a.present))
+    matched = sides.matched
+    null_keys = PerSide(a.null_keys + matched.null_keys, b.null_keys + matched.null_keys)
+    present = [sum(counts) for counts in zip_longest(json.loads(a.present), matched.present, fillvalue=0)]
+    return KeyStats(_totals(sides, a, b), null_keys, is_unique, present, matched.rows)
+
+
+def _totals(sides: AlignedSides, a: SimpleNamespace, b: SimpleNamespace) -> PerSide:
+    return PerSide(a.total + sides.matched.rows, b.total + sides.matched.rows)
 
 
 def _key_stats_query(sides: AlignedSides, side: int) -> exp.Expr:

@@ -4,10 +4,18 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 from airflow_dbt_audit.compare.masking.columns import shown_text
-from airflow_dbt_audit.compare.methods.aligned import A, AlignedSides, AlignedValue, B, fetch_named, own_column
+from airflow_dbt_audit.compare.methods.aligned import (
+    A,
+    AlignedSides,
+    AlignedValue,
+    B,
+    SharedRange,
+    fetch_named,
+    own_column,
+)
 from airflow_dbt_audit.compare.methods.display import as_result_value
-from airflow_dbt_audit.compare.planning.plan import Field
-from airflow_dbt_audit.core.types import Kind
+from airflow_dbt_audit.compare.planning.plan import Field, Plan
+from airflow_dbt_audit.core.types import ColumnType, Kind
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.results.compare import EventTimeWindow
 from airflow_dbt_audit.results.compare_findings import PerSide, Value
@@ -18,7 +26,15 @@ SELECT a.total AS a_total, b.total AS b_total, a.earliest >= b.earliest AS a_sta
   a.earliest <= b.latest AND b.earliest <= a.latest AS overlapping, {bounds}
 FROM {a} AS a CROSS JOIN {b} AS b
 """
-_WITHIN = "({time} BETWEEN {start} AND {end} OR {time} IS NULL)"
+WITHIN = "({time} BETWEEN {start} AND {end} OR {time} IS NULL)"
+
+
+class Span(NamedTuple):
+    """One side has so many rows, whose event times lie between these two texts."""
+
+    total: int
+    earliest: str | None
+    latest: str | None
 
 
 class Overlap(NamedTuple):
@@ -37,32 +53,48 @@ class Overlap(NamedTuple):
 
 def limit_to_overlap(sides: AlignedSides, field: Field) -> Overlap:
     """Find the range of the plan's event time that both sides cover."""
-    plan, dialect, time = sides.plan, sides.dialect, sides.align(len(sides.plan.fields))
+    if not (shared := sides.shared_range):
+        sides, shared = _limited(sides, field)
+    start, end = (bound and _shown(field, bound, shared.type) for bound in (shared.start, shared.end))
+    return Overlap(sides, field.name, start, end, shared.totals)
+
+
+def no_overlap(plan: Plan, field: Field, of: ColumnType, a: Span, b: Span) -> InputError:
+    """Return the error for two sides that share no range."""
+
+    def described(span: Span) -> str:
+        earliest, latest = (_shown(field, bound, of) for bound in (span.earliest, span.latest))
+        return "has no value" if span.earliest is None else f"runs from {earliest} to {latest}"
+
+    return InputError(
+        f"The two sides do not overlap in event_time {field.name!r}: in {plan.a.side.label} it {described(a)}, and "
+        f"in {plan.b.side.label} it {described(b)}."
+    )
+
+
+def _shown(field: Field, bound: str | None, of: ColumnType) -> Value:
+    return as_result_value(shown_text(bound, is_masked=field.is_masked), of)
+
+
+def _limited(sides: AlignedSides, field: Field) -> tuple[AlignedSides, SharedRange]:
+    dialect, time = sides.dialect, sides.align(len(sides.plan.fields))
     if time.type.kind is Kind.TEXT and field.a.type.kind is not Kind.TEXT:
         raise InputError(
             f"event_time {field.name!r} is {field.a.type.sql} in A and {field.b.type.sql} in B, and no type holds "
             "both. Use where, or cast one side in a query."
         )
-
-    def shown(bound: str | None) -> Value:
-        return as_result_value(shown_text(bound, is_masked=field.is_masked), time.type)
-
-    def span(earliest: str | None, latest: str | None) -> str:
-        return "has no value" if earliest is None else f"runs from {shown(earliest)} to {shown(latest)}"
-
     row = _fetch_ranges(sides, time)
-    if not (row.a_total or row.b_total):
-        return Overlap(sides, field.name, None, None, PerSide(0, 0))
+    a, b = Span(row.a_total, row.a_earliest, row.a_latest), Span(row.b_total, row.b_earliest, row.b_latest)
+    totals = PerSide(a.total, b.total)
+    if not (a.total or b.total):
+        return sides, SharedRange(None, None, time.type, totals)
     if not row.overlapping:
-        raise InputError(
-            f"The two sides do not overlap in event_time {field.name!r}: in {plan.a.side.label} it "
-            f"{span(row.a_earliest, row.a_latest)}, and in {plan.b.side.label} it {span(row.b_earliest, row.b_latest)}."
-        )
+        raise no_overlap(sides.plan, field, time.type, a, b)
     start, end = row.a_earliest if row.a_starts else row.b_earliest, row.a_latest if row.a_ends else row.b_latest
     # As constants, the bounds let the warehouse skip partitions.
     first, last = (dialect.values.constant(bound, time.type) for bound in (start, end))
-    within = sides.where(*(dialect.template(_WITHIN, time=value, start=first, end=last) for value in time.sql))
-    return Overlap(within, field.name, shown(start), shown(end), PerSide(row.a_total, row.b_total))
+    within = sides.where(*(dialect.template(WITHIN, time=value, start=first, end=last) for value in time.sql))
+    return within, SharedRange(start, end, time.type, totals)
 
 
 def _fetch_ranges(sides: AlignedSides, time: AlignedValue) -> SimpleNamespace:

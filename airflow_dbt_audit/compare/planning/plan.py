@@ -19,6 +19,7 @@ from airflow_dbt_audit.core.types import MOMENTS, NUMBERS, Kind
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.results.compare import Waiver
 from airflow_dbt_audit.results.compare_findings import SchemaEntry
+from airflow_dbt_audit.warehouse.client import Warehouse
 from airflow_dbt_audit.warehouse.dialect.values import KeyPath
 
 _TIMES = (MOMENTS, frozenset({Kind.TIME}))
@@ -52,7 +53,7 @@ class Plan:
     """A plan holds everything that is settled before a row is read."""
 
     arguments: CompareArguments
-    method: Literal["in_place", "copy"]
+    method: Literal["in_place", "across"]
     a: SideQuery
     b: SideQuery
     masks: Masks
@@ -74,6 +75,16 @@ class Plan:
     def paired_fields(self) -> tuple[Field, ...]:
         """Return all that is read from both sides: the fields, the event time, and whether a row may differ."""
         return (*self.fields, *filter(None, (self.event_time, self.expectation and self.expectation.rows)))
+
+    @property
+    def cheaper_side(self) -> int:
+        """Return 0 for A or 1 for B, whichever better answers a question that either could."""
+        return int(self.b.dialect.comparison.reads_by_column)
+
+    @property
+    def details_warehouse(self) -> Warehouse:
+        """Return the connection on which a details table is written."""
+        return (self.b if self.arguments.a_file else self.a).warehouse
 
     @property
     def path_waivers(self) -> list[Waiver]:
@@ -108,7 +119,7 @@ def make_plan(a: Side, b: Side, arguments: CompareArguments) -> Plan:
         )
     return Plan(
         arguments=arguments,
-        method="in_place" if is_in_place else "copy",
+        method="in_place" if is_in_place else "across",
         a=make.a,
         b=make.b,
         masks=make.masks,

@@ -56,6 +56,7 @@ class CompareView(View[CompareResult]):
             "Key": self._key() if result.rows else None,
             "Depth": result.depth if result.depth != "rows" else None,
             "Allowed": " ".join(wording.what_is_allowed(result)),
+            "Transfer": result.transfer and result.transfer.detail,
         }
         if window and window.start is not None:
             facts["Window"] = code(window.column), f" from {window.start} to {window.end}"

@@ -86,6 +86,8 @@ def _differences(result: CompareResult) -> Iterator[str]:
             yield f"{sizes[status]:,} {status}" if index else f"{plural(sizes[status], 'row')} {status}"
         if result.repeated_keys and (conflicting := result.repeated_keys.conflicting_keys):
             yield f"{plural(conflicting, 'repeated key')} with different rows"
+    elif result.transfer and (estimate := result.transfer.estimate):
+        yield f"about {plural(estimate.differing_keys, 'row')}"
     elif counts and counts.a != counts.b:
         yield f"{plural(counts.b, 'row')} instead of {counts.a:,}"
     elif not lacking:

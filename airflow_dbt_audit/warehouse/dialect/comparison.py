@@ -26,6 +26,8 @@ class ComparisonSql(ABC):
     is_distributed: ClassVar[bool] = False
     #: This query over ``{database}``, ``{schema}`` and ``{name}`` gives the columns of each key that is enforced.
     unique_keys_query: ClassVar[str | None] = None
+    #: Reading a few columns costs much less than reading all.
+    reads_by_column: ClassVar[bool] = True
     #: These statements suit the current transaction to a comparison.
     tuning: ClassVar[Sequence[str]] = ()
 
@@ -37,6 +39,10 @@ class ComparisonSql(ABC):
     json_array: ClassVar[str]
     #: This gives the part at a JSON ``{path}`` of the text ``{value}``, and NULL if that holds no JSON.
     json_member: ClassVar[str]
+    #: This gives the MD5 of a text's UTF-8 in hex. Without it, a comparison across connections copies all rows.
+    md5: ClassVar[str | None] = None
+    #: This gives the integer that up to 15 hex digits spell.
+    from_hex: ClassVar[str]
 
     def __init__(self, values: ValueSql) -> None:
         self.values, self.builder, self.fill = values, values.builder, values.fill
@@ -84,6 +90,22 @@ class ComparisonSql(ABC):
     @abstractmethod
     def row_hash(self, row: Sequence[tuple[exp.Expr, ColumnType]]) -> exp.Expr:
         """Write a hash of at least 60 bits of a row's values, in a type in which a sum of them cannot overflow."""
+
+    def joined(self, texts: Sequence[exp.Expr]) -> exp.Expr:
+        """Join texts end to end, leaving out those that are NULL."""
+        return self.values.concat(
+            [text if text.is_string else self.fill("COALESCE({value}, '')", text) for text in texts]
+        )
+
+    def exact_sum(self, integer: exp.Expr) -> exp.Expr:
+        """Write an aggregate that adds up 64-bit integers without rounding or overflow."""
+        return exp.Sum(
+            this=self.builder.cast(integer, ColumnType(Kind.DECIMAL, "decimal", self.decimal_type.format(scale=0)))
+        )
+
+    def computed_once(self, query: exp.Expr) -> exp.Expr:
+        """Keep the engine from computing a query's outputs anew wherever an outer query names them."""
+        return query
 
     def as_json_array(self, values: Sequence[exp.Expr]) -> exp.Expr:
         """Write texts or integers as the text of one JSON array, so that no limit on a select list applies."""

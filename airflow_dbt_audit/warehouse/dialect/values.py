@@ -110,6 +110,10 @@ class ValueSql:
         """Write a value as JSON text, which the worker then brings into the form."""
         return self.fill(self.json, value)
 
+    def json_to_hash(self, value: exp.Expr, of: ColumnType) -> exp.Expr:
+        """Write JSON as compact text. It opens with ``INEXACT`` if another value may have the same."""
+        return self.form(value, of, of)
+
     def as_json_if_valid(self, text: exp.Expr, otherwise: exp.Expr | None = None) -> exp.Expr:
         """Write the form of the JSON that a text holds. If it holds none, give ``otherwise`` or the text itself."""
         read = self.fill(self.json_in_text, self.fill(self.bytewise, text))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Lock
 from typing import Any
 
 import duckdb
@@ -49,7 +50,7 @@ class DuckDBScratch(DuckDBClient, ScratchWarehouse):
         }
         path = directory / "scratch.duckdb"
         super().__init__(DriverLogin("scratch", duckdb.connect, {"database": path, "config": config}))
-        self._directory = directory
+        self._directory, self._loading = directory, Lock()
         self._megabytes: float = _MEMORY_MEGABYTES
 
     def _connect(self) -> Any:
@@ -68,8 +69,8 @@ class DuckDBScratch(DuckDBClient, ScratchWarehouse):
             self.execute(statement)
 
     def load(self, insert: str, batch: pa.RecordBatch) -> None:
-        # Postgres hands its batches over in another thread, and they belong in the transaction that is open.
-        with self._using(self._only_session):
+        # Each side hands its batches over in a thread of its own, and they belong in the transaction that is open.
+        with self._loading, self._using(self._only_session):
             self._make_room(batch)
             # DuckDB finds `batch` among its caller's variables. A registered one would stay in memory until the commit.
             self._call(lambda batch: self._session.connection.execute(insert), batch)

@@ -165,7 +165,7 @@ def test_the_row_limit_refuses_before_anything_travels(duckdb_warehouse, warehou
     sides = {"a_relation": old, "b_relation": new, "b_relation_name": "the new table"}
 
     with pytest.raises(InputError, match=r"the new table has more than 5 rows.*raise max_transfer_rows"):
-        across(duckdb_warehouse, warehouse, **sides, max_transfer_rows=5)
+        across(duckdb_warehouse, warehouse, **sides, method="copy", max_transfer_rows=5)
 
     assert shapes == []
     assert across(duckdb_warehouse, warehouse, **sides, max_transfer_rows="6")["row_counts"] == {"a": 2, "b": 6}
@@ -174,7 +174,7 @@ def test_the_row_limit_refuses_before_anything_travels(duckdb_warehouse, warehou
 def test_a_side_that_grew_after_it_was_counted_is_still_held_to_the_limit(
     postgres_warehouse, duckdb_warehouse, monkeypatch
 ):
-    monkeypatch.setattr(transfer, "_count", lambda *_: 1)
+    monkeypatch.setattr("airflow_dbt_audit.compare.methods.across.count_up_to", lambda *_: 1)
     query = "SELECT id FROM generate_series(1, 9) AS t (id)"
     with pytest.raises(InputError, match="more than 5 rows"):
         across(postgres_warehouse, duckdb_warehouse, a_query=query, b_query=query, max_transfer_rows=5)
@@ -186,11 +186,13 @@ def test_progress_is_logged_across_many_batches(postgres_warehouse, duckdb_wareh
     query = "SELECT id, 'two' || chr(10) || 'lines' AS v FROM generate_series(1, 100000) AS t (id)"
 
     with caplog.at_level(logging.INFO, transfer.__name__):
-        result = across(postgres_warehouse, duckdb_warehouse, a_query=query, b_query=query, primary_key="id")
+        result = across(
+            postgres_warehouse, duckdb_warehouse, a_query=query, b_query=query, primary_key="id", method="copy"
+        )
 
     assert (result["equal"], result["rows"]["identical"]) == (True, 100_000)
     assert sum("of 100,000 rows (" in message for message in caplog.messages) > 5
-    assert sum(message.startswith("Copied all 100,000 rows") for message in caplog.messages) == 2
+    assert sum(message.startswith("Copied 100,000 rows of") for message in caplog.messages) == 2
 
 
 def test_batches_are_let_go_once_they_are_loaded(duckdb_warehouse, open_sandbox, monkeypatch):
@@ -198,6 +200,13 @@ def test_batches_are_let_go_once_they_are_loaded(duckdb_warehouse, open_sandbox,
     monkeypatch.setattr(transfer._Progress, "advance", lambda *_: held.append(pyarrow.total_allocated_bytes()))
     # These Arrow arrays are ours, and so are counted: DuckDB's own integers are narrower.
     query = "SELECT id::int AS id FROM range(500000) AS t (id)"
-    across(duckdb_warehouse, open_sandbox("duckdb"), a_query=query, b_query="SELECT 1 AS id", primary_key="id")
+    across(
+        duckdb_warehouse,
+        open_sandbox("duckdb"),
+        a_query=query,
+        b_query="SELECT 1 AS id",
+        primary_key="id",
+        method="copy",
+    )
     assert len(held) > 5
     assert max(held) <= 2 * held[0]

@@ -36,6 +36,8 @@ class LoadedSide(NamedTuple):
     columns: Sequence[Column]
     #: The columns at these positions are still text, and need a type.
     untyped: Sequence[int]
+    #: The table has these further columns, which are selected as they are.
+    hashes: Sequence[str]
 
 
 def typed_queries(scratch: Warehouse, sides: Sequence[LoadedSide], measured: Collection[int]) -> list[exp.Query]:
@@ -91,6 +93,7 @@ def _select(
         elif fitting := types.get(position):
             value = dialect.cast(value, ColumnType(column.type.kind, fitting, fitting))
         columns.append(exp.alias_(value, f"c{position}"))
+    columns += map(exp.column, side.hashes)
     return dialect.template("SELECT {columns} FROM {table}", columns=columns, table=side.table)
 
 

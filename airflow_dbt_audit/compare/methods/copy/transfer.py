@@ -2,9 +2,11 @@
 
 import logging
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import as_completed
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 from sqlglot import exp
@@ -16,6 +18,7 @@ from airflow_dbt_audit.core.types import ColumnType
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.warehouse.client import ScratchWarehouse, Warehouse
 
+T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 _PROGRESS_SECONDS = 5.0
@@ -27,9 +30,13 @@ class CopySource(NamedTuple):
     warehouse: Warehouse
     label: str
     #: The query is in the warehouse's dialect, is already filtered, and has the outputs ``c0``, ``c1``...
-    query: exp.Query
+    query: exp.Expr
     #: These are the outputs as the user knows them. The two sides' pair by position, and B may have further ones.
     columns: Sequence[Column]
+    #: The query has these further outputs, which are 64-bit integers.
+    hashes: Sequence[str] = ()
+    #: About so many rows are expected.
+    rows: int = 0
 
 
 class Copies(NamedTuple):
@@ -38,6 +45,8 @@ class Copies(NamedTuple):
     warehouse: Warehouse
     a: tuple[exp.Query, list[ColumnType]]
     b: tuple[exp.Query, list[ColumnType]]
+    #: So many rows of both sides were copied.
+    rows: int
 
 
 @contextmanager
@@ -55,39 +64,47 @@ def copy_sides(
     :param measured: The columns at these positions are ordered or subtracted, so they may not be stored as text.
     :param masked: The values at these positions may not reach the disk. They are stored as ``hash_text`` gives them.
     """
-    hashed = dict.fromkeys(set(masked) - set(measured), hash_text)
-    with a.warehouse.session(), b.warehouse.session():
-        totals = [_count(side, max_rows) for side in (a, b)]
-        with a.warehouse.scratch() as scratch:
-            if set(masked) & set(measured):
-                log.info("A masked column has a tolerance or is the event_time, so the copies are kept in memory.")
-                scratch.keep_in_memory()
-            loaded = [
-                _load(scratch, name, side, _plan(scratch, side, other, hashed), _Progress(side, total, max_rows))
-                for name, side, other, total in zip("ab", (a, b), (b, a), totals, strict=True)
-            ]
-            rows_a, rows_b = (
-                (query, [column.type for column in scratch.describe(scratch.dialect.render(query))])
-                for query in typed_queries(scratch, loaded, measured)
-            )
-            log.info("Comparing the two copies.")
-            yield Copies(scratch, rows_a, rows_b)
-
-
-def _count(side: CopySource, max_rows: int) -> int:
-    # Stopping just past the limit makes the refusal quick, however large the table is.
-    count = "SELECT COUNT(*) FROM (SELECT 1 AS one FROM {query} AS q LIMIT {most}) AS limited"
-    ((rows,),) = side.warehouse.fetch(side.warehouse.dialect.sql(count, query=side.query, most=max_rows + 1))
-    _check_limit(side, rows, max_rows)
-    return rows
-
-
-def _check_limit(side: CopySource, rows: int, max_rows: int) -> None:
-    if rows > max_rows:
-        raise InputError(
-            f"{side.label} has more than {max_rows:,} rows, and comparing across connections copies them to the "
-            "worker's disk. Narrow it with where, or raise max_transfer_rows."
+    hashed, sides = dict.fromkeys(set(masked) - set(measured), hash_text), (a, b)
+    with a.warehouse.session(), b.warehouse.session(), a.warehouse.scratch() as scratch:
+        if set(masked) & set(measured):
+            log.info("A masked column has a tolerance or is the event_time, so the copies are kept in memory.")
+            scratch.keep_in_memory()
+        progress = [_Progress(side, max_rows) for side in sides]
+        plans = [_plan(scratch, a, b, hashed), _plan(scratch, b, a, hashed)]
+        # In one transaction DuckDB writes the rows straight to the file, and not to its log first.
+        with scratch.snapshot(writable=True):
+            loaded = on_both(sides, lambda at: _load(scratch, "ab"[at], plans[at], progress[at]))
+        rows_a, rows_b = (
+            (query, [column.type for column in scratch.describe(scratch.dialect.render(query))])
+            for query in typed_queries(scratch, loaded, measured)
         )
+        log.info("Comparing the two copies.")
+        yield Copies(scratch, rows_a, rows_b, sum(each.rows for each in progress))
+
+
+def on_both(sides: Sequence[CopySource], work: Callable[[int], T]) -> list[T]:
+    """Call a function with the index of each side, at the same time. An error on one side stops the other."""
+    with ExitStack() as stack:
+        running = [
+            stack.enter_context(side.warehouse.in_background(partial(work, at))) for at, side in enumerate(sides)
+        ]
+        for finished in as_completed(running):
+            finished.result()
+        return [each.result() for each in running]
+
+
+def count_up_to(side: CopySource, most: int) -> int:
+    """Count a side's rows. Stopping at a limit makes that quick, however large the table is."""
+    count = "SELECT COUNT(*) FROM (SELECT 1 AS one FROM {query} AS q LIMIT {most}) AS limited"
+    return side.warehouse.fetch(side.warehouse.dialect.sql(count, query=side.query, most=most))[0][0]
+
+
+def too_many_rows(label: str, max_rows: int, why: str = "") -> InputError:
+    """Return the error for a side of which more rows would travel than may."""
+    return InputError(
+        f"{label} has more than {max_rows:,} rows to copy to the worker's disk. {why}{' ' * bool(why)}"
+        "Narrow it with where, or raise max_transfer_rows."
+    )
 
 
 def _plan(scratch: Warehouse, side: CopySource, other: CopySource, hashed: Mapping[int, HashText]) -> list[ColumnCopy]:
@@ -102,33 +119,32 @@ def _plan(scratch: Warehouse, side: CopySource, other: CopySource, hashed: Mappi
 
 
 class _Progress:
-    """This logs how far a copy has come, and holds it to the limit should the side have grown since its count."""
+    """This logs how far a copy has come, and holds it to the limit should more rows come than were expected."""
 
-    def __init__(self, side: CopySource, total: int, max_rows: int) -> None:
-        self._side, self._total, self._max_rows = side, total, max_rows
-        self._rows = 0
+    def __init__(self, side: CopySource, max_rows: int) -> None:
+        self.side, self.rows, self._max_rows = side, 0, max_rows
         self._started = self._logged = time.monotonic()
-        log.info("Copying %s rows of %s from connection %r.", f"{total:,}", side.label, side.warehouse.conn_id)
+        log.info("Copying rows of %s from connection %r.", side.label, side.warehouse.conn_id)
 
     def advance(self, rows: int) -> None:
-        self._rows += rows
-        _check_limit(self._side, self._rows, self._max_rows)
-        if self._rows < self._total and time.monotonic() - self._logged >= _PROGRESS_SECONDS:
+        self.rows += rows
+        if self.rows > self._max_rows:
+            raise too_many_rows(self.side.label, self._max_rows)
+        if self.rows < (total := self.side.rows) and time.monotonic() - self._logged >= _PROGRESS_SECONDS:
             self._logged = time.monotonic()
-            done = f"{self._rows:,} of {self._total:,} rows ({self._rows * 100 // self._total}%)"
-            log.info("Copied %s of %s.", done, self._side.label)
+            log.info(
+                "Copied %s of %s.", f"{self.rows:,} of {total:,} rows ({self.rows * 100 // total}%)", self.side.label
+            )
 
     def finish(self) -> None:
-        seconds = time.monotonic() - self._started
-        log.info("Copied all %s rows of %s in %.1f s.", f"{self._rows:,}", self._side.label, seconds)
+        log.info("Copied %s rows of %s in %.1f s.", f"{self.rows:,}", self.side.label, time.monotonic() - self._started)
 
 
-def _load(
-    scratch: ScratchWarehouse, name: str, side: CopySource, copies: Sequence[ColumnCopy], progress: _Progress
-) -> LoadedSide:
+def _load(scratch: ScratchWarehouse, name: str, copies: Sequence[ColumnCopy], progress: _Progress) -> LoadedSide:
     """Stream one side into a table."""
-    source, target = side.warehouse.dialect, scratch.dialect
+    side, source, target = progress.side, progress.side.warehouse.dialect, scratch.dialect
     named = {f"c{position}": copy for position, copy in enumerate(copies)}
+    named |= {each: ColumnCopy(exp.column(each), pa.int64(), exp.column(each), None, False) for each in side.hashes}
     schema = pa.schema({alias: copy.wire for alias, copy in named.items()})
     sent = [exp.alias_(copy.sent, alias) for alias, copy in named.items()]
     stored = [exp.alias_(copy.stored, alias) for alias, copy in named.items()]
@@ -138,12 +154,12 @@ def _load(
 
     def consume(batch: pa.RecordBatch) -> None:
         progress.advance(batch.num_rows)
-        columns = [copy.received(column) for copy, column in zip(copies, batch.columns, strict=True)]
+        columns = [copy.received(column) for copy, column in zip(named.values(), batch.columns, strict=True)]
         scratch.load(insert, pa.record_batch(columns, schema=schema))
 
-    # In one transaction DuckDB writes the rows straight to the file, and not to its log first.
-    with scratch.snapshot(writable=True), side.warehouse.snapshot():
+    with side.warehouse.snapshot():
         scratch.load(create, pa.RecordBatch.from_pylist([], schema))
         side.warehouse.export(source.sql("SELECT {sent} FROM {q} AS q", sent=sent, q=side.query), schema, consume)
     progress.finish()
-    return LoadedSide(table, side.label, side.columns, [at for at, copy in enumerate(copies) if copy.needs_type])
+    untyped = [at for at, copy in enumerate(copies) if copy.needs_type]
+    return LoadedSide(table, side.label, side.columns, untyped, side.hashes)

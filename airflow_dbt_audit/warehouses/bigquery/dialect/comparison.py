@@ -25,6 +25,9 @@ class BigQueryComparisonSql(ComparisonSql):
     nanoseconds = "CAST(UNIX_MICROS(TIMESTAMP({value}, 'UTC')) AS BIGNUMERIC) * 1000"
     json_member = _MEMBER
     json_array = "TO_JSON_STRING([{values}])"
+    md5 = "TO_HEX(MD5({value}))"
+    # https://docs.cloud.google.com/bigquery/docs/reference/standard-sql/conversion_functions#cast_as_integer
+    from_hex = "CAST('0x' || {value} AS INT64)"
 
     def quick_hash(self, values: Sequence[exp.Expr]) -> exp.Expr:
         return self.builder.template("FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({values})))", values=values)

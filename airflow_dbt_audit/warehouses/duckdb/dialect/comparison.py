@@ -27,6 +27,8 @@ class DuckDBComparisonSql(ComparisonSql):
     nanoseconds = "CAST(EPOCH_US({value}) AS HUGEINT) * 1000"
     json_member = "CAST(JSON_EXTRACT(TRY_CAST({value} AS JSON), {path}) AS VARCHAR)"
     json_array = "CAST(TO_JSON([{values}]) AS VARCHAR)"
+    md5 = "MD5({value})"
+    from_hex = "CAST('0x' || {value} AS BIGINT)"
 
     def holds_all_times(self, *types: ColumnType) -> bool:
         # Nanoseconds end in the year 2262.
@@ -34,6 +36,12 @@ class DuckDBComparisonSql(ComparisonSql):
 
     def since_epoch(self, value: exp.Expr, of: ColumnType) -> exp.Expr:
         return self.fill("EPOCH_NS({value})", value) if of.precision == 9 else super().since_epoch(value, of)
+
+    def joined(self, texts: Sequence[exp.Expr]) -> exp.Expr:
+        return exp.Anonymous(this="CONCAT", expressions=list(texts))
+
+    def exact_sum(self, integer: exp.Expr) -> exp.Expr:
+        return exp.Sum(this=integer)
 
     def row_hash(self, row: Sequence[tuple[exp.Expr, ColumnType]]) -> exp.Expr:
         texts = [

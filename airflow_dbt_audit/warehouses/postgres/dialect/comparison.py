@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from airflow_dbt_audit.core.batches import batches
 from airflow_dbt_audit.core.types import ColumnType, Kind
 from airflow_dbt_audit.warehouse.dialect.comparison import ComparisonSql
 from airflow_dbt_audit.warehouses.postgres.dialect.values import AS_DECIMAL, HAS_OWN_BOUNDS
@@ -31,6 +32,7 @@ _ONE_BINARY_FORM = {
     Kind.FLOAT: "CASE {value} WHEN 0 THEN '0' WHEN 'NaN' THEN 'NaN' ELSE {value} END",
     Kind.JSON: JSON_FORM,
 }
+_MOST_ARGUMENTS = 100
 # An index holds for a table's inheritance children only if they are its partitions.
 _UNIQUE_KEYS = """
 SELECT ARRAY(
@@ -53,6 +55,7 @@ class PostgresComparisonSql(ComparisonSql):
     batch_columns = 350
     # Before version 16, a FULL JOIN cannot run in parallel.
     has_fast_full_join = False
+    reads_by_column = False
     tuning = (
         # Compiling hundreds of small expressions takes longer than running them.
         "SET LOCAL jit = off",
@@ -66,6 +69,9 @@ class PostgresComparisonSql(ComparisonSql):
     nanoseconds = _NANOSECONDS
     as_decimal = AS_DECIMAL
     json_array = "CAST(ARRAY_TO_JSON(ARRAY[{values}]) AS TEXT)"
+    # The MD5 of a text is that of its bytes in the database's own encoding.
+    md5 = "MD5(CONVERT_TO({value}, 'UTF8'))"
+    from_hex = "CAST(CAST('x' || LPAD({value}, 16, '0') AS BIT(64)) AS BIGINT)"
 
     def document_type(self, a: ColumnType, b: ColumnType) -> ColumnType | None:
         if a.kind is b.kind is Kind.JSON:
@@ -99,6 +105,16 @@ class PostgresComparisonSql(ComparisonSql):
         if of.kind in (Kind.UUID, Kind.BINARY, Kind.JSON):
             return self.builder.cast(self.fill('MAX(CAST({value} AS TEXT) COLLATE "C")', value), of)
         return super().only_value(value, of)
+
+    def joined(self, texts: Sequence[exp.Expr]) -> exp.Expr:
+        parts = [exp.Anonymous(this="CONCAT", expressions=list(some)) for some in batches(texts, _MOST_ARGUMENTS)]
+        return parts[0] if len(parts) == 1 else self.joined(parts)
+
+    def exact_sum(self, integer: exp.Expr) -> exp.Expr:
+        return exp.Sum(this=integer)
+
+    def computed_once(self, query: exp.Expr) -> exp.Expr:
+        return self.builder.template("SELECT * FROM {query} AS computed OFFSET 0", query=query)
 
     def row_hash(self, row: Sequence[tuple[exp.Expr, ColumnType]]) -> exp.Expr:
         # The cast turns a domain into the type under it, since the binary form names the type.

@@ -19,6 +19,9 @@ class SnowflakeComparisonSql(ComparisonSql):
     is_distributed = True
     nanoseconds = "DATE_PART(EPOCH_NANOSECOND, {value})"
     json_array = "TO_JSON(ARRAY_CONSTRUCT({values}))"
+    md5 = "MD5({value})"
+    # https://docs.snowflake.com/en/sql-reference/sql-format-models
+    from_hex = f"CAST(TO_NUMBER(LPAD({{value}}, 15, '0'), '{'X' * 15}') AS BIGINT)"
 
     def document_type(self, a: ColumnType, b: ColumnType) -> ColumnType | None:
         # As text, a VARIANT would lose the last digit of its floats.

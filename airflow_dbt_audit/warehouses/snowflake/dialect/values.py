@@ -82,6 +82,9 @@ class SnowflakeValueSql(ValueSql):
         # Sixteen digits are more than a vector's items need.
         return self.fill(_JSON if of == _VECTOR else self.json, value)
 
+    def json_to_hash(self, value: exp.Expr, of: ColumnType) -> exp.Expr:
+        return self.as_json(value, of)
+
     def binary_in_document(self, text: str) -> bytes:
         return bytes.fromhex(text)
 

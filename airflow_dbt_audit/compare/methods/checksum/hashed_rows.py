@@ -1,0 +1,138 @@
+"""Give each row of both sides two hashes that are the same in every warehouse: one of its key, and one of it all."""
+
+import hashlib
+import secrets
+from collections.abc import Sequence
+from functools import cached_property
+
+from sqlglot import exp
+
+from airflow_dbt_audit.compare.methods.aligned import A, B, aliased, own_column
+from airflow_dbt_audit.compare.methods.checksum.buckets import KeySet
+from airflow_dbt_audit.compare.methods.checksum.texts import FieldTexts, Hashed, field_texts
+from airflow_dbt_audit.compare.methods.copy.transfer import CopySource
+from airflow_dbt_audit.compare.methods.drawn_keys import KEY_HASH, KEY_HASH_DIGITS
+from airflow_dbt_audit.compare.planning.plan import Plan
+from airflow_dbt_audit.compare.values.common_type import Typed
+from airflow_dbt_audit.core.wording import listing
+from airflow_dbt_audit.errors import ConnectionLostError, WarehouseError
+from airflow_dbt_audit.warehouse.client import Warehouse
+from airflow_dbt_audit.warehouse.dialect.base import Dialect
+
+ROW_HASH = "row_hash"
+_ROW_HASH_DIGITS = 15
+_KNOWN_TEXT = "é, 1"
+
+
+class NoChecksumsError(Exception):
+    """Checksums cannot serve this comparison. The message is a clause that says why."""
+
+
+def values_of(source: CopySource) -> list[Typed]:
+    """Return the outputs of a source's query."""
+    column = source.warehouse.dialect.column
+    return [Typed(column(f"c{at}"), each.type) for at, each in enumerate(source.columns)]
+
+
+def hash_of(dialect: Dialect, text: exp.Expr, digits: int) -> exp.Expr:
+    """Write the number that the first hex digits of a text's MD5 spell."""
+    sql = dialect.comparison
+    assert sql.md5
+    return sql.fill(sql.from_hex, dialect.template("SUBSTRING({md5}, 1, {n})", md5=sql.fill(sql.md5, text), n=digits))
+
+
+class RowHashes:
+    """This writes both sides' hashes. Without a key, all fields whose texts are exact stand in for one."""
+
+    def __init__(self, plan: Plan, sources: Sequence[CopySource]) -> None:
+        self._dialects = [source.warehouse.dialect for source in sources]
+        # A comparison of counts has no fields, but has to agree on the rows in its window.
+        self._fields = plan.fields or plan.paired_fields[:1]
+        a, b = (
+            [Hashed(dialect, typed, mark) for typed in values_of(source)]
+            for dialect, source, mark in zip(self._dialects, sources, ("~a", "~b"), strict=True)
+        )
+        self._texts = [field_texts(a[index], b[index]) for index in range(len(self._fields))]
+        exact = [index for index, texts in enumerate(self._texts) if texts and texts.is_exact]
+        self._key = plan.key_indexes or exact
+        if not (self._key and set(self._key) <= set(exact)):
+            raise self._unlike([index for index in self._key or range(len(self._fields)) if index not in exact])
+        for source in sources:
+            _check_known_answer(source.warehouse)
+        # With a new salt in each run, no two rows collide every time, and no hash can be traced to a masked value.
+        self._salt = secrets.token_hex(8)
+        self._key_salt = self._salt if any(self._fields[index].is_masked for index in self._key) else ""
+
+    @property
+    def inexact_names(self) -> list[str]:
+        """Name the fields for which the two warehouses may write equal values differently."""
+        return [
+            field.name for field, texts in zip(self._fields, self._texts, strict=True) if texts and not texts.is_exact
+        ]
+
+    def key_text(self, side: int) -> exp.Expr:
+        return self._joined(side, self._key_salt, self._key)
+
+    def row_hash(self, side: int) -> exp.Expr:
+        return self._row_hashes[side]
+
+    def with_key_hash(self, side: int, rows: exp.Expr) -> exp.Expr:
+        """Select a side's rows with their key's hash."""
+        dialect = self._dialects[side]
+        key_hash = aliased(hash_of(dialect, self.key_text(side), KEY_HASH_DIGITS), KEY_HASH)
+        return dialect.template("SELECT *, {key_hash} FROM {rows} AS unhashed", key_hash=key_hash, rows=rows)
+
+    def where(self, side: int, rows: exp.Expr, keys: KeySet, *, negated: bool = False) -> exp.Expr:
+        """Select those rows with their key's hash that are in a set, or that are not."""
+        dialect = self._dialects[side]
+        holds = keys.holds(dialect, own_column(KEY_HASH))
+        hashed = dialect.comparison.computed_once(self.with_key_hash(side, rows))
+        query = "SELECT * FROM {hashed} AS hashed WHERE {holds}"
+        return dialect.comparison.rendered(
+            dialect.template(query, hashed=hashed, holds=exp.not_(holds) if negated else holds)
+        )
+
+    def with_row_hash(self, side: int, rows: exp.Expr) -> exp.Expr:
+        """Add the row's hash to rows that have their key's."""
+        row_hash = aliased(self.row_hash(side), ROW_HASH)
+        return self._dialects[side].template("SELECT *, {row_hash} FROM {rows} AS keyed", row_hash=row_hash, rows=rows)
+
+    @cached_property
+    def _row_hashes(self) -> list[exp.Expr]:
+        if unlike := [index for index, texts in enumerate(self._texts) if not texts]:
+            raise self._unlike(unlike)
+        texts = (self._joined(side, self._salt, range(len(self._fields))) for side in (A, B))
+        return [hash_of(dialect, text, _ROW_HASH_DIGITS) for dialect, text in zip(self._dialects, texts, strict=True)]
+
+    def _joined(self, side: int, salt: str, indexes: Sequence[int]) -> exp.Expr:
+        dialect = self._dialects[side]
+        parts = [part for at in indexes if (texts := self._texts[at]) for part in _delimited(dialect, texts, side)]
+        return dialect.comparison.rendered(dialect.comparison.joined([dialect.literal(salt), *parts]))
+
+    def _unlike(self, indexes: Sequence[int]) -> NoChecksumsError:
+        names = listing([self._fields[index].name for index in indexes])
+        return NoChecksumsError(f"the two warehouses cannot write the values of {names} alike")
+
+
+def _delimited(dialect: Dialect, texts: FieldTexts, side: int) -> list[exp.Expr]:
+    """Write a field so that its end is plain to see, and so that NULL is not the empty text."""
+    if texts.is_plain:
+        return [texts.sql[side].copy(), dialect.literal(",")]
+    text = dialect.values.fill(dialect.values.bytewise, texts.sql[side])
+    return [dialect.values.fill("COALESCE(REPLACE({value}, '|', '|+'), '|-')", text), dialect.literal("|,")]
+
+
+def _check_known_answer(warehouse: Warehouse) -> None:
+    """Two sides that hashed every row to the same wrong number would seem equal. A server may also forbid MD5."""
+    dialect, lacking = warehouse.dialect, NoChecksumsError(f"{warehouse.label} does not compute MD5 hashes as needed")
+    if not dialect.comparison.md5:
+        raise lacking
+    hashed = hash_of(dialect, dialect.literal(_KNOWN_TEXT), _ROW_HASH_DIGITS)
+    try:
+        ((found,),) = warehouse.fetch(dialect.sql("SELECT {hashed} AS hashed", hashed=hashed))
+    except ConnectionLostError:
+        raise
+    except WarehouseError:
+        raise lacking from None
+    if found != int(hashlib.md5(_KNOWN_TEXT.encode(), usedforsecurity=False).hexdigest()[:_ROW_HASH_DIGITS], 16):
+        raise lacking
