@@ -36,7 +36,7 @@ class TableComparison(TableFigures):
     primary_key: tuple[str, ...] = ()
     """Rows were paired by it. It is empty if whole rows were compared."""
     carried_over: bool = False
-    """It is true if the table passed in ``previous_result``, and was not compared again."""
+    """It is true if the table was equal in ``previous_result``, and was not compared again."""
 
 
 def _cut_tables(what: str, cut: Callable[[TableComparison], TableComparison]) -> Cut:

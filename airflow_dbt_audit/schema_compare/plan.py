@@ -128,7 +128,7 @@ def _harmless_types(pair: TablePair) -> Iterator[str]:
 
 
 def _passed_before(arguments: SchemaPlanArguments, a: SchemaContents, b: SchemaContents) -> dict[str, Any]:
-    """Return the figures of each table that passed in the earlier result."""
+    """Return the figures of each table that the earlier result showed to be equal. Equal row counts are not enough."""
     if (given := arguments.previous_result) is None:
         return {}
     if not isinstance(given, SchemaCompareResult):
@@ -136,7 +136,7 @@ def _passed_before(arguments: SchemaPlanArguments, a: SchemaContents, b: SchemaC
     if (given.a, given.b) != (a.side, b.side):
         sides = " and ".join(f"{side.schema} on {side.conn_id}" for side in (given.a, given.b))
         raise InputError(f"previous_result is of {sides}, and so says nothing of these two schemas.")
-    return {table.table: as_plain(table) for table in given.tables if table.status == "passed"}
+    return {table.table: as_plain(table) for table in given.tables if table.status == "passed" and table.equal}
 
 
 def _read_json(path: Any) -> Any:

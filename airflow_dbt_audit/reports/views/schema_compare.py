@@ -29,7 +29,7 @@ class SchemaCompareView(View[SchemaCompareResult]):
         verdict = "failed" if not result.passed else "passed, with waivers" if self._has_waivers else "passed"
         yield f"Schema comparison {verdict}: of {plural(sum(counts.values()), 'table')}, {parts}."
         yield f"A is {_side(result.a)}, and B is {_side(result.b)}."
-        notable = (each for each in result.tables if each.status != "passed" or table_figures.is_qualified(each))
+        notable = (each for each in result.tables if each.status != "passed" or not each.equal)
         yield from table_figures.detail_lines((each.table, each) for each in notable)
         yield from (f"Waived: {waiver.detail}." for waiver in result.waivers)
         yield from table_figures.waiver_lines((each.table, each) for each in result.tables)
@@ -37,7 +37,9 @@ class SchemaCompareView(View[SchemaCompareResult]):
 
     @property
     def _has_waivers(self) -> bool:
-        return any(each.waivers for each in (self.result, *self.result.tables))
+        return bool(self.result.waivers) or any(
+            each.waivers or not each.equal for each in self.result.tables if each.status == "passed"
+        )
 
     def tone(self) -> Tone:
         return "warn" if any(map(table_figures.is_qualified, self.result.tables)) else "good"
@@ -71,7 +73,7 @@ def _side(side: SchemaSide) -> str:
 def _verdict(table: TableComparison) -> Inline:
     words, tone = _STATUSES[table.status]
     if table.carried_over:
-        return badge("passed earlier", "info")
+        return badge("equal earlier", "info")
     return badge(words, tone) if table.status.startswith("only") else table_figures.verdict(table, tone)
 
 

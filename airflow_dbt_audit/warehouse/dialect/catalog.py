@@ -85,6 +85,10 @@ class CatalogSql(DialectPart, ABC):
         """Build cheap queries that fail if a table cannot be read, for those that are not described."""
         return {}
 
+    def primary_keys(self, database: str, schema: str, reader: CatalogReader) -> Sequence[Sequence[str]]:
+        """Return a table's name and a column's for each part of the schema's primary keys, in each key's order."""
+        return []
+
     def named(self, column: str, tables: Sequence[str] | None) -> exp.Expr:
         """Build the condition that a catalog column holds one of the table names."""
         if tables is None:

@@ -6,7 +6,7 @@ from typing import Any
 from sqlglot import exp
 
 from airflow_dbt_audit.warehouse.dialect.builder import SqlBuilder
-from airflow_dbt_audit.warehouse.dialect.catalog import CatalogRow, CatalogSql
+from airflow_dbt_audit.warehouse.dialect.catalog import CatalogReader, CatalogRow, CatalogSql
 
 # Pseudo-columns such as _PARTITIONTIME have no position. The collation is taken from the row as a whole, which also
 # works where the view lacks that column, as on emulators.
@@ -17,6 +17,12 @@ FROM {columns} AS c
 JOIN {tables} AS t ON t.table_schema = c.table_schema AND t.table_name = c.table_name
 WHERE c.ordinal_position IS NOT NULL AND c.table_schema IN ({datasets}) AND {named}
 ORDER BY c.table_schema, c.table_name, c.ordinal_position
+"""
+# https://docs.cloud.google.com/bigquery/docs/information-schema-key-column-usage
+_PRIMARY_KEYS = """
+SELECT k.table_name, k.column_name FROM {key_columns} AS k
+JOIN {constraints} AS c ON c.table_name = k.table_name AND c.constraint_name = k.constraint_name
+WHERE c.constraint_type = 'PRIMARY KEY' ORDER BY k.table_name, k.ordinal_position
 """
 KINDS = {"VIEW": "view", "MATERIALIZED VIEW": "materialized view", "EXTERNAL": "external table"}
 
@@ -58,6 +64,11 @@ class BigQueryCatalogSql(CatalogSql):
             datasets=datasets,
             named=self.named("c.table_name", tables),
         )
+
+    def primary_keys(self, database: str, schema: str, reader: CatalogReader) -> Sequence[Sequence[str]]:
+        views = {"key_columns": "KEY_COLUMN_USAGE", "constraints": "TABLE_CONSTRAINTS"}
+        slots = {slot: information_schema(self.builder, database, schema, view) for slot, view in views.items()}
+        return reader.fetch(self.builder.sql(_PRIMARY_KEYS, **slots))
 
     def row(self, values: Sequence[Any]) -> CatalogRow:
         dataset, table, kind, column, data_type, nullable, collation = values

@@ -21,6 +21,10 @@ LEFT JOIN duckdb_views() AS v
 WHERE c.database_name = {database} AND c.schema_name IN ({schemas}) AND NOT c.internal AND {named}
 ORDER BY c.schema_name, c.table_name, c.column_index
 """
+_PRIMARY_KEYS = """
+SELECT table_name, UNNEST(constraint_column_names) FROM duckdb_constraints()
+WHERE database_name = {database} AND schema_name = {schema} AND constraint_type = 'PRIMARY KEY'
+"""
 # A column's collation shows only in the text of its table's definition.
 _COLLATED = "SELECT database_name, schema_name, table_name, sql FROM duckdb_tables() WHERE contains(sql, ' COLLATE ')"
 
@@ -33,6 +37,9 @@ class DuckDBCatalogSql(CatalogSql):
     def columns(self, database: str, schemas: Sequence[str], tables: Sequence[str] | None) -> list[str]:
         named = self.named("c.table_name", tables)
         return [self.builder.sql(_COLUMNS, database=database, schemas=schemas, named=named)]
+
+    def primary_keys(self, database: str, schema: str, reader: CatalogReader) -> Sequence[Sequence[str]]:
+        return reader.fetch(self.builder.sql(_PRIMARY_KEYS, database=database, schema=schema))
 
     def detailed(self, tables: Sequence[Table], reader: CatalogReader) -> list[Table]:
         definitions = {Relation(*names): sql for *names, sql in reader.fetch(_COLLATED)}

@@ -39,6 +39,13 @@ LEFT JOIN pg_catalog.pg_attribute AS a ON a.attrelid = c.oid AND a.attnum > 0 AN
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname IN ({schemas}) AND {named}
 ORDER BY c.oid, a.attnum
 """
+_PRIMARY_KEYS = """
+SELECT c.relname, a.attname
+FROM pg_catalog.pg_constraint AS k JOIN pg_catalog.pg_class AS c ON c.oid = k.conrelid
+JOIN pg_catalog.pg_namespace AS n ON n.oid = c.relnamespace
+JOIN pg_catalog.pg_attribute AS a ON a.attrelid = c.oid AND a.attnum = ANY(k.conkey)
+WHERE k.contype = 'p' AND n.nspname = {schema} ORDER BY c.relname, array_position(k.conkey, a.attnum)
+"""
 
 
 class PostgresCatalogSql(CatalogSql):
@@ -46,6 +53,9 @@ class PostgresCatalogSql(CatalogSql):
 
     def columns(self, database: str, schemas: Sequence[str], tables: Sequence[str] | None) -> list[str]:
         return [_columns(self, tuple(schemas), None if tables is None else tuple(tables))]
+
+    def primary_keys(self, database: str, schema: str, reader: CatalogReader) -> Sequence[Sequence[str]]:
+        return reader.fetch(self.builder.sql(_PRIMARY_KEYS, schema=schema))
 
     def detailed(self, tables: Sequence[Table], reader: CatalogReader) -> list[Table]:
         return catalog_details.detailed(self.builder, tables, reader) if tables else []

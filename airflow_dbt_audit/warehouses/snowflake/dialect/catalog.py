@@ -48,6 +48,12 @@ class SnowflakeCatalogSql(CatalogSql):
         named = self.builder.template("c.table_name = {name}", name=stored_name)
         return self.builder.sql(_COLUMNS, database=self.builder.identifier(database), schema=schema, named=named)
 
+    def primary_keys(self, database: str, schema: str, reader: CatalogReader) -> Sequence[Sequence[str]]:
+        # INFORMATION_SCHEMA does not list a key's columns: https://docs.snowflake.com/sql-reference/sql/show-primary-keys
+        name = ".".join(self.builder.identifier(part).sql(self.builder.name) for part in (database, schema))
+        rows = reader.fetch(f"SHOW PRIMARY KEYS IN SCHEMA {name}")
+        return [(table, column) for _, _, _, table, column, *_ in sorted(rows, key=lambda row: row[5])]
+
     def detailed(self, tables: Sequence[Table], reader: CatalogReader) -> list[Table]:
         return FullTypes(self.builder, tables, reader).tables()
 
