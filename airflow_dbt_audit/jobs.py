@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from airflow_dbt_audit.warehouse.client import Warehouse
 
 #: An argument whose name ends so names a file, or several.
-PATH_ENDINGS = ("manifest", "_file", "_files", "run_results")
+PATH_ENDINGS = ("manifest", "_file", "_files", "run_results", "previous_result")
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,7 @@ class Job:
 
 COMPARE = Job("compare:compare", "compare:CompareArguments")
 CHANGE_AUDIT = Job("compare:run_change_audit", "change_audit:ChangeAuditArguments")
+COMPARE_SCHEMAS = Job("compare:compare_schemas", "schema_compare:SchemaCompareArguments")
 PROFILE = Job("drift:take_profile", "drift:ProfileArguments")
 DETECT = Job("drift:detect_drift", "drift:DriftArguments")
 DRIFT_ALERT = replace(DETECT, defaults={"fail_on": "never"})

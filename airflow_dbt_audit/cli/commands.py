@@ -41,6 +41,11 @@ COMMANDS = {
         takes_state=True,
         takes_model=True,
     ),
+    "compare-schemas": Command(
+        jobs.COMPARE_SCHEMAS,
+        "Compare each table and view of a schema with its namesake in another, and sum up.",
+        named_parts=("schema",),
+    ),
     "change-audit": Command(
         jobs.CHANGE_AUDIT,
         "Compare every model that a change to a dbt project may touch with production's, and write the comment.",

@@ -134,11 +134,17 @@ def _about_sides(result: CompareResult) -> Iterator[str]:
         yield "Neither side has any rows."
 
 
-def _about_columns(result: CompareResult) -> Iterator[str]:
-    wanted = [entry for entry in result.schema if not entry.excluded]
-    if retyped := [entry for entry in wanted if entry.in_a and entry.in_b and not entry.type_match]:
+def about_types(result: CompareResult) -> Iterator[str]:
+    if retyped := [
+        each for each in result.schema if each.in_a and each.in_b and not (each.type_match or each.excluded)
+    ]:
         types = [f"{entry.column_name} ({entry.a_type} in A, {entry.b_type} in B)" for entry in retyped]
         yield f"Types differ in {plural(len(types), 'column')}: {listing(types, _NAMES_IN_A_WARNING)}."
+
+
+def _about_columns(result: CompareResult) -> Iterator[str]:
+    yield from about_types(result)
+    wanted = [entry for entry in result.schema if not entry.excluded]
     if lacking := [entry.column_name for entry in wanted if not entry.in_b]:
         yield f"B lacks {plural(len(lacking), 'column')} of A: {listing(lacking, _NAMES_IN_A_WARNING)}."
     if added := [entry.column_name for entry in wanted if not entry.in_a]:

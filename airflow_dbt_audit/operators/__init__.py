@@ -5,6 +5,7 @@ from airflow_dbt_audit.operators.compare import CompareOperator
 from airflow_dbt_audit.operators.drift import AcceptSchemaOperator, SchemaDriftCheckOperator, SchemaProfileOperator
 from airflow_dbt_audit.operators.nightly import DbtAuditTaskGroup
 from airflow_dbt_audit.operators.safe_select import SafeSelectOperator
+from airflow_dbt_audit.operators.schema_compare import SchemaCompareTaskGroup
 from airflow_dbt_audit.operators.usage import ColumnUsageOperator, ModelUsageOperator, QueryLogSnapshotOperator
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "ModelUsageOperator",
     "QueryLogSnapshotOperator",
     "SafeSelectOperator",
+    "SchemaCompareTaskGroup",
     "SchemaDriftCheckOperator",
     "SchemaProfileOperator",
 ]

@@ -12,11 +12,13 @@ from airflow_dbt_audit.results.drift import AcceptResult, DriftResult, HistoryRe
 from airflow_dbt_audit.results.nightly import NightlyResult
 from airflow_dbt_audit.results.query_log import SnapshotResult
 from airflow_dbt_audit.results.safe_select import SafeSelectResult
+from airflow_dbt_audit.results.schema_compare import SchemaCompareResult
 from airflow_dbt_audit.results.usage import UsageResult
 
 _TYPES: tuple[type[Result], ...] = (
     CompareResult,
     ChangeAuditResult,
+    SchemaCompareResult,
     NightlyResult,
     ProfileResult,
     DriftResult,

@@ -10,6 +10,7 @@ from airflow_dbt_audit.reports.views.doctor import DoctorView
 from airflow_dbt_audit.reports.views.drift import AcceptView, DriftView, HistoryView, ProfileView
 from airflow_dbt_audit.reports.views.nightly import NightlyView
 from airflow_dbt_audit.reports.views.safe_select import SafeSelectView
+from airflow_dbt_audit.reports.views.schema_compare import SchemaCompareView
 from airflow_dbt_audit.reports.views.usage import SnapshotView, UsageView
 from airflow_dbt_audit.results.base import Result
 from airflow_dbt_audit.results.kinds import as_result
@@ -18,6 +19,7 @@ VIEWS: dict[str, type[View[Any]]] = {
     "compare": CompareView,
     "change_audit": ChangeAuditView,
     "nightly": NightlyView,
+    "schema_compare": SchemaCompareView,
     "profile": ProfileView,
     "drift": DriftView,
     "accept": AcceptView,
