@@ -46,7 +46,10 @@ class Job:
         return None if default in ((), {}) else default
 
     def run(self, hook: "Warehouse", given: Mapping[str, Any]) -> Any:
-        return resolve_name(f"airflow_dbt_audit.{self.function_name}")(hook, **{**self.defaults, **given})
+        """Run the job. An operator's own defaults do not count as given, so that a project's settings come first."""
+        arguments = self.model.read({**self.defaults, **given})
+        arguments.model_fields_set.difference_update(self.defaults.keys() - given.keys())
+        return resolve_name(f"airflow_dbt_audit.{self.function_name}").on_arguments(hook, arguments)
 
     def accepts(self, name: str, value: Any, others: Collection[str]) -> bool:
         """Tell whether an argument may have that value, in a call that also has the other arguments."""

@@ -10,7 +10,7 @@ from airflow_dbt_audit.arguments.schema_compare import SchemaPlanArguments
 from airflow_dbt_audit.core.arguments import mapping
 from airflow_dbt_audit.fan_out import Plan
 from airflow_dbt_audit.hooks import get_audit_hook, get_b_hook
-from airflow_dbt_audit.operators.argument_types import File, Names, Notifiers, Options, Text
+from airflow_dbt_audit.operators.argument_types import CountOrAge, File, Names, Notifiers, Options, Text
 from airflow_dbt_audit.operators.change_audit import CompareItemOperator
 from airflow_dbt_audit.operators.fan_out import PlanOperator, add_fan_out
 from airflow_dbt_audit.schema_compare.job import SCHEMA_COMPARISON
@@ -29,6 +29,8 @@ class SchemaCompareTaskGroup(TaskGroup):
     :param b_conn_id: This Airflow connection leads to B. By default it is A's.
     :param notifiers: These notifiers are called once, with the summary, if it has findings.
     :param report_path: The summary is written here.
+    :param results_table: The summary and each table's result are added to this table, on A's connection.
+    :param keep_results: That table keeps so many runs of each check, or those of this age.
     :param dag: The group belongs to this DAG. The default is the open one.
     :param compare_arguments: A task group's own arguments, such as ``tooltip`` and ``default_args``, go to the group.
         Any other goes to each ``CompareOperator``: ``hook_params``, ``normalize``, ``pool`` and so on.
@@ -53,6 +55,8 @@ class SchemaCompareTaskGroup(TaskGroup):
         b_manifest: File | None = None,
         notifiers: Notifiers | None = None,
         report_path: File | None = None,
+        results_table: Text | None = None,
+        keep_results: CountOrAge | None = None,
         dag: Any = None,
         **compare_arguments: Any,
     ) -> None:
@@ -71,7 +75,8 @@ class SchemaCompareTaskGroup(TaskGroup):
         super().__init__(group_id=group_id, **own, **({"dag": dag} if dag else {}))
         # Only the plan knows which tables have the columns that these name.
         shared = {name: compare_arguments.pop(name) for name in _KNOWN_TO_THE_PLAN if name in compare_arguments}
-        named = {"conn_id": conn_id, "b_conn_id": b_conn_id, **manifests}
+        named: dict[str, Any] = {"conn_id": conn_id, "b_conn_id": b_conn_id, **manifests}
+        named |= {"results_table": results_table, "keep_results": keep_results}
         given = {name: value for name, value in named.items() if value is not None} | compare_arguments
         inherited = {**self.dag.default_args, **self.default_args, **given}
         connections = {name: inherited.get(name) for name in _CONNECTIONS}

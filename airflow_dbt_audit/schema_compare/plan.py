@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from airflow_dbt_audit.arguments.base import takes
@@ -23,6 +23,10 @@ from airflow_dbt_audit.schema_compare.table_options import is_pattern, options_b
 from airflow_dbt_audit.warehouse.client import Warehouse
 
 log = logging.getLogger(__name__)
+
+#: A warehouse may give text or bytes without a stated length one of this size or more.
+#: https://docs.snowflake.com/en/sql-reference/data-types-text
+_NO_REAL_LIMIT = 2**23
 
 
 @takes(SchemaPlanArguments)
@@ -123,7 +127,8 @@ def _harmless_types(pair: TablePair) -> Iterator[str]:
     in_b = {column.name.lower(): column.type for column in pair.b.columns} if pair.b else {}
     for column in pair.a.columns if pair.a else ():
         new = in_b.get(column.name.lower(), column.type)
-        if new != column.type and type_change(column.type, new) in (None, WIDENED):
+        unbounded = replace(new, length=None) if (new.length or 0) >= _NO_REAL_LIMIT else new
+        if new != column.type and type_change(column.type, unbounded) in (None, WIDENED):
             yield column.name
 
 
