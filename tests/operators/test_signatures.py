@@ -43,7 +43,7 @@ def test_each_argument_is_kept_under_its_name_and_reaches_the_job(operator, monk
     assert task.notifiers == [print]
 
     task.hook, task.b_hook = "the hook", None
-    monkeypatch.setattr(jobs, "resolve_name", lambda _: lambda hook, **arguments: arguments)
+    monkeypatch.setattr(jobs.Job, "run", lambda _, hook, arguments: arguments)
     received = {name: str(value) for name, value in task.get_result({}).items()}
     assert received == {name: given[name] for name in operator.job.fields}
 
@@ -69,8 +69,8 @@ def test_a_value_counts_as_given_by_every_way_also_when_it_is_the_default(dag, r
         def __init__(self, *, table, **kwargs):
             super().__init__(a_relation=table, b_relation="new", details="differences", **kwargs)
 
-    received, run = [], compare.compare
-    monkeypatch.setattr(compare, "compare", lambda hook, **given: received.append(given) or run(hook, **given))
+    received, run = [], jobs.Job.run
+    monkeypatch.setattr(jobs.Job, "run", lambda job, hook, given: received.append(given) or run(job, hook, given))
     dag.default_args |= {"emojis": True, "fail_on": "breaking"}
     direct = CompareOperator(task_id="direct", depth="rows", **SIDES)
     mapped = CompareOperator.partial(task_id="mapped", sample_limit=20, trigger_rule="all_done", **SIDES).expand(
