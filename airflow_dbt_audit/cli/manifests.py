@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
-from pathlib import PurePath
+from pathlib import Path
 from typing import Any
 
 from airflow_dbt_audit.cli.commands import Command
@@ -14,27 +14,31 @@ from airflow_dbt_audit.core.arguments import text
 from airflow_dbt_audit.core.references import Reference, parse_reference
 from airflow_dbt_audit.dbt.manifest import Manifest, load_manifest
 from airflow_dbt_audit.dbt.profiles_yml import Target
+from airflow_dbt_audit.dbt.project import DbtProject
 from airflow_dbt_audit.dbt.target_manifest import manifest_for
 from airflow_dbt_audit.dbt.target_names import NodeNamer
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.hooks.dbt_targets import names_for
+from airflow_dbt_audit.jobs import with_paths
 
 log = logging.getLogger(__name__)
 
 
-def from_state(state: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the argument that ``--state`` stands for."""
+def from_state(state: str, given: Mapping[str, Any], connections: Connections) -> dict[str, Any]:
+    """Return the argument that ``--state`` stands for. dbt looks for a relative folder in the project's."""
     if "a_manifest" in given:
         raise InputError("Give --state or --a-manifest, not both.")
     folder = text("--state", state).strip()
-    return {"a_manifest": folder if folder.endswith(".json") else f"{folder.rstrip('/')}/manifest.json"}
+    path = folder if folder.endswith(".json") else f"{folder.rstrip('/')}/manifest.json"
+    project = connections.project_dir or DbtProject.find_folder()
+    return {"a_manifest": str(inside) if project and (inside := Path(project, path)).is_file() else path}
 
 
 def from_model(model: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """Return the sides that a model's name stands for. ``orders.v2`` is a version, as in dbt's selectors."""
     if sides := [name for name in given if re.fullmatch(r"[ab]_(relation|query|file)", name)]:
         raise InputError(f"A model's name stands for both sides, so leave it or --{sides[0].replace('_', '-')} out.")
-    versioned = re.split(r"\.v(?=\d)", PurePath(text("The model", model).strip()).name.removesuffix(".sql"), maxsplit=1)
+    versioned = re.split(r"\.v(?=\d)", Path(text("The model", model).strip()).name.removesuffix(".sql"), maxsplit=1)
     package, _, name = versioned[0].rpartition(".")
     reference = str(parse_reference(model) or Reference("ref", package or None, name, *versioned[1:]))
     return {"a_relation": reference, "b_relation": reference}
@@ -54,7 +58,10 @@ class ProjectManifests:
                 raise InputError("Give --state: the folder with the manifest.json of production.")
             # Only the manifest that dbt wrote for the build can show what was built.
             return {} if "b_manifest" in given else {"b_manifest": str(connections.project.manifest_path)}
-        if "manifest" not in fields or "manifest" in given or not (connections.uses_project or names_model):
+        if "manifest" in given and names_model and connections.b_target:
+            # One manifest names one table, so it is fitted to each target like the project's own.
+            self._manifest = load_manifest(with_paths(given, connections.url_path)["manifest"])
+        elif "manifest" not in fields or "manifest" in given or not (connections.uses_project or names_model):
             return {}
         references = {side: parse_reference(given.get(f"{side}_relation", "")) for side in "ab"}
         if not connections.project.manifest_path.exists() and not any(references.values()):

@@ -37,7 +37,7 @@ def run(command: Command, output: TextIO, *, format: str, report_path: Sequence[
 def _result(
     command: Command, connections: Connections, model: str | None = None, state: str | None = None, **given: Any
 ) -> Result:
-    given |= {} if state is None else from_state(state, given)
+    given |= {} if state is None else from_state(state, given, connections)
     given |= {} if model is None else from_model(model, given)
     given |= ProjectManifests(connections).for_command(command, given, names_model=model is not None)
     command.job.model.check(given)

@@ -1,5 +1,6 @@
 """Read the targets of dbt's profiles.yml. No message quotes a value from it, since any may be a secret."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -62,13 +63,14 @@ class Target:
             raise self.error(f"it has no {key}. Add that key.")
         return str(value)
 
-    def path(self, value: Any) -> str:
+    def path(self, value: str) -> str:
         """Return a file's absolute path. dbt takes it from where it runs, which is here or the project's folder."""
-        candidates = [(folder / Path(value).expanduser()).resolve() for folder in (self.project_dir, Path.cwd())]
-        found = [path for path in dict.fromkeys(candidates) if path.exists()]
+        # Unlike pathlib, these raise no error that quotes the value, which may be a key that was taken for a path.
+        candidates = [os.path.realpath(folder / os.path.expanduser(value)) for folder in (self.project_dir, Path.cwd())]
+        found = list(filter(os.path.exists, dict.fromkeys(candidates)))
         if len(found) > 1:
             raise self.error(f"it could mean {found[0]} or {found[1]}. Run this in the project's folder.")
-        return str([*found, *candidates][0])
+        return [*found, *candidates][0]
 
     def error(self, reason: str) -> InputError:
         return InputError(f"The target {self.name!r} in profiles.yml cannot be used: {reason}")

@@ -66,7 +66,7 @@ class DbtProject:
         return self.profile.target(name or self.target_name)
 
     def _setting(self, key: str) -> Any:
-        return rendered(self.content.get(key), f"{key} in {_PROJECT_FILE}", {"var": lambda _, default=None: default})
+        return rendered(self.content.get(key), f"{key} in {_PROJECT_FILE}", {})
 
     def _profiles_file(self) -> Path:
         # dbt looks in the working directory, which is the project's folder for whoever runs it without flags.

@@ -1,8 +1,10 @@
 """Render the Jinja that dbt allows in profiles.yml and dbt_project.yml."""
 
+import json
 import os
 from ast import literal_eval
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -18,6 +20,10 @@ def env_var(name: str, default: Any = _REQUIRED) -> Any:
     return value
 
 
+#: No ``--vars`` are known here, so a var is its default.
+_FUNCTIONS = {"env_var": env_var, "var": lambda name, default: default, "fromjson": json.loads}
+
+
 def rendered(value: Any, where: str, context: Mapping[str, Any]) -> Any:
     """Render each text in a YAML value. An error says ``where`` the value is, and never quotes it."""
     if isinstance(value, Mapping):
@@ -27,7 +33,7 @@ def rendered(value: Any, where: str, context: Mapping[str, Any]) -> Any:
     if not isinstance(value, str) or not any(mark in value for mark in ("{{", "{%", "{#")):
         return value
     try:
-        parts = list(jinja().from_string(value).generate({"env_var": env_var, **context}))
+        parts = list(jinja().from_string(value).generate({**_FUNCTIONS, **context}))
         return parts[0].value if len(parts) == 1 and isinstance(parts[0], _Native) else "".join(parts)
     except InputError as error:
         reason = str(error)
@@ -43,7 +49,7 @@ def jinja() -> Any:
     from jinja2.sandbox import SandboxedEnvironment
 
     extensions = ["jinja2.ext.do", "jinja2.ext.loopcontrols"]
-    environment = SandboxedEnvironment(undefined=StrictUndefined, extensions=extensions)
+    environment = SandboxedEnvironment(undefined=StrictUndefined, extensions=extensions, finalize=_written)
     environment.filters |= {
         "as_text": str,
         "as_native": _converting("as_native", object),
@@ -62,15 +68,20 @@ class _Native(str):
         return self
 
 
-def _converting(name: str, wanted: Any) -> Callable[[Any], _Native]:
-    def convert(value: Any) -> _Native:
-        native = _Native(value)
-        try:
-            native.value = literal_eval(native)
-        except (ValueError, SyntaxError):
-            native.value = "".join(native)
-        if not isinstance(native.value, wanted):
+def _written(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    native = _Native(value)
+    native.value = value
+    return native
+
+
+def _converting(name: str, wanted: Any) -> Callable[[Any], Any]:
+    def convert(value: Any) -> Any:
+        with suppress(ValueError, SyntaxError):
+            value = literal_eval(str(value))
+        if not isinstance(value, wanted):
             raise InputError(f"its value does not fit the filter {name}")
-        return native
+        return value
 
     return convert

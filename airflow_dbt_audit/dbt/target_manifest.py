@@ -46,7 +46,8 @@ def manifest_for(
         raise InputError(
             f"Cannot tell from {manifest.origin} what the target {target!r} calls "
             f"{listing(sorted(key.split('.', 2)[2] for key in lacking))}. Run `dbt parse --target {target} "
-            f"--target-path target/{target}`, and name the manifest.json in that folder with a --manifest flag."
+            f"--target-path target/{target}`, and give the manifest.json in that folder as --manifest, or for one "
+            "side as --a-manifest or --b-manifest."
         )
     sections = {
         section: {key: _moved(entry, moved.get(key)) for key, entry in manifest.content[section].items()}

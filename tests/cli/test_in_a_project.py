@@ -94,6 +94,11 @@ def test_flags_that_cannot_be_meant_are_refused(cli, line, message):
     assert message in cli(line)
 
 
+def test_a_named_manifest_serves_both_targets(cli, project):
+    (project / "target").rename(project / "other")
+    assert cli("compare orders -t prod --b-target dev --manifest ../other/manifest.json")["equal"] is False
+
+
 def test_outside_a_project_the_error_names_both_ways(cli, project, monkeypatch):
     monkeypatch.chdir(project.parent)
     assert "with --project-dir, or name an Airflow connection" in cli("doctor")
@@ -106,7 +111,7 @@ def test_a_job_reads_the_named_targets_tables_though_the_manifest_is_anothers(cl
 
 
 def test_the_state_gives_productions_side(cli, state):
-    assert cli(f"compare orders --state {state}")["a"]["relation"] == "prod_marts.fct_orders"
+    assert cli("compare orders --state live")["a"]["relation"] == "prod_marts.fct_orders"
     [model] = cli(f"change-audit --state {state} --threads 2 --report-path out/comment.md")["models"]
     assert (model["status"], model["rows"]["modified"]) == ("failed", 1)
     with open("out/comment.md") as comment:

@@ -127,17 +127,20 @@ def test_values_are_rendered_with_dbts_filters(hook_of, monkeypatch):
         "d": "{{ env_var('UNSET', default='[1]') | as_native }}",
         "e": "{{ '7' | as_number }}GB",
         "f": "{{ 7 | as_text }}",
+        "g": "{{ env_var('UNSET', none) }}",
+        "h": "{{ fromjson(env_var('UNSET', '[true]')) }}",
     }
     config = hook_of(type="duckdb", path="x.duckdb", config_options=options).login.settings["config"]
-    assert config == {"a": "0123", "b": 123, "c": False, "d": [1], "e": "7GB", "f": "7"}
+    assert config == {"a": "0123", "b": 123, "c": False, "d": [1], "e": "7GB", "f": "7", "g": None, "h": [True]}
 
 
 def test_duckdb_gets_its_settings_and_attached_files(project, hook_of):
     duckdb.connect(project / "shop.db.duckdb").close()
     duckdb.connect(project / "raw.duckdb").execute("CREATE TABLE orders AS SELECT 5").close()
     attach = [{"path": "raw.duckdb", "alias": "landing", "read_only": True}]
+    setup = {"settings": {"threads": 1}, "extensions": ["json", {"name": "parquet", "repo": "core"}]}
     secrets = [{"type": "http", "bearer_token": SECRET, "extra_http_headers": {"it's": "x"}}]
-    hook = hook_of(type="duckdb", path="shop.db.duckdb", attach=attach, secrets=secrets, settings={"threads": 1})
+    hook = hook_of(type="duckdb", path="shop.db.duckdb", attach=attach, secrets=secrets, **setup)
     query = "SELECT *, current_setting('threads'), (SELECT count(*) FROM duckdb_secrets()) FROM landing.orders"
     assert hook.fetch(query) == [(5, 1, 1)]
     with pytest.raises(AuditError, match="read-only"):
@@ -199,6 +202,7 @@ SNOWFLAKE = {"type": "snowflake", "account": "a", "user": "u"}
         (SNOWFLAKE | {"password": f"{{{{ {SECRET} !"}, "password of .*TemplateSyntaxError"),
         ({"type": "bigquery", "method": "external-oauth-wif"}, "'external-oauth-wif' is not supported"),
         ({"type": "bigquery", "method": "service-account-json", "keyfile_json": {"private_key": SECRET}}, "whole key"),
+        ({"type": "bigquery", "method": "service-account", "keyfile": SECRET * 99}, "keyfile cannot be read"),
         ({"type": "duckdb", "remote": {"password": SECRET}}, "remote is not supported"),
         ({"type": "duckdb"}, "no path"),
         (f'shop:\n  outputs:\n    dev:\n      password: "{SECRET}" x\n', "not valid YAML: see line 4"),

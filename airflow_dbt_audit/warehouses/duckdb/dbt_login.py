@@ -14,6 +14,8 @@ from airflow_dbt_audit.dbt.profiles_yml import Target
 from airflow_dbt_audit.hooks.dbt_login import DbtLogin
 
 _MEMORY = ":memory:"
+#: These hold for all connections to a file, so targets that differ in them cannot share one.
+_OF_THE_ENGINE = ("config", "secrets")
 #: All connections to a file share what is attached to it, and two threads that attach at once would conflict.
 _SETTING_UP = Lock()
 
@@ -31,7 +33,8 @@ class DuckDBDbtLogin(DbtLogin):
         return {
             "database": path,
             "config": {**target.get("config_options", {}), **_motherduck_token(target)},
-            "setup": [*_extensions(target), *_secrets(target)],
+            "extensions": dict(map(_extension, target.get("extensions", []))),
+            "secrets": dict(_secrets(target)),
             "attach": dict(_attachment(target, each) for each in attached),
             "settings": {"file_search_path": str(target.project_dir), **target.get("settings", {})},
         }
@@ -45,7 +48,7 @@ class DuckDBDbtLogin(DbtLogin):
         """Attach B's file to A's, since a process cannot open a file twice, and one target often attaches the other."""
         mine, theirs = a.arguments["database"], b.arguments["database"]
         are_files = Path(mine).is_file() and Path(theirs).is_file()
-        if mine == theirs or not are_files or a.arguments["config"] != b.arguments["config"]:
+        if mine == theirs or not are_files or any(a.arguments[part] != b.arguments[part] for part in _OF_THE_ENGINE):
             return a, b
         own, other = {_database_name(mine): (mine, "")}, {_database_name(theirs): (theirs, "(READ_ONLY)")}
         entries = [
@@ -55,14 +58,15 @@ class DuckDBDbtLogin(DbtLogin):
         # Where one name stands for two files, each target needs a database of its own.
         if len({(name.lower(), path) for name, (path, _) in entries}) > len(set(map(str.lower, attach))):
             return a, b
-        setup = list(dict.fromkeys([*a.arguments["setup"], *b.arguments["setup"]]))
-        shared = {"database": mine, "setup": setup, "attach": {name: attach[name] for name in attach.keys() - own}}
+        shared = {"database": mine, "attach": {name: each for name, each in attach.items() if name not in own}}
         return replace(a, arguments={**a.arguments, **shared}), replace(b, arguments={**b.arguments, **shared})
 
     def connect(self, **overrides: Any) -> Any:
         connection = duckdb.connect(self.arguments["database"], config=self.arguments["config"])
         try:
             with _SETTING_UP:
+                for name, install in self.arguments["extensions"].items():
+                    _load(connection, name, install)
                 for sql in self._statements():
                     connection.execute(sql)
             # The schema does not exist until dbt first builds in it.
@@ -74,7 +78,9 @@ class DuckDBDbtLogin(DbtLogin):
         return connection
 
     def _statements(self) -> Iterator[str]:
-        yield from self.arguments["setup"]
+        # No secret is made persistent, so that nothing is written to the user's home.
+        for name, options in self.arguments["secrets"].items():
+            yield f"CREATE TEMPORARY SECRET IF NOT EXISTS {_name(name)} {options}"
         yield from (f"SET {_name(key)} = {_value(str(value))}" for key, value in self.arguments["settings"].items())
         for name, (path, options) in self.arguments["attach"].items():
             yield f"ATTACH IF NOT EXISTS {_value(path)} AS {_name(name)} {options}"
@@ -83,7 +89,7 @@ class DuckDBDbtLogin(DbtLogin):
 
 def _path(target: Target, path: Any) -> str:
     """A name with a colon, such as ``md:shop`` or ``s3://...``, is no local file."""
-    return str(path) if ":" in str(path) else target.path(path)
+    return str(path) if ":" in str(path) else target.path(str(path))
 
 
 def _database_name(path: str) -> str:
@@ -104,20 +110,26 @@ def _attachment(target: Target, entry: Mapping[str, Any]) -> tuple[str, tuple[st
     return str(name).strip('"'), (path, _options(options))
 
 
-def _extensions(target: Target) -> Iterator[str]:
-    for entry in target.get("extensions", []):
-        name, repository = (entry["name"], entry.get("repo")) if isinstance(entry, Mapping) else (entry, None)
-        source = repository and f" FROM {repository if repository.isidentifier() else _value(repository)}"
-        yield f"INSTALL {_value(name)}{source or ''}; LOAD {_value(name)}"
+def _extension(entry: Any) -> tuple[str, str]:
+    """Return an extension's name, and the statement that installs it."""
+    name, repository = (entry["name"], entry.get("repo")) if isinstance(entry, Mapping) else (entry, None)
+    source = repository and f" FROM {repository if repository.isidentifier() else _value(repository)}"
+    return name, f"INSTALL {_value(name)}{source or ''}"
 
 
-def _secrets(target: Target) -> Iterator[str]:
-    """Our secrets are never persistent, so that nothing is written to the user's home."""
+def _load(connection: Any, extension: str, install: str) -> None:
+    try:
+        connection.load_extension(extension)
+    except duckdb.IOException:
+        connection.execute(install).load_extension(extension)
+
+
+def _secrets(target: Target) -> Iterator[tuple[str, str]]:
+    """Yield each secret's name and options."""
     by_provider = [{"type": "s3", "provider": "credential_chain"}] if target.get("use_credential_provider") else []
     for number, entry in enumerate([*target.get("secrets", []), *by_provider]):
         options = {key: value for key, value in entry.items() if key not in ("name", "persistent")}
-        name = entry.get("name") or f"dbt_{target.name}_{number}"
-        yield f"CREATE TEMPORARY SECRET IF NOT EXISTS {_name(name)} {_options(options)}"
+        yield entry.get("name") or f"dbt_secret_{number}", _options(options)
 
 
 def _motherduck_token(target: Target) -> dict[str, str]:
