@@ -48,14 +48,19 @@ def _command(whole_process: bool, command: Command | None, quiet: bool = False, 
         return _PASSED
     from airflow_dbt_audit.cli.run import run
 
-    with result_stream(whole_process=whole_process) as output, _progress(quiet):
+    with result_stream(whole_process=whole_process) as output, _progress(quiet, "threads" in command.job.fields):
         return _PASSED if run(command, output, **given) else _FAILED
 
 
 @contextmanager
-def _progress(quiet: bool) -> Iterator[None]:
+def _progress(quiet: bool, has_threads: bool) -> Iterator[None]:
     """Show our own log on standard error."""
     logger, handler = logging.getLogger("airflow_dbt_audit"), logging.StreamHandler(sys.stderr)
+    if has_threads:
+        # The steps of comparisons that run at once would be jumbled, and each one's end has a line anyway.
+        handler.addFilter(
+            lambda line: line.levelno > logging.INFO or not line.name.startswith(f"{logger.name}.compare.")
+        )
     level, propagate = logger.level, logger.propagate
     logger.setLevel(logging.ERROR if quiet else logging.INFO)
     logger.propagate = False

@@ -73,6 +73,7 @@ def test_one_model_is_compared_between_two_targets(cli):
     for line in ("compare orders", "compare --a-relation notes --b-relation notes --primary-key id"):
         result = cli(f"{line} --target prod --b-target dev")
         assert (result["rows"]["modified"], result["same_source"]) == (1, False)
+        assert result["warnings"] == []
         assert (result["a"]["conn_id"], result["b"]["conn_id"]) == ("prod", "dev")
 
 

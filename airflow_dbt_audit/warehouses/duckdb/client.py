@@ -126,8 +126,10 @@ class DuckDBClient(Warehouse):
         # Any error aborts a transaction, and there are no savepoints, so this takes a second connection.
         ((search_path,),) = self.fetch("SELECT current_setting('search_path')")
         with self._connected(self._session.connection.cursor):
+            for statement in self.login.settings.get("session_statements", ()):
+                self.execute(statement)
             if search_path:
-                self.execute(self.dialect.sql("SET search_path = {path}", path=search_path))
+                self.execute(f"SET search_path = {self.dialect.literal(search_path).sql(self.dialect.name)}")
             yield
 
     def policies(self, query: str) -> Policies:

@@ -30,13 +30,14 @@ class DuckDBDbtLogin(DbtLogin):
         path, attached = _path(target, target.get("path", _MEMORY)), target.get("attach", [])
         if path == _MEMORY and not attached:
             raise target.error("it has no path of a file, so all that dbt built was gone when dbt ended.")
+        settings = {"file_search_path": target.project_dir, **target.get("settings", {})}
         return {
             "database": path,
             "config": {**target.get("config_options", {}), **_motherduck_token(target)},
             "extensions": dict(map(_extension, target.get("extensions", []))),
             "secrets": dict(_secrets(target)),
             "attach": dict(_attachment(target, each) for each in attached),
-            "settings": {"file_search_path": str(target.project_dir), **target.get("settings", {})},
+            "session_statements": [f"SET {_name(key)} = {_value(str(value))}" for key, value in settings.items()],
         }
 
     @classmethod
@@ -81,7 +82,7 @@ class DuckDBDbtLogin(DbtLogin):
         # No secret is made persistent, so that nothing is written to the user's home.
         for name, options in self.arguments["secrets"].items():
             yield f"CREATE TEMPORARY SECRET IF NOT EXISTS {_name(name)} {options}"
-        yield from (f"SET {_name(key)} = {_value(str(value))}" for key, value in self.arguments["settings"].items())
+        yield from self.arguments["session_statements"]
         for name, (path, options) in self.arguments["attach"].items():
             yield f"ATTACH IF NOT EXISTS {_value(path)} AS {_name(name)} {options}"
         yield f"USE {_name(self.database)}"
