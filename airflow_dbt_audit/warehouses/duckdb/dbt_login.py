@@ -149,4 +149,6 @@ def _name(name: Any) -> str:
 
 
 def _value(value: Any) -> str:
-    return exp.convert(value if isinstance(value, bool | list | dict) else str(value)).sql("duckdb")
+    if isinstance(value, Mapping):
+        return "MAP {" + ", ".join(f"{_value(key)}: {_value(item)}" for key, item in value.items()) + "}"
+    return exp.convert(value if isinstance(value, bool | list) else str(value)).sql("duckdb")
