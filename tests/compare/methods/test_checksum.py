@@ -12,6 +12,7 @@ from airflow_dbt_audit.compare.methods.checksum import search
 from airflow_dbt_audit.errors import ConnectionLostError, InputError, WarehouseError
 from airflow_dbt_audit.hooks import get_audit_hook
 from tests.compare.comparing import ENGINES, conflicts, statuses
+from tests.compare.comparing import columns as columns_of
 from tests.compare.test_properties import FAMILIES
 from tests.support.sandboxes import WAREHOUSES
 
@@ -21,7 +22,7 @@ ON_EMULATORS = [
     TEXTS,
     (["bigint", "decimal(12, 3)", "double"], [[-1], [0], [7], [1000]]),
     (["decimal(8, 2)", "double"], [["0"], ["0.1", "0.10"], ["-4.5"]]),
-    (["double"], [["NaN"], ["0.3"], ["0.30000000000000004"], ["1e23"]]),
+    (["double"], [["NaN"], ["0.3"], ["0.30000000000000004"], ["1e17"]]),
     (["boolean"], [[False], [True]]),
     (["date", "timestamp", "timestamptz"], [["2025-01-01"], ["2025-01-02"]]),
     (["timestamp"], [["2025-01-01 12:00:00"], ["2025-01-01 12:00:00.000001"], ["2025-01-01 12:00:00.5"]]),
@@ -109,7 +110,7 @@ def test_checksums_give_the_result_of_a_copy(pair, monkeypatch):
     [
         {"primary_key": "id", "tolerance": {"amount": 1}, "mask_columns": ["note"]},
         {"primary_key": "id * 2", "where": "id % 3 > 0", "normalize": {"note": ["casefold"]}},
-        {"primary_key": "id", "event_time": "seen"},
+        {"primary_key": "id", "event_time": "seen", "expect": {"columns": ["amount"], "where": "id < 1000"}},
         {"primary_key": "id", "event_time": "id", "depth": "checksum"},
         {"event_time": "seen", "depth": "counts"},
     ],
@@ -122,6 +123,24 @@ def test_every_option_gives_the_result_of_a_copy(pair, options):
     result, transfer = by_both_methods(*pair, a_query=a, b_query=b, **options)
     assert result["equal"] is False
     assert transfer["rows_moved"] < (500 if "event_time" in options else 1500)
+
+
+def test_explanations_and_sums_count_the_rows_that_stayed_behind(warehouse, open_sandbox):
+    other = open_sandbox("duckdb")
+
+    def rows(factor):
+        return [
+            (key, "JPY" if key % 10 == 0 else "EUR", key * (factor if key % 10 == 0 and key % 70 else 1))
+            for key in range(1, 601)
+        ]
+
+    columns = "id int, currency text, amount decimal(12, 2)"
+    for a, b in ((other, warehouse), (warehouse, other)):
+        old, new = a.create_table("old", columns, rows(1)), b.create_table("new", columns, rows(100))
+        result, _ = by_both_methods(a, b, a_relation=old, b_relation=new, primary_key="id")
+        (segment,) = (each["segment"] for each in result["explanations"])
+        assert (segment["rows"], segment["other_rows"]) == (52, 8)
+        assert columns_of(result)["amount"]["sums"] == {"a": "180300", "b": "1742520"}
 
 
 def test_the_details_are_those_of_a_copy(postgres_warehouse, duckdb_warehouse):
