@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 
 from sqlglot import exp
 
 from airflow_dbt_audit.core.batches import batches
 from airflow_dbt_audit.core.types import ColumnType, Kind
 from airflow_dbt_audit.warehouse.dialect.comparison import ComparisonSql
+from airflow_dbt_audit.warehouse.dialect.values import balanced
 from airflow_dbt_audit.warehouses.postgres.dialect.values import AS_DECIMAL, HAS_OWN_BOUNDS
 from airflow_dbt_audit.warehouses.postgres.dialect.values_json import ESCAPED, ESCAPED_JSONB, JSON_FORM, JSONB
 
@@ -25,13 +27,21 @@ _ALIKE_IN_JSON = (
     *({kind} for kind in (Kind.BOOLEAN, Kind.FLOAT, Kind.BINARY, Kind.DATE, Kind.TIME, Kind.TIMESTAMP)),
     {Kind.TIMESTAMPTZ},
 )
-# A row's binary form gives each value's length, and is far cheaper than its text.
-_ROW_HASH = "CAST(CAST('x' || MD5(RECORD_SEND(ROW({values}))) AS BIT(64)) AS BIGINT)"
-_ONE_BINARY_FORM = {
-    Kind.DECIMAL: "TRIM_SCALE({value})",
-    Kind.FLOAT: "CASE {value} WHEN 0 THEN '0' WHEN 'NaN' THEN 'NaN' ELSE {value} END",
-    Kind.JSON: JSON_FORM,
+# Postgres's own hashes are several times cheaper than MD5, but some are blind to a part of the value. That of a bigint
+# or a timestamp folds its two halves into one, and that of a decimal ignores the sign. A seed, though, is hashed whole.
+# https://github.com/postgres/postgres/blob/REL_13_STABLE/src/backend/access/hash/hashfunc.c
+_HASHES = {
+    Kind.BOOLEAN: "HASHINT4EXTENDED({seed}, CAST({value} AS INT))",
+    Kind.INTEGER: "HASHINT4EXTENDED({seed}, CAST({value} AS BIGINT))",
+    Kind.DECIMAL: """HASHINT4EXTENDED(
+      {seed} + NUMERIC_CMP({value}, 0) + CAST({value} = 'NaN' AS INT), HASH_NUMERIC_EXTENDED({value}, {seed}))""",
+    Kind.FLOAT: """HASHINT4EXTENDED(
+      {seed}, HASHFLOAT8EXTENDED(CASE {value} WHEN 'NaN' THEN 'NaN' ELSE {value} END, {seed}))""",
+    Kind.TEXT: 'HASHTEXTEXTENDED({value} COLLATE "C", {seed})',
+    Kind.UUID: "UUID_HASH_EXTENDED({value}, {seed})",
 }
+# A row's binary form gives each value's length, and is far cheaper than its text.
+_HASH_OF_OTHERS = "HASH_ARRAY_EXTENDED(ARRAY[RECORD_SEND(ROW({values}))], 0)"
 _MOST_ARGUMENTS = 100
 # An index holds for a table's inheritance children only if they are its partitions.
 _UNIQUE_KEYS = """
@@ -46,7 +56,7 @@ WHERE n.nspname = {schema} AND c.relname = {name} AND i.indisunique AND i.indisv
 
 
 class PostgresComparisonSql(ComparisonSql):
-    """Postgres compares JSON, and arrays of plain items, as `jsonb`, and hashes rows in their binary form."""
+    """Postgres compares JSON, and arrays of plain items, as `jsonb`, and hashes rows with its own functions."""
 
     decimal_digits = None
     decimal_type = "NUMERIC"
@@ -55,6 +65,7 @@ class PostgresComparisonSql(ComparisonSql):
     batch_columns = 350
     # Before version 16, a FULL JOIN cannot run in parallel.
     has_fast_full_join = False
+    sums_integers_exactly = True
     reads_by_column = False
     tuning = (
         # Compiling hundreds of small expressions takes longer than running them.
@@ -110,15 +121,20 @@ class PostgresComparisonSql(ComparisonSql):
         parts = [exp.Anonymous(this="CONCAT", expressions=list(some)) for some in batches(texts, _MOST_ARGUMENTS)]
         return parts[0] if len(parts) == 1 else self.joined(parts)
 
-    def exact_sum(self, integer: exp.Expr) -> exp.Expr:
-        return exp.Sum(this=integer)
-
     def computed_once(self, query: exp.Expr) -> exp.Expr:
         return self.builder.template("SELECT * FROM {query} AS computed OFFSET 0", query=query)
 
     def row_hash(self, row: Sequence[tuple[exp.Expr, ColumnType]]) -> exp.Expr:
-        # The cast turns a domain into the type under it, since the binary form names the type.
-        values = [
-            self.fill(_ONE_BINARY_FORM.get(of.kind, "{value}"), self.builder.cast(value, of)) for value, of in row
-        ]
-        return self.builder.template(_ROW_HASH, values=values)
+        template, hashes, others = self.builder.template, [], []
+        # A decimal takes four seeds: for its sign, and for NaN.
+        for seed, (value, of) in zip(count(4, 4), row, strict=False):
+            # The cast turns a domain into the type under it, since the binary form names the type.
+            plain = self.builder.cast(value, of)
+            if of.kind in _HASHES:
+                hashes.append(template(f"COALESCE({_HASHES[of.kind]}, 0)", value=plain, seed=seed))
+            else:
+                others.append(self.fill(JSON_FORM, plain) if of.kind is Kind.JSON else plain)
+        hashes += [template(_HASH_OF_OTHERS, values=others)] if others else []
+        # Without a last hash of them all, two rows could trade a column's values and leave the sum as it was.
+        combined = balanced(hashes, lambda left, right: exp.BitwiseXor(this=left, expression=right))
+        return self.fill("HASHINT4EXTENDED(0, {value})", combined)
