@@ -22,7 +22,7 @@ from airflow_dbt_audit.compare.findings.details_table import DetailsTable
 from airflow_dbt_audit.compare.findings.estimate import estimate_differences
 from airflow_dbt_audit.compare.findings.examples import with_examples_and_sums
 from airflow_dbt_audit.compare.findings.groups import fetch_groups
-from airflow_dbt_audit.compare.findings.samples import samples
+from airflow_dbt_audit.compare.findings.samples import later_conflicts, samples
 from airflow_dbt_audit.compare.masking.errors import with_errors_masked
 from airflow_dbt_audit.compare.methods.aligned import AlignedSides
 from airflow_dbt_audit.compare.methods.bring_together import bring_together
@@ -99,6 +99,7 @@ def _consume(paired: PairedRows, details: DetailsTable | None) -> Findings:
         repeated_keys=counts.repeated_keys() if plan.key else None,
         columns=counts.columns() if plan.key else None,
         samples=samples(plan, groups),
+        extra_samples=later_conflicts(plan, groups),
         details=details.write(paired) if details else None,
     )
     return with_examples_and_sums(paired, found)

@@ -83,7 +83,7 @@ def _with_rare_conflicts(paired: PairedRows, found: Findings) -> Findings:
     """Give each column with conflicts a sample. These take the places of the last samples that show nothing new."""
     plan, conflicts = paired.sides.plan, _conflicts(paired, found)
     samples: dict[str, Any] = dict(found.samples or {})
-    modified: list[ModifiedSample] = list(samples["modified"])
+    modified: list[ModifiedSample] = [*samples["modified"], *found.extra_samples]
     for batch in batches(list(conflicts), paired.sides.dialect.comparison.batch_columns):
         # A key counts for its rarest column alone, which in odd cases leaves a column to a further round.
         while True:

@@ -12,6 +12,7 @@ from airflow_dbt_audit.compare.methods.display import MAX_SAMPLE_CHARACTERS
 from airflow_dbt_audit.compare.methods.paired_rows import PairedRows, Status
 from airflow_dbt_audit.core.batches import batches
 from airflow_dbt_audit.errors import InputError
+from airflow_dbt_audit.warehouse.dialect.comparison import any_of
 
 _SHARDS = 1024
 #: Every statement reads all columns, so a comparison is not split into parts smaller than this.
@@ -124,7 +125,7 @@ class _GroupsQuery:
             _GROUPS,
             counters=self._sql.as_json_array(counters) if counters else "[]",
             texts=self._sql.as_json_array(self._texts(indexes)) if self._limit else "[]",
-            numbered=self._numbered(pairs),
+            numbered=self._numbered(pairs, indexes),
         )
 
     def _counters(self, index: int) -> list[exp.Expr]:
@@ -143,13 +144,18 @@ class _GroupsQuery:
         values = {f"{side}{index}": self._sides.values[index] for index in indexes for side in "ab"}
         return shown_texts(self._sides, keys | values)
 
-    def _numbered(self, pairs: exp.Expr) -> exp.Expr:
+    def _numbered(self, pairs: exp.Expr, indexes: Sequence[int]) -> exp.Expr:
         """Number the first keys of each status, and give all others 0."""
         if not self._limit:
             return self._template("SELECT *, 0 AS sample_number FROM {pairs} AS kept", pairs=pairs)
         is_sampled = exp.column("place") <= self._limit
         if not self._sql.is_distributed:
-            return self._template(_NUMBERED, is_sampled=is_sampled, ranked=self._ranked(pairs, "place"))
+            # If one statement has all fields, it finds each one's first conflict too, which saves another pairing.
+            every = indexes if len(indexes) == len(self._sides.values) else ()
+            firsts = [self._is_first(own_column(f"d{index}")) for index in every]
+            ranked = self._ranked(pairs, "place").select(any_of(firsts).as_("is_first"), copy=False)
+            is_example = self._template("status = {modified} AND is_first", modified=int(Status.MODIFIED))
+            return self._template(_NUMBERED, is_sampled=is_sampled.or_(is_example), ranked=ranked)
         # No machine has to sort all keys of a status: only the first keys of each shard are ranked together.
         is_candidate = exp.column("shard_place") <= self._limit
         within_shards = self._ranked(pairs, "shard_place", self._shard(_SHARDS))
@@ -160,9 +166,16 @@ class _GroupsQuery:
             _NUMBERED, is_sampled=is_sampled.and_(is_candidate), ranked=self._ranked(within_shards, "place", shard)
         )
 
-    def _ranked(self, rows: exp.Expr, name: str, *shard: exp.Expr) -> exp.Expr:
+    def _is_first(self, differs: exp.Expr) -> exp.Expr:
+        so_far = self._in_key_order(self._sql.fill("COUNT(CASE WHEN {value} THEN 1 END)", differs))
+        return self._template("({differs} AND {so_far} = 1)", differs=differs, so_far=so_far)
+
+    def _in_key_order(self, function: exp.Expr, *shard: exp.Expr) -> exp.Expr:
         order = exp.Order(expressions=[exp.Ordered(this=key.copy(), nulls_first=False) for key in self._keys])
-        place = exp.Window(this=exp.RowNumber(), partition_by=[exp.column("status"), *shard], order=order, over="OVER")
+        return exp.Window(this=function, partition_by=[exp.column("status"), *shard], order=order, over="OVER")
+
+    def _ranked(self, rows: exp.Expr, name: str, *shard: exp.Expr) -> exp.Select:
+        place = self._in_key_order(exp.RowNumber(), *shard)
         return self._template("SELECT *, {place} FROM {rows} AS unranked", place=place.as_(name), rows=rows)
 
     def _shard(self, count: int) -> exp.Expr:

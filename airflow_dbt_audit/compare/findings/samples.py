@@ -28,6 +28,12 @@ def samples(plan: Plan, groups: Sequence[Group]) -> dict[str, tuple[Sample, ...]
     return found
 
 
+def later_conflicts(plan: Plan, groups: Sequence[Group]) -> tuple[ModifiedSample, ...]:
+    """Return the keys after the first ones that were sampled as some column's first conflict."""
+    later = (group for group in groups if group.sample_number > plan.arguments.sample_limit)
+    return tuple(each for group in later if isinstance(each := _keyed(plan, group, 0), ModifiedSample))
+
+
 def _keyed(plan: Plan, group: Group, number: int) -> Sample:
     in_b = group.a_rows == 0
     key = shown_values(zip((plan.fields[index] for index in plan.key_indexes), group.key, strict=True), in_b)

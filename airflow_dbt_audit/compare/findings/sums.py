@@ -63,6 +63,8 @@ def _added(one: _Total, other: _Total) -> _Total:
 
 def _summable(dialect: Dialect, raw: Typed) -> exp.Expr:
     """Return a value in a type with room for its sum. A copy may hold a number as text."""
+    if raw.type.kind is Kind.INTEGER and (raw.type.bits or 128) <= 64 and dialect.comparison.sums_integers_exactly:
+        return raw.value.copy()
     is_exact = raw.type.kind in (Kind.INTEGER, Kind.DECIMAL)
     return dialect.cast(raw.value.copy(), Coercion(dialect).decimal(raw.type) if is_exact else Kind.FLOAT)
 

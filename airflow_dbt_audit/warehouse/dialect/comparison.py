@@ -28,6 +28,8 @@ class ComparisonSql(ABC):
     unique_keys_query: ClassVar[str | None] = None
     #: Reading a few columns costs much less than reading all.
     reads_by_column: ClassVar[bool] = True
+    #: SUM gives a wider type for 64-bit integers by itself, which is faster than adding up decimals.
+    sums_integers_exactly: ClassVar[bool] = False
     #: These statements suit the current transaction to a comparison.
     tuning: ClassVar[Sequence[str]] = ()
 
@@ -99,6 +101,8 @@ class ComparisonSql(ABC):
 
     def exact_sum(self, integer: exp.Expr) -> exp.Expr:
         """Write an aggregate that adds up 64-bit integers without rounding or overflow."""
+        if self.sums_integers_exactly:
+            return exp.Sum(this=integer)
         return exp.Sum(
             this=self.builder.cast(integer, ColumnType(Kind.DECIMAL, "decimal", self.decimal_type.format(scale=0)))
         )

@@ -32,6 +32,10 @@ class BigQueryComparisonSql(ComparisonSql):
     def quick_hash(self, values: Sequence[exp.Expr]) -> exp.Expr:
         return self.builder.template("FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({values})))", values=values)
 
+    def exact_sum(self, integer: exp.Expr) -> exp.Expr:
+        # NUMERIC has half the size of BIGNUMERIC, and room for the hashes of a hundred billion rows.
+        return self.fill("SUM(CAST({value} AS NUMERIC))", integer)
+
     def row_hash(self, row: Sequence[tuple[exp.Expr, ColumnType]]) -> exp.Expr:
         texts = self.as_json_array([self.values.text(value, of) for value, of in row])
         return self.fill("CAST(FARM_FINGERPRINT({value}) AS BIGNUMERIC)", texts)

@@ -24,6 +24,7 @@ class DuckDBComparisonSql(ComparisonSql):
     """DuckDB needs care only for its types with nanoseconds."""
 
     unique_keys_query = _UNIQUE_KEYS
+    sums_integers_exactly = True
     nanoseconds = "CAST(EPOCH_US({value}) AS HUGEINT) * 1000"
     json_member = "CAST(JSON_EXTRACT(TRY_CAST({value} AS JSON), {path}) AS VARCHAR)"
     json_array = "CAST(TO_JSON([{values}]) AS VARCHAR)"
@@ -39,9 +40,6 @@ class DuckDBComparisonSql(ComparisonSql):
 
     def joined(self, texts: Sequence[exp.Expr]) -> exp.Expr:
         return exp.Anonymous(this="CONCAT", expressions=list(texts))
-
-    def exact_sum(self, integer: exp.Expr) -> exp.Expr:
-        return exp.Sum(this=integer)
 
     def row_hash(self, row: Sequence[tuple[exp.Expr, ColumnType]]) -> exp.Expr:
         texts = [
