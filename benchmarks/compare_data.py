@@ -16,8 +16,6 @@ _VALUES = (
     "CAST({n} AS BIGINT)",
     "CASE WHEN {n} % 5 > 0 THEN 'note ' || CAST({n} % 50000 AS TEXT) END",
 )
-# One key in this many is only in A, and as many are only in B.
-_UNMATCHED_EVERY = 1000
 
 
 @dataclass(frozen=True)
@@ -27,6 +25,8 @@ class Shape:
     rows: int
     columns: int = 20
     changed_every: int = 100
+    #: One key in this many is only in A, and as many are only in B.
+    unmatched_every: int = 1000
     #: What holds the days. reladiff refuses to compare a Postgres DATE with a DuckDB one.
     day_type: str = "DATE"
 
@@ -38,16 +38,17 @@ class Shape:
     @property
     def counts(self) -> dict[str, int]:
         """The right answer."""
-        unmatched = self.rows // _UNMATCHED_EVERY
-        modified = sum(1 for key in range(self.changed_every, self.rows + 1, self.changed_every) if _in_b(key))
+        unmatched = self.rows // self.unmatched_every
+        changed = range(self.changed_every, self.rows + 1, self.changed_every)
+        modified = sum(key % self.unmatched_every != 1 for key in changed)
         return {"modified": modified, "added": unmatched, "removed": unmatched}
 
     def create(self, side: str) -> list[str]:
         """The statements that make one of the tables."""
         last, kept, changed = self.rows, "TRUE", "0"
         if side == "b":
-            last += self.rows // _UNMATCHED_EVERY
-            kept = f"id % {_UNMATCHED_EVERY} <> 1 OR id > {self.rows}"
+            last += self.rows // self.unmatched_every
+            kept = f"id % {self.unmatched_every} <> 1 OR id > {self.rows}"
             changed = (
                 f"CASE WHEN id % {self.changed_every} = 0 THEN 1 + id * 7919 % 1009 % {len(self.names)} ELSE 0 END"
             )
@@ -62,7 +63,3 @@ class Shape:
             f"DROP TABLE IF EXISTS {side}",
             f"CREATE TABLE {side} AS SELECT id, {', '.join(values)} FROM ({keys} WHERE {kept} OFFSET 0) AS keys",
         ]
-
-
-def _in_b(key: int) -> bool:
-    return key % _UNMATCHED_EVERY != 1
