@@ -40,7 +40,9 @@ class FanOut:
     #: This takes a hook, and an item's arguments laid over those that all items share.
     run_item: Callable[..., Result]
     #: This takes the plan, and the outcomes by their items' indexes.
-    summarize: Callable[[Plan, Mapping[int, Outcome]], Any]
+    summarize: Callable[..., Any]
+    #: This words an item's result for the progress log.
+    progress: Callable[[Any], str] = lambda result: "passed" if result.passed else "failed"
 
     def run_in_threads(self, plan: Plan, *, threads: int, hook: Warehouse, **shared: Any) -> Any:
         """Run the plan's items, several at once, and return the summary. Ctrl-C or ``hook.cancel()`` ends all."""
@@ -64,7 +66,8 @@ class FanOut:
                         raise WarehouseError("the run was cancelled.", connection=hook.label, cause=Cause.CANCELLED)
                     index, outcome = indexes[future], future.result()
                     outcomes[index] = outcome
-                    log.info("%d of %d: %s %s.", len(outcomes), len(items), items[index].table, _ending(outcome))
+                    ending = self.progress(outcome) if isinstance(outcome, Result) else "could not be checked"
+                    log.info("%d of %d: %s %s.", len(outcomes), len(items), items[index].table, ending)
             finally:
                 cancelled.set()
                 _stop(indexes, hooks.values())
@@ -82,9 +85,3 @@ def _stop(futures: Collection[Future[Outcome]], hooks: Collection[Warehouse]) ->
 def error_text(error: BaseException) -> str:
     """Word an error for a report. Ours are written for people; any other needs its type to be understood."""
     return str(error) if isinstance(error, AuditError) else f"{type(error).__name__}: {error}"
-
-
-def _ending(outcome: Outcome) -> str:
-    if not isinstance(outcome, Result):
-        return "could not be checked"
-    return "passed" if outcome.passed else "failed"

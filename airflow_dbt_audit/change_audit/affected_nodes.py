@@ -14,6 +14,10 @@ from airflow_dbt_audit.dbt.templates import EXPRESSION, THIS
 
 #: This matches a table that is named without ref(), as in ``{{ target.schema }}.orders``.
 _NAMED_BY_HAND = re.compile(rf'{EXPRESSION}["`]?\.["`]?(\w+)')
+_READS = "reads"
+
+#: Under a verb such as "reads", each cause has its name by its unique id.
+_Causes = dict[str, dict[str, str]]
 
 
 class Inclusion(NamedTuple):
@@ -24,6 +28,10 @@ class Inclusion(NamedTuple):
     reasons: list[str]
     #: This is true if a difference between the manifests reaches the node, and not only a doubt.
     is_certain: bool = False
+    #: These are the unique ids of the affected nodes that it reads.
+    parents: frozenset[str] = frozenset()
+    #: This is true if a function or a hook may change it, which column lineage cannot follow.
+    is_reached_indirectly: bool = False
 
 
 def affected_nodes(diff: ManifestDiff, included: Collection[str]) -> dict[str, Inclusion]:
@@ -31,7 +39,8 @@ def affected_nodes(diff: ManifestDiff, included: Collection[str]) -> dict[str, I
     starts = [*_touched_nodes(diff, included), *_touched_project_hooks(diff)]
     affected = {start.unique_id: why for start, why in starts if start.kind != "operation"}
     graph = _ImpactGraph(diff)
-    for unique_id, causes in graph.causes(starts).items():
+    reached = graph.causes(starts)
+    for unique_id, causes in reached.items():
         own = affected.get(unique_id)
         if own is None or own.reasons == [COMPILED_SQL]:
             affected[unique_id] = Inclusion("downstream", _as_reasons(causes))
@@ -39,7 +48,14 @@ def affected_nodes(diff: ManifestDiff, included: Collection[str]) -> dict[str, I
             affected[unique_id] = Inclusion("downstream", [*_as_reasons(causes), *own.reasons])
     changes = [(start, why) for start, why in starts if why.change in ("changed", "new", "deleted")]
     certain = {start.unique_id for start, _ in changes} | graph.causes(changes).keys()
-    return {unique_id: why._replace(is_certain=unique_id in certain) for unique_id, why in affected.items()}
+    return {
+        unique_id: why._replace(
+            is_certain=unique_id in certain,
+            parents=frozenset(reached.get(unique_id, {}).get(_READS, ())),
+            is_reached_indirectly=bool(reached.get(unique_id, {}).keys() - {_READS}),
+        )
+        for unique_id, why in affected.items()
+    }
 
 
 def _touched_nodes(diff: ManifestDiff, included: Collection[str]) -> Iterator[tuple[Definition, Inclusion]]:
@@ -81,8 +97,8 @@ def _in_run_order(hooks: Mapping[tuple[str, str], Definition]) -> list[tuple[str
     return sorted(hooks, key=lambda key: (hooks[key].label, len(hooks[key].unique_id), hooks[key].unique_id))
 
 
-def _as_reasons(causes: Mapping[str, Collection[str]]) -> list[str]:
-    return [f"{verb} {listing(sorted(names))}" for verb, names in sorted(causes.items(), reverse=True)]
+def _as_reasons(causes: _Causes) -> list[str]:
+    return [f"{verb} {listing(sorted(set(names.values())))}" for verb, names in sorted(causes.items(), reverse=True)]
 
 
 class _ImpactGraph:
@@ -92,9 +108,9 @@ class _ImpactGraph:
         self._diff = diff
         self._nodes = diff.new
 
-    def causes(self, starts: Collection[tuple[Definition, Inclusion]]) -> dict[str, dict[str, set[str]]]:
-        """Return the causes of each node that the starts reach, grouped by a verb such as "reads"."""
-        causes: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    def causes(self, starts: Collection[tuple[Definition, Inclusion]]) -> dict[str, _Causes]:
+        """Return the causes of each node that the starts reach."""
+        causes: dict[str, _Causes] = defaultdict(lambda: defaultdict(dict))
         seen = {start.unique_id for start, _ in starts if start.kind != "operation"}
         waiting: list[tuple[Definition, Inclusion | None]] = list(starts)
         while waiting:
@@ -103,14 +119,14 @@ class _ImpactGraph:
             name = cause.label if is_node or not (why and why.reasons) else f"{cause.label} ({why.reasons[0]})"
             for verb, unique_id in self._dependants(cause, why):
                 if unique_id != cause.unique_id:
-                    causes[unique_id][verb].add(name)
+                    causes[unique_id][verb][cause.unique_id] = name
                     if unique_id not in seen:
                         seen.add(unique_id)
                         waiting.append((self._nodes[unique_id], None))
         return causes
 
     def _dependants(self, cause: Definition, why: Inclusion | None) -> Iterator[tuple[str, str]]:
-        verb = "calls" if cause.kind == "function" else "reads"
+        verb = "calls" if cause.kind == "function" else _READS
         yield from ((verb, unique_id) for unique_id in self._readers.get(cause.unique_id, ()))
         if cause.kind == "function":
             yield from ((verb, unique_id) for unique_id in self._nodes_naming([_table(cause)]))

@@ -9,6 +9,8 @@ from airflow_dbt_audit.dbt.manifest import Manifest, Node
 
 #: Without --full-refresh, dbt keeps the query that one of these was created with.
 KEEP_THEIR_QUERY = ("materialized_view", "dynamic_table")
+#: dbt pastes an ephemeral model into its readers under this prefix.
+EPHEMERAL_PREFIX = "__dbt__cte__"
 
 _WORD = re.compile(r"([\w$-]+)")
 _QUALIFIES = re.compile(r"[\"`\\]*\.")
@@ -16,6 +18,11 @@ _RUN_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d\.\d{6}")
 _THIS = r"\{\{-?\s*this\s*-?\}\}"
 _PLAIN_BRANCH = re.compile(
     rf"\{{%-?\s*if\s+is_incremental\(\s*\)\s*-?%\}}((?:[^{{]|{_THIS}|\{{(?![{{%#]))*)\{{%-?\s*endif\s*-?%\}}"
+)
+#: A comment that holds Jinja is kept, since dbt runs that Jinja.
+_COMMENTS = re.compile(
+    r"""(?P<kept>'[^']*'|"[^"]*"|`[^`]*`|\{\{.*?\}\}|\{%.*?%\})|(?:\s|\{#.*?#\}|--[^\n{]*(?![^\n])|/\*[^{]*?\*/)+""",
+    re.DOTALL,
 )
 
 
@@ -83,6 +90,20 @@ def adds_to_its_table(definition: Definition) -> bool:
     return any(branch and branch in sql for branch in branches)
 
 
+def adds_by_other_sql(old: Definition, new: Definition) -> bool:
+    """Tell whether B added to its table by an ``is_incremental()`` branch that is not A's."""
+    return adds_to_its_table(new) and _PLAIN_BRANCH.findall(old.code) != _PLAIN_BRANCH.findall(new.code)
+
+
+def same_but_for_comments(old: str, new: str) -> bool:
+    """Tell whether two files differ at most in comments and spacing."""
+    # Warehouses disagree on where a text or comment with these ends.
+    if any(mark in code for code in (old, new) for mark in ("\\", "$$", "'''", '"""', "//")):
+        return old == new
+    before, after = (_COMMENTS.sub(lambda found: found["kept"] or " ", code).strip() for code in (old, new))
+    return before == after
+
+
 def statement_keeps_table(definition: Definition, sql: str) -> bool:
     """Tell whether what dbt ran added to a table, as it does even without is_incremental(), or only refreshed it."""
 
@@ -111,18 +132,22 @@ def _is_incremental(definition: Definition) -> bool:
     return config.get("materialized") == "incremental" and config.get("incremental_strategy") != "microbatch"
 
 
-def _without_run_details(definition: Definition, named: Mapping[str, str]) -> str:
+def as_first_build(definition: Definition) -> str:
+    """Return the compiled SQL without the run's time and id, and without its plain ``is_incremental()`` branches."""
     sql = same_line_ends(definition.compiled or "")
-    for relation in sorted(named, key=len, reverse=True):
-        sql = sql.replace(relation, named[relation])
     if definition.body.reads_clock:
         sql = _RUN_TIME.sub("", sql.replace(definition.manifest.invocation_id or "\0", ""))
-    if not (branches := _PLAIN_BRANCH.findall(definition.code)):
-        return sql
     # Production adds to its table, while the change builds one anew.
-    for branch in branches:
-        sql = sql.replace(re.sub(_THIS, lambda _: definition.unique_id, branch).strip(), "")
-    return _trimmed(sql)
+    for branch in _PLAIN_BRANCH.findall(definition.code):
+        sql = sql.replace(re.sub(_THIS, lambda _: str(definition.entry.get("relation_name")), branch).strip(), "")
+    return sql
+
+
+def _without_run_details(definition: Definition, named: Mapping[str, str]) -> str:
+    sql = as_first_build(definition)
+    for relation in sorted(named, key=len, reverse=True):
+        sql = sql.replace(relation, named[relation])
+    return _trimmed(sql) if _PLAIN_BRANCH.search(definition.code) else sql
 
 
 def _trimmed(sql: str) -> str:

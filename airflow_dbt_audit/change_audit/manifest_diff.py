@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from airflow_dbt_audit.change_audit.compiled_sql import TargetPair, has_hidden_branch
+from airflow_dbt_audit.change_audit.compiled_sql import TargetPair, has_hidden_branch, same_but_for_comments
+from airflow_dbt_audit.change_audit.rendering import BuildSettings
 from airflow_dbt_audit.core.wording import listing
 from airflow_dbt_audit.dbt.definitions import HOOK_SETTINGS, Code, Definition, definitions, hook_texts, same_line_ends
 from airflow_dbt_audit.dbt.manifest import Manifest
@@ -44,7 +45,7 @@ class ManifestDiff:
         self.old, self.new = definitions(a), definitions(b)
         for unique_id in compiled_earlier(b) & self.new.keys():
             self.new[unique_id].compiled = None
-        self._targets = TargetPair(self.old, self.new)
+        self.targets = TargetPair(self.old, self.new)
         self.same_dbt = a.dbt_release == b.dbt_release
         self._changed_macros = {
             unique_id
@@ -58,12 +59,14 @@ class ManifestDiff:
             }
         self._graph_changes: dict[str, bool] = {}
 
-    def reasons(self, old: Definition, new: Definition) -> DiffReasons:
+    def reasons(self, old: Definition, new: Definition, *, but_for_comments: bool = False) -> DiffReasons:
         """Say why a node that both manifests define may give other rows."""
         if new.kind == "source":
             return DiffReasons(list(self._source_changes(old, new)), [])
         same_sql = self._is_compiled_alike(old, new)
-        if changes := list(self._written_changes(old, new, same_sql=bool(same_sql))):
+        is_lenient = but_for_comments and not new.is_python
+        same_code = same_but_for_comments(old.code, new.code) if is_lenient else old.code == new.code
+        if changes := list(self._written_changes(old, new, same_code=same_code, same_sql=bool(same_sql))):
             return DiffReasons(changes, [])
         if same_sql is False:
             return DiffReasons(["vars" if any("var" in each for each in new.body.settings) else COMPILED_SQL], [])
@@ -72,6 +75,19 @@ class ManifestDiff:
         if changes := list(self._changes_read(old, new, unseen)):
             return DiffReasons(changes, [])
         return DiffReasons([], list(self._doubts(old, new, same_sql=bool(same_sql))))
+
+    def reasons_around_sql(self, old: Definition, new: Definition) -> DiffReasons:
+        """Say why a node may give other rows even if its compiled SQL is the same, as after a change of a hook."""
+        if new.kind == "source":
+            return self.reasons(old, new)
+        around = [code for side in (old, new) for code in (side.building, *side.hooks)]
+        macros = {each for code in around for each in self._changed_macros & code.macros}
+        changes = [
+            *self._changes_around_sql(old, new),
+            *(each for each in macros if not self.b.macros.is_built_in(each) and not self.a.macros.is_built_in(each)),
+            *self._changes_read(old, new, [*new.hooks, new.building]),
+        ]
+        return DiffReasons(changes, list(self._doubts(old, new, same_sql=True)))
 
     def _source_changes(self, old: Definition, new: Definition) -> Iterator[str]:
         (before, was_written), (after, is_written) = _source_location(old), _source_location(new)
@@ -82,23 +98,26 @@ class ManifestDiff:
         if settings := self._changed_config(old, new):
             yield f"config {listing(settings)}"
 
-    def _written_changes(self, old: Definition, new: Definition, *, same_sql: bool) -> Iterator[str]:
+    def _written_changes(self, old: Definition, new: Definition, *, same_code: bool, same_sql: bool) -> Iterator[str]:
+        if not same_code:
+            yield "code"
+        yield from self._changes_around_sql(old, new)
+        if macros := self._macros_changed(old, new, same_sql=same_sql):
+            yield f"macro {listing(sorted({unique_id.rpartition('.')[2] for unique_id in macros}))}"
+        if same_code and _refs(old) != _refs(new):
+            yield "refs point elsewhere"
+
+    def _changes_around_sql(self, old: Definition, new: Definition) -> Iterator[str]:
         if self.a.adapter != self.b.adapter and self.a.adapter and self.b.adapter:
             yield f"built on {self.b.adapter} in place of {self.a.adapter}"
         if new.kind == "seed" and _checksum(old) != _checksum(new):
             yield "seed data"
-        if old.code != new.code:
-            yield "code"
         if new.kind != "operation" and (settings := self._changed_config(old, new)):
             yield f"config {listing(settings)}"
-        if macros := self._macros_changed(old, new, same_sql=same_sql):
-            yield f"macro {listing(sorted({unique_id.rpartition('.')[2] for unique_id in macros}))}"
         if not self._same_value(_contract(old), _contract(new)):
             yield "contract"
         if _signature(old) != _signature(new):
             yield "arguments or result type"
-        if old.code == new.code and _refs(old) != _refs(new):
-            yield "refs point elsewhere"
 
     def _macros_changed(self, old: Definition, new: Definition, *, same_sql: bool) -> set[str]:
         """dbt's own macros count where they write a node's SQL, and not where they only store its rows."""
@@ -133,18 +152,31 @@ class ManifestDiff:
         return sorted(filter(differs, (keys | {"materialized", *HOOK_SETTINGS}) - _HARMLESS_CONFIG))
 
     def _same_value(self, old: Any, new: Any) -> bool:
-        return old == new or self._targets.same_text(
+        return old == new or self.targets.same_text(
             *(json.dumps(_without_blanks(each), sort_keys=True) for each in (old, new))
         )
 
     def _is_compiled_alike(self, old: Definition, new: Definition) -> bool | None:
         """Return True if the compiled SQL proves that the file does the same, False if it differs, else None."""
-        if old.compiled is None or new.compiled is None or has_hidden_branch(new):
+        if old.compiled is None or has_hidden_branch(new):
             return None
-        if self._targets.same_compiled(old, new):
+        if new.compiled is None:
+            return self._renders_alike(old, new) or None
+        if self.targets.same_compiled(old, new):
             # What a project hook sends while it is rendered is not part of its compiled SQL.
             return None if new.kind == "operation" and new.body.queries else True
         return None if self._varies(new) else False
+
+    def _renders_alike(self, old: Definition, new: Definition) -> bool:
+        """Tell whether only its settings leave a model in doubt, and B's give production's SQL."""
+        is_same = old.code == new.code and not self._changed_macros & (old.body.macros | new.body.macros)
+        if not (is_same and new.kind != "operation" and new.body.settings and self._build_settings):
+            return False
+        return self._build_settings.gives_compiled_sql(old)
+
+    @cached_property
+    def _build_settings(self) -> BuildSettings | None:
+        return BuildSettings.of(self.b)
 
     def _varies(self, definition: Definition) -> bool:
         """Tell whether the same file compiles differently from run to run, or from release to release."""

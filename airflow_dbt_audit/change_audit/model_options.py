@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
+from itertools import product
 from typing import Any
 
 from airflow_dbt_audit.arguments.compare import COLUMN_ARGUMENTS
@@ -30,17 +31,26 @@ def select_models(argument: str, patterns: Iterable[str], nodes: Sequence[Node])
     return selected
 
 
-def options_by_id(model_options: Mapping[str, Mapping[str, Any]], nodes: Sequence[Node]) -> dict[str, dict[str, Any]]:
-    """Return each model's arguments for ``compare``. A column that only a pattern names is optional."""
+def options_by_id(
+    by_argument: Mapping[str, Iterable[tuple[str, Mapping[str, Any]]]], nodes: Sequence[Node]
+) -> dict[str, dict[str, Any]]:
+    """Return each model's arguments for ``compare``. A column that only a pattern names is optional.
+
+    :param by_argument: Each argument of the audit gives pairs of a name or pattern and its options. Later ones win,
+        but masks add up.
+    """
     options: dict[str, dict[str, Any]] = {node.unique_id: {} for node in nodes}
-    by_name: dict[str, dict[str, bool]] = {node.unique_id: {} for node in nodes}
-    for pattern, given in model_options.items():
-        for unique_id in select_models("model_options", [pattern], nodes):
-            options[unique_id].update(given)
-            by_name[unique_id].update(dict.fromkeys(given, not re.search(r"[*?[]", pattern)))
+    required: dict[str, dict[str, set[str]]] = {node.unique_id: {} for node in nodes}
+    for argument, pattern, given in ((name, *pair) for name, pairs in by_argument.items() for pair in pairs):
+        is_name = not re.search(r"[*?[]", pattern)
+        for unique_id, (key, value) in product(select_models(argument, [pattern], nodes), given.items()):
+            named = set(_columns_named({key: value})) if is_name else set()
+            if key == "mask_columns" and key in options[unique_id]:
+                value = [*arguments.names(key, options[unique_id][key]), *arguments.names(key, value)]
+                named |= required[unique_id][key]
+            options[unique_id][key], required[unique_id][key] = value, named
     for unique_id, given in options.items():
-        strict = {key: value for key, value in given.items() if by_name[unique_id][key]}
-        if optional := set(_columns_named(given)) - set(_columns_named(strict)):
+        if optional := set(_columns_named(given)).difference(*required[unique_id].values()):
             stated = arguments.names("optional_columns", given.get("optional_columns"))
             given["optional_columns"] = sorted(optional.union(stated))
     return options
@@ -51,6 +61,7 @@ def _columns_named(options: Mapping[str, Any]) -> Iterator[str]:
     for argument in (*COLUMN_ARGUMENTS, "event_time"):
         value = options.get(argument)
         yield from arguments.names(argument, list(value) if isinstance(value, Mapping) else value)
+    yield from arguments.names("expect['columns']", arguments.mapping("expect", options.get("expect")).get("columns"))
 
 
 def unknown_columns(options: Mapping[str, Mapping[str, Any]], nodes: Collection[Definition]) -> list[str]:

@@ -7,14 +7,20 @@ from typing import Any
 from airflow_dbt_audit.arguments.change_audit import ChangePlanArguments
 from airflow_dbt_audit.change_audit.affected_nodes import Inclusion, affected_nodes
 from airflow_dbt_audit.change_audit.build_status import BuildEvidence, BuildStatus
+from airflow_dbt_audit.change_audit.causes.job import manifest_stamp
 from airflow_dbt_audit.change_audit.compiled_sql import KEEP_THEIR_QUERY
+from airflow_dbt_audit.change_audit.expectations import Expectations
 from airflow_dbt_audit.change_audit.manifest_diff import ManifestDiff
 from airflow_dbt_audit.change_audit.model_options import options_by_id, select_models, unknown_columns
+from airflow_dbt_audit.change_audit.model_settings import read_settings
+from airflow_dbt_audit.change_audit.scope import NOT_SELECTED, left_out
 from airflow_dbt_audit.change_audit.summary import PLAN_VERSION
+from airflow_dbt_audit.change_audit.targets import is_deferred, target_of
 from airflow_dbt_audit.core.wording import listing, plural
 from airflow_dbt_audit.dbt.definitions import OWN_PACKAGE
 from airflow_dbt_audit.dbt.manifest import Manifest, Node, load_manifest
 from airflow_dbt_audit.dbt.nodes import BUILT_KINDS
+from airflow_dbt_audit.dbt.settings import NodeSettings
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.fan_out import Item, Plan
 
@@ -25,6 +31,9 @@ def plan_change_audit(
     a_manifest: Any,
     b_manifest: Any,
     *,
+    select: str | Sequence[str] | None = None,
+    exclude: str | Sequence[str] | None = None,
+    expect: Mapping[str, Any] | None = None,
     include_models: str | Sequence[str] | None = None,
     exclude_models: str | Sequence[str] | None = None,
     model_options: Mapping[str, Mapping[str, Any]] | None = None,
@@ -34,40 +43,83 @@ def plan_change_audit(
 
     ``ChangePlanArguments`` describes the arguments.
     """
-    choice = {"include_models": include_models, "exclude_models": exclude_models, "model_options": model_options}
-    arguments = ChangePlanArguments.read(
-        dict(choice, a_manifest=a_manifest, b_manifest=b_manifest, run_results=run_results)
-    )
+    choice = {"select": select, "exclude": exclude, "include_models": include_models, "exclude_models": exclude_models}
+    files = {"a_manifest": a_manifest, "b_manifest": b_manifest, "run_results": run_results}
+    arguments = ChangePlanArguments.read({**choice, **files, "expect": expect, "model_options": model_options})
     a, b = load_manifest(a_manifest), load_manifest(b_manifest)
     _check_pair(a, b)
-    known = [*a.of_kind(*BUILT_KINDS), *b.of_kind(*BUILT_KINDS)]
-    excluded = select_models("exclude_models", arguments.exclude_models, known)
-    options = options_by_id(arguments.model_options or {}, known)
-    diff = ManifestDiff(a, b)
-    affected = affected_nodes(diff, select_models("include_models", arguments.include_models, known))
-    builds = BuildEvidence(a, b, diff.new, arguments.run_results_paths)
+    return _Planner(arguments, ManifestDiff(a, b)).plan()
 
-    models: list[dict[str, Any]] = []
-    comparisons: list[dict[str, Any]] = []
-    for unique_id in sorted(affected.keys() & options.keys()):
-        old, new = a.nodes.get(unique_id), b.nodes.get(unique_id)
-        needs_build = new and new.relation and unique_id not in excluded
-        build = builds.status(diff.new[unique_id], affected) if needs_build else BuildStatus(None)
-        model = _planned_model(old, new, affected[unique_id], build, is_excluded=unique_id in excluded)
-        if old and new and not (model["skipped"] or model["not_built"]):
-            model["map_index"] = len(comparisons)
-            comparisons.append({"a_relation": new.reference, "b_relation": new.reference, **options[unique_id]})
-        models.append(model)
-    log.info("The change touches %s; %d to compare.", plural(len(models), "model"), len(comparisons))
-    reached = b.descendants(*(b.nodes[unique_id] for unique_id in affected if unique_id in b.nodes))
-    return {
-        "version": PLAN_VERSION,
-        "models": models,
-        "comparisons": comparisons,
-        "exposures": [node.label for node in reached if node.kind == "exposure"],
-        "unknown_columns": unknown_columns(options, [*diff.old.values(), *diff.new.values()]),
-        "warnings": [*_manifest_warnings(diff, affected), *_build_warnings(models)],
-    }
+
+class _Planner:
+    """A planner holds what is known of all affected models, and makes the plan's entry for each."""
+
+    def __init__(self, arguments: ChangePlanArguments, diff: ManifestDiff) -> None:
+        known = [*diff.a.of_kind(*BUILT_KINDS), *diff.b.of_kind(*BUILT_KINDS)]
+        expected = [(pattern, {"expect": each}) for pattern, each in (arguments.expect or {}).items()]
+        self._diff = diff
+        self._options = options_by_id(
+            {"model_options": (arguments.model_options or {}).items(), "expect": expected}, known
+        )
+        self._affected = affected_nodes(diff, select_models("include_models", arguments.include_models, known))
+        self._unique_ids = sorted(self._affected.keys() & self._options.keys())
+        self._settings, self._wrong_settings = read_settings(diff.b, self._unique_ids)
+        disabled = [unique_id for unique_id, each in self._settings.items() if not each.enabled]
+        self._left_out = left_out(arguments, diff, self._affected, disabled)
+        self._builds = BuildEvidence(diff.a, diff.b, diff.new, arguments.run_results_paths)
+        in_project = {
+            key: self._settings.get(key, NodeSettings()).compare for key in diff.new.keys() & self._unique_ids
+        }
+        in_force = {key: {**each, **self._options[key]} for key, each in in_project.items()}
+        self._expectations = Expectations(diff, self._affected, in_force)
+
+    def plan(self) -> dict[str, Any]:
+        a, b = self._diff.a, self._diff.b
+        models: list[dict[str, Any]] = []
+        comparisons: list[dict[str, Any]] = []
+        for unique_id in self._unique_ids:
+            model, arguments = self._entry(unique_id)
+            models.append(model | {"map_index": len(comparisons) if arguments else None})
+            comparisons += [arguments] if arguments else []
+        log.info("The change touches %s; %d to compare.", plural(len(models), "model"), len(comparisons))
+        reached = b.descendants(*(b.nodes[unique_id] for unique_id in self._affected if unique_id in b.nodes))
+        return {
+            "version": PLAN_VERSION,
+            "models": models,
+            "comparisons": comparisons,
+            "exposures": [node.label for node in reached if node.kind == "exposure"],
+            "unknown_columns": unknown_columns(self._options, [*self._diff.old.values(), *self._diff.new.values()]),
+            "warnings": list(self._warnings(models)),
+            "manifests": {"a": manifest_stamp(a), "b": manifest_stamp(b)},
+            "a_target": target_of(a),
+            "b_target": target_of(b),
+        }
+
+    def _entry(self, unique_id: str) -> tuple[dict[str, Any], dict[str, Any] | None]:
+        """Return a model's entry in the plan, and the arguments of its comparison if it has one."""
+        old, new = self._diff.a.nodes.get(unique_id), self._diff.b.nodes.get(unique_id)
+        why_left_out = self._left_out.get(unique_id)
+        needs_build = new and new.relation and not why_left_out
+        build = self._builds.status(self._diff.new[unique_id], self._affected) if needs_build else BuildStatus(None)
+        model = _planned_model(old, new, self._affected[unique_id], build, why_left_out)
+        is_compared = bool(old and new and not (model["skipped"] or model["not_built"]))
+        model |= self._expectations.planned(unique_id, is_compared=is_compared)
+        if not (new and is_compared):
+            return model, None
+        added = self._expectations.arguments(unique_id, model["inherited_columns"])
+        return model, {"a_relation": new.reference, "b_relation": new.reference, **self._options[unique_id], **added}
+
+    def _warnings(self, models: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+        yield from _manifest_warnings(self._diff, self._affected)
+        yield from _build_warnings(models)
+        with_expect = [key for key, each in self._settings.items() if "expect" in each.compare]
+        in_production = read_settings(self._diff.a, with_expect).valid
+        yield from self._expectations.warnings({key: each.compare.get("expect") for key, each in in_production.items()})
+        # The comparison of any other model fails with the same message.
+        uncompared = (model["unique_id"] for model in models if model["map_index"] is None)
+        yield from filter(None, map(self._wrong_settings.get, uncompared))
+        if models and all(self._left_out.get(model["unique_id"]) == NOT_SELECTED for model in models):
+            yield "select has none of the models that the change touches. To compare others, give include_models."
 
 
 def planned_comparisons(plan: Plan) -> list[Item]:
@@ -88,11 +140,11 @@ def _check_pair(a: Manifest, b: Manifest) -> None:
 
 
 def _planned_model(
-    old: Node | None, new: Node | None, why: Inclusion, build: BuildStatus, *, is_excluded: bool
+    old: Node | None, new: Node | None, why: Inclusion, build: BuildStatus, why_left_out: str | None
 ) -> dict[str, Any]:
     node = new or old
     assert node
-    is_skipped = old and new and (is_excluded or not (old.relation and new.relation))
+    is_skipped = old and new and (why_left_out or not (old.relation and new.relation))
     # A new model is listed whether it was selected or not, since nothing is compared with it.
     is_missed = build.is_built is False and (old or build.was_tried)
     # A refresh takes in all that changed upstream, and misses only a change of the view's own query.
@@ -105,8 +157,7 @@ def _planned_model(
         "reasons": why.reasons,
         "a_relation": old and old.relation,
         "b_relation": new and new.relation,
-        "map_index": None,
-        "skipped": _why_skipped(old, new, is_excluded=is_excluded) if is_skipped else None,
+        "skipped": (why_left_out or _why_ephemeral(old, new)) if is_skipped else None,
         "built": build.is_built,
         "added_to": build.is_added_to and is_outdated,
         "not_built": _why_not_built(build, why) if is_missed else None,
@@ -122,9 +173,7 @@ def _why_not_built(build: BuildStatus, why: Inclusion) -> str | None:
     )
 
 
-def _why_skipped(old: Node | None, new: Node | None, *, is_excluded: bool) -> str:
-    if is_excluded:
-        return "It is in exclude_models."
+def _why_ephemeral(old: Node | None, new: Node | None) -> str:
     when = "is now" if old and old.relation else "was" if new and new.relation else "is"
     return f"It {when} ephemeral, so only the models that read it are compared."
 
@@ -139,6 +188,11 @@ def _manifest_warnings(diff: ManifestDiff, affected: Mapping[str, Inclusion]) ->
         yield (
             f"A is from dbt {old} and B from dbt {new}. Both are taken to store the rows of the same SQL alike. "
             'To audit the upgrade itself, give include_models="*".'
+        )
+    if any(is_deferred(b, unique_id) for unique_id in b.content["nodes"]):
+        yield (
+            "Under --defer, this version of dbt writes production's entries into b_manifest, so a change to a model "
+            "that it did not select is not seen. Give b_manifest from dbt compile, and the build's run_results."
         )
     guarded = [
         node.label

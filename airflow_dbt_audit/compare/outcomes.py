@@ -8,8 +8,12 @@ from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.fan_out import Outcome
 from airflow_dbt_audit.results.compare import CompareResult
 from airflow_dbt_audit.results.compare_findings import PerSide, RepeatedKeys
+from airflow_dbt_audit.results.explanations import Explanation
 
 _MAX_DETAIL_LENGTH = 500
+_MOST_EXPLANATIONS = 3
+#: A condition that fewer rows meet would point at a row, as a sample does.
+_FEWEST_ROWS_IN_A_SEGMENT = 5
 
 #: An outcome is read as a comparison, as an error's message, or as None if it never reported.
 Reported = CompareResult | str | None
@@ -59,6 +63,7 @@ def figures_of(outcome: Reported) -> dict[str, Any]:
         "rows": outcome.rows,
         "differing_columns": differing_columns(outcome),
         "missing_columns": missing_columns(outcome),
+        "explanations": tuple(map(_without_samples, (outcome.explanations or ())[:_MOST_EXPLANATIONS])),
         "warnings": tuple(map(short, (*outcome.unchecked, *outcome.warnings))),
         "a_conn_id": outcome.a.conn_id,
         "b_conn_id": outcome.b.conn_id,
@@ -66,6 +71,14 @@ def figures_of(outcome: Reported) -> dict[str, Any]:
         "inconclusive": tuple(replace(each, detail=short(each.detail)) for each in outcome.inconclusive),
         "waivers": tuple(replace(each, detail=short(each.detail)) for each in outcome.waivers),
     }
+
+
+def _without_samples(explanation: Explanation) -> Explanation:
+    """A summary is read by more people than the tables are, as when it is a pull-request comment."""
+    bare, segment = explanation.without_values(), explanation.segment
+    is_general = segment and segment.rows >= _FEWEST_ROWS_IN_A_SEGMENT and bare.value == explanation.value
+    kept = explanation if is_general else bare
+    return replace(kept, text=short(kept.text))
 
 
 def differing_columns(outcome: CompareResult) -> tuple[str, ...]:

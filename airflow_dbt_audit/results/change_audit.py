@@ -3,19 +3,17 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
 
 from airflow_dbt_audit.results.base import Cut, Result
-from airflow_dbt_audit.results.compare import Inconclusive, Waiver
-from airflow_dbt_audit.results.compare_findings import PerSide, RepeatedKeys, RowStatuses
+from airflow_dbt_audit.results.table_figures import TableFigures
 
 FAILING = ("failed", "not_built", "error", "inconclusive", "not_reported")
 """These statuses fail an audit. The worst is first."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelAudit:
-    """It says what became of one model, seed or snapshot. The keys from ``equal`` on come from its comparison."""
+class ModelAudit(TableFigures):
+    """It says what became of one model, seed or snapshot."""
 
     model: str
     unique_id: str
@@ -25,32 +23,26 @@ class ModelAudit:
     """They say why the model is in the audit."""
     a_relation: str | None
     b_relation: str | None
-    map_index: int | None
-    """It is the index of the model's comparison in the plan, and so of its mapped task."""
-    status: str
-    """It is one of the keys of ``counts``."""
-    detail: str | None = None
-    """It is the comparison's headline, or says why there is none."""
     built: bool | None = None
     """It says whether dbt's run results show that it built B's table, and is null if nothing tells."""
-    equal: bool | None = None
-    row_counts: PerSide | None = None
-    rows: RowStatuses | None = None
-    differing_columns: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-    a_conn_id: str | None = None
-    b_conn_id: str | None = None
-    repeated_keys: RepeatedKeys | None = None
-    inconclusive: tuple[Inconclusive, ...] = ()
-    waivers: tuple[Waiver, ...] = ()
+    cause: str | None = None
+    """For a model that differs, it is ``own``, ``inherited``, ``both``, ``data`` (no changed code accounts for it) or
+    ``unknown``."""
+    caused_by: tuple[str, ...] = ()
+    """Its differences start in these changes of code, each written ``model.column``. ``model.*`` stands for which rows
+    that model has. At most 20 are listed."""
+    starts_in: tuple[str, ...] = ()
+    """Its differences first show in these models, whether code or data is behind them."""
+    cause_detail: str | None = None
+    """It says the same in words, and names what no changed code accounts for."""
+    expected: bool = False
+    """It is true if the model passed because an ``expect``, its own or one upstream, covers every difference."""
+    command: str | None = None
+    """For a model that differs, this shell command shows the rows."""
 
-    def with_kinds_of_waivers_only(self) -> Self:
-        kinds = dict.fromkeys(waiver.kind for waiver in self.waivers)
-        return replace(
-            self,
-            waivers=tuple(Waiver(kind, None, kind.replace("_", " ")) for kind in kinds),
-            inconclusive=tuple(replace(each, detail=each.reason) for each in self.inconclusive[:1]),
-        )
+    @property
+    def only_inherits(self) -> bool:
+        return bool(self.starts_in) and self.model not in self.starts_in
 
 
 def _cut_models(what: str, cut: Callable[[ModelAudit], ModelAudit]) -> Cut:
@@ -63,10 +55,20 @@ class ChangeAuditResult(Result):
 
     kind = "change_audit"
     cuts = (
-        _cut_models("each model's warnings and differing columns", partial(replace, warnings=(), differing_columns=())),
+        _cut_models("each model's warnings and differing columns", ModelAudit.without_columns),
         _cut_models(
             "each model's reasons, relations and detail",
-            partial(replace, reasons=(), a_relation=None, b_relation=None, detail=None),
+            partial(
+                replace,
+                reasons=(),
+                a_relation=None,
+                b_relation=None,
+                detail=None,
+                caused_by=(),
+                starts_in=(),
+                cause_detail=None,
+                command=None,
+            ),
         ),
         _cut_models("all but the kinds of each model's waivers and doubts", ModelAudit.with_kinds_of_waivers_only),
     )
@@ -78,6 +80,9 @@ class ChangeAuditResult(Result):
     """They are in that order, then by the share and number of rows that differ. A lost column counts as all rows."""
     exposures: tuple[str, ...]
     """These exposures are downstream of the change."""
+    a_target: str | None = None
+    """It names production's dbt target by its schemas, and by its name where dbt's run results hold that."""
+    b_target: str | None = None
 
     @property
     def has_findings(self) -> bool:

@@ -5,6 +5,7 @@ from typing import Self
 
 from airflow_dbt_audit.results.compare import Inconclusive, Waiver
 from airflow_dbt_audit.results.compare_findings import PerSide, RepeatedKeys, RowStatuses
+from airflow_dbt_audit.results.explanations import Explanation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +24,8 @@ class TableFigures:
     differing_columns: tuple[str, ...] = ()
     missing_columns: tuple[str, ...] = ()
     """A has these columns, and B lacks them."""
+    explanations: tuple[Explanation, ...] = ()
+    """These are the comparison's first three. They quote no cell, and no condition that fewer than five rows meet."""
     warnings: tuple[str, ...] = ()
     a_conn_id: str | None = None
     b_conn_id: str | None = None
@@ -31,7 +34,7 @@ class TableFigures:
     waivers: tuple[Waiver, ...] = ()
 
     def without_columns(self) -> Self:
-        return replace(self, warnings=(), differing_columns=(), missing_columns=())
+        return replace(self, warnings=(), differing_columns=(), missing_columns=(), explanations=())
 
     def with_kinds_of_waivers_only(self) -> Self:
         kinds = dict.fromkeys(waiver.kind for waiver in self.waivers)

@@ -114,7 +114,8 @@ def test_a_huge_change_fits_a_comment_and_an_xcom_with_the_worst_first(outcome):
 
 
 def test_a_report_file_in_markdown_fits_a_comment_too():
-    result = summarize_change_audit(plan_of([f"model_{n}" for n in range(600)]), [{"error": "x" * 200}] * 600)
+    errors = [{"error": f"{number} {'x' * 200}"} for number in range(600)]
+    result = summarize_change_audit(plan_of([f"model_{number}" for number in range(600)]), errors)
     assert render(result.to_dict(), "markdown") == result.to_markdown()
     assert "more models did not fit" in result.to_markdown()
 

@@ -57,6 +57,18 @@ def test_one_summary_tells_of_every_model_although_one_is_broken(dag, box, manif
     assert run_change_audit(box.hook, **manifests).to_dict() == summary
 
 
+def test_a_model_that_inherits_an_expected_difference_fails_no_task(dag, box, manifests, run_dag):
+    box.run("DROP TABLE prod.broken")
+    box.run(*(f"CREATE TABLE {schema}.broken AS FROM {schema}.orders" for schema in ("prod", "dev")))
+    options = {"expect": {"orders": {"columns": ["amount"]}}, "model_options": {"broken": {"primary_key": "id"}}}
+    ChangeAuditTaskGroup(select="orders+", exclude="totals", **options, **manifests)
+    run = run_dag(dag)
+    models = {model["model"]: model for model in run.xcom("change_audit.summary")["models"]}
+    assert set(run.states.values()) == {"success"}
+    assert (models["broken"]["caused_by"], models["broken"]["expected"]) == (["orders.amount"], True)
+    assert models["totals"]["status"] == "skipped"
+
+
 def test_threads_take_the_plans_arguments_and_a_second_connection(box, manifests):
     other = get_audit_hook(box.add_connection())
     options = {"exclude_models": "broken", "model_options": {"*": {"exclude_columns": ["amount"]}}}

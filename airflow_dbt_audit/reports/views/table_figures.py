@@ -19,8 +19,6 @@ def figure_columns(details: Callable[[Any], Inline]) -> list[GridColumn[Any]]:
     """Return the columns that follow a table's name and verdict."""
     return [
         GridColumn("Rows", lambda table: table.rows and bar(slices(asdict(table.rows), ROW_TONES)), in_text="none"),
-        GridColumn("Rows in A", lambda t: t.row_counts and t.row_counts.a, within="Rows", around="{} in A", css="note"),
-        GridColumn("Rows in B", lambda t: t.row_counts and t.row_counts.b, within="Rows", around="{} in B", css="note"),
         *map(_row_count, ROW_TONES),
         GridColumn("Details", details, in_text="list", within="Findings"),
         GridColumn(
@@ -30,6 +28,8 @@ def figure_columns(details: Callable[[Any], Inline]) -> list[GridColumn[Any]]:
             around="Columns: {}",
             css="line",
         ),
+        GridColumn("Rows in A", lambda t: t.row_counts and t.row_counts.a, within="Rows", around="{} in A", css="note"),
+        GridColumn("Rows in B", lambda t: t.row_counts and t.row_counts.b, within="Rows", around="{} in B", css="note"),
         GridColumn(
             "Missing columns",
             lambda table: names(table.missing_columns, 5),
