@@ -1,26 +1,31 @@
 """A comparison's samples are shown as a table for each status."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from airflow_dbt_audit.core.wording import one_line
 from airflow_dbt_audit.reports.blocks import Grid, GridColumn, Section
 from airflow_dbt_audit.reports.inline import Inline, badge, code, element, names
 from airflow_dbt_audit.results.compare import CompareResult
-from airflow_dbt_audit.results.compare_findings import ModifiedSample, RepeatedSample, RowSample, Sample, Value
+from airflow_dbt_audit.results.compare_findings import ModifiedSample, RepeatedRow, RepeatedSample, RowSample, Sample, Value
 
 _CELL_WIDTH = 48
 # A log shows so much of what two long values share before their first difference.
 _LEAD = 12
+# A page shows so much at each end of a long stretch of a changed value.
+_CONTEXT = 40
 
 
 class _Line(NamedTuple):
-    """A modified row takes a line for each changed column, and only the first line starts its sample."""
+    """A sample takes a line for each changed column, or for each row of a repeated key. The first line starts it."""
 
     sample: Any
     starts_sample: bool = True
     column: Inline = None
     a: Inline = None
     b: Inline = None
+    row: Any = None
 
 
 class SampleTables:
@@ -39,7 +44,9 @@ class SampleTables:
             "identical": self._whole_rows if self._is_page else None,
         }
         for status, table in tables.items():
-            if table and (samples := (self._result.samples or {}).get(status)):
+            samples = (self._result.samples or {}).get(status, ())
+            samples += self._result.extra_samples if status == "modified" else ()
+            if table and samples:
                 title = "Repeated keys" if status == "nonunique_pk" else f"{status.capitalize()} rows"
                 note = ", ".join(self._limits(status, samples))
                 yield Section(
@@ -50,18 +57,22 @@ class SampleTables:
         repeated = self._result.repeated_keys
         total = repeated.keys if repeated and status == "nonunique_pk" else getattr(self._result.rows, status)
         if (shown := sum(each.count if isinstance(each, RowSample) else 1 for each in samples)) != total:
-            yield f"the first {shown:,} of {total:,}"
+            yield f"{shown:,} of {total:,}" if status == "modified" else f"the first {shown:,} of {total:,}"
         if isinstance(samples[0], RowSample) and (width := len(self._other_columns(samples[0]))) > self._most_columns:
             yield f"with {self._most_columns} of {width:,} columns"
 
     def _modified(self, samples: Sequence[ModifiedSample]) -> Grid[_Line]:
-        lines = []
+        lines: list[_Line] = []
+        seen: set[str] = set()
         for sample in samples:
             changed = self._in_table_order(sample.changes)
-            for index, name in enumerate(changed[: self._most_columns]):
-                a, b = sample.changes[name].a, sample.changes[name].b
+            # No column is left out where it first appears, since that may be its only example.
+            shown = [name for at, name in enumerate(changed) if at < self._most_columns or name not in seen]
+            seen.update(shown)
+            for index, name in enumerate(shown):
+                a, b = _told_apart(sample.changes[name].a, sample.changes[name].b)
                 lines.append(_Line(sample, index == 0, code(name), _changed(a, b), _changed(b, a)))
-            if rest := changed[self._most_columns :]:
+            if rest := self._in_table_order(sample.changes.keys() - shown):
                 lines.append(_Line(sample, False, names(rest, most=0)))
         a_title = element("span", "A: ", self._result.a.label, text="A")
         b_title = element("span", "B: ", self._result.b.label, text="B")
@@ -83,12 +94,28 @@ class SampleTables:
 
     def _repeated(self, samples: Sequence[RepeatedSample]) -> Grid[_Line]:
         verdicts = {True: badge("differ", "bad"), False: badge("agree", "good")}
+        lines = [_Line(each, at == 0, row=row) for each in samples for at, row in enumerate(each.rows or [None])]
+
+        def once(title: str, cell: Callable[[RepeatedSample], Inline]) -> GridColumn[_Line]:
+            return GridColumn(title, lambda line: cell(line.sample) if line.starts_sample else None)
+
+        def values(name: str) -> GridColumn[_Line]:
+            return GridColumn(_title(name), lambda line: code(_value(line.row.values[name])))
+
         return self._grid(
-            list(map(_Line, samples)),
-            GridColumn("rows in A", lambda line: line.sample.a_rows),
-            GridColumn("rows in B", lambda line: line.sample.b_rows),
-            GridColumn("their rows", lambda line: verdicts[line.sample.conflicting]),
+            lines,
+            once("rows in A", lambda sample: sample.a_rows),
+            once("rows in B", lambda sample: sample.b_rows),
+            once("their rows", lambda sample: verdicts[sample.conflicting]),
+            GridColumn("row", lambda line: line.row and _occurrences(line.row), optional=True, css="tight"),
+            *map(values, self._repeated_columns(samples)[: self._most_columns]),
         )
+
+    def _repeated_columns(self, samples: Sequence[RepeatedSample]) -> list[str]:
+        """Return the columns outside the key. Those that tell one key's rows apart come first."""
+        rows, key = samples[0].rows, samples[0].key or ()
+        columns = self._in_table_order(name for name in rows[0].values if name not in key) if rows else []
+        return sorted(columns, key=lambda name: all(len({x.values[name] for x in each.rows}) == 1 for each in samples))
 
     def _grid(self, lines: Sequence[_Line], *columns: GridColumn[_Line]) -> Grid[_Line]:
         """Return a table that starts with the key. A log, which has no lines between rows, also numbers them."""
@@ -117,6 +144,10 @@ def _key_column(name: str) -> GridColumn[_Line]:
     return GridColumn(_title(name), cell)
 
 
+def _occurrences(row: RepeatedRow) -> str:
+    return ", ".join(f"{count:,} in {side}" for side, count in (("A", row.a_rows), ("B", row.b_rows)) if count)
+
+
 def _title(name: str) -> Inline:
     return element("span", name, text=_cut(name))
 
@@ -128,14 +159,33 @@ def _value(value: Value) -> Inline:
     return element("span", value if isinstance(value, str) else _spelt(value), text=_cut(_spelt(value)))
 
 
+def _told_apart(a: Value, b: Value) -> tuple[Value, Value]:
+    """Spell out the difference between texts that would look alike, such as an accent in one character or in two."""
+    if not (isinstance(a, str) and isinstance(b, str)):
+        return a, b
+    if unicodedata.normalize("NFKC", one_line(a)) != unicodedata.normalize("NFKC", one_line(b)):
+        return a, b
+    a, b = (start + own.encode("unicode_escape").decode() + end for start, own, end in (pieces(a, b), pieces(b, a)))
+    return a, b
+
+
 def _changed(value: Value, other: Value) -> Inline:
     """Return a value whose difference is marked on the page, and stays in sight where a log cuts it."""
     text, other_text = _spelt(value), _spelt(other)
     shared = _shared_length(text, other_text)
     if max(len(text), len(other_text)) > _CELL_WIDTH and shared > _CELL_WIDTH - _LEAD:
         text = f"…{text[shared - _LEAD :]}"
-    before, differing, after = pieces(value, other) if value and isinstance(value, str) else ("", _value(value), "")
+    if not (value and isinstance(value, str)):
+        return element("code", element("mark", _value(value)), text=_cut(text))
+    before, differing, after = map(_ends, pieces(value, other))
     return element("code", before, differing and element("mark", differing), after, text=_cut(text))
+
+
+def _ends(text: str) -> Inline:
+    """Return a stretch of text without its middle, if it is so long that it would bury the change beside it."""
+    if len(text) <= 3 * _CONTEXT:
+        return text
+    return text[:_CONTEXT], element("i", " … ", len(text) - 2 * _CONTEXT, " characters … "), text[-_CONTEXT:]
 
 
 def pieces(value: str, other: Value) -> tuple[str, str, str]:

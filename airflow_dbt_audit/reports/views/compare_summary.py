@@ -1,11 +1,13 @@
 """A comparison's verdict is worded here, with whatever a reader would otherwise take it to cover."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from airflow_dbt_audit.core.wording import listing, plural
 from airflow_dbt_audit.results.compare import COLUMN_WAIVERS, CompareResult
 from airflow_dbt_audit.results.compare_findings import ColumnResult, PerSide
+from airflow_dbt_audit.results.explanations import Explanation
 
+_EXPLANATIONS_IN_A_SUMMARY = 3
 _REASONS = {"policy": "a policy may hide differences", "no_rows": "no rows were left to compare"}
 
 
@@ -13,6 +15,9 @@ def summary_lines(result: CompareResult) -> Iterator[str]:
     emoji = "❌ " if not result.passed else "🟡 " if is_qualified(result) else "✅ "
     verdict = "; ".join([_verdict(result), *_reservations(result)])
     yield f"{emoji if result.emojis else ''}{'Passed' if result.passed else 'Failed'}: {verdict}."
+    telling = [each for each in in_reading_order(result.explanations or ()) if _tells_why(each)]
+    for each in telling[:_EXPLANATIONS_IN_A_SUMMARY]:
+        yield f"Expected: {each.headline}" if is_expected(result, each) else each.headline
     yield from (f"Inconclusive ({each.reason}): {each.detail}" for each in result.inconclusive)
     yield from what_is_allowed(result)
     if conflicts := [f"{each.column_name} ({each.conflicting_values:,})" for each in conflicting_columns(result)]:
@@ -20,6 +25,26 @@ def summary_lines(result: CompareResult) -> Iterator[str]:
     if waived := waiver_phrases(result, most_columns=10):
         yield f"Waived: {'; '.join(waived)}."
     yield from result.warnings
+
+
+def in_reading_order(explanations: Iterable[Explanation]) -> list[Explanation]:
+    """Put those that name a cause or a place before those that only count rows."""
+    return sorted(explanations, key=lambda each: not _tells_why(each))
+
+
+def _tells_why(explanation: Explanation) -> bool:
+    return bool(explanation.segment) or explanation.pattern not in (None, "unexplained")
+
+
+def is_expected(result: CompareResult, explanation: Explanation) -> bool:
+    """Tell whether all of an explanation's rows are known to differ as ``expect`` says."""
+    if explanation.column_name is not None:
+        return expects_column(result, explanation.column_name)
+    return result.expected is not None and not result.expected.unexpected_rows
+
+
+def expects_column(result: CompareResult, name: str) -> bool:
+    return result.expected is not None and name not in result.expected.unexpected_columns
 
 
 def is_qualified(result: CompareResult) -> bool:
@@ -42,6 +67,10 @@ def what_is_allowed(result: CompareResult) -> Iterator[str]:
     """Say which of the differences that were found do not fail the check."""
     if result.equal is not False:
         return
+    if (expected := result.expected) and not expected.covers_all:
+        rows = [plural(expected.unexpected_rows, "added, removed or repeated row")] if expected.unexpected_rows else []
+        unexpected = " and ".join(filter(None, [listing(expected.unexpected_columns), *rows]))
+        yield f"{plural(expected.rows, 'row differs', 'rows differ')} only as expected. Not expected: {unexpected}."
     if result.fail_on == "never":
         yield 'With fail_on="never", differences do not fail the check.'
     elif result.fail_on == "conflicting_values" and result.primary_key:
@@ -64,7 +93,8 @@ def waiver_phrases(result: CompareResult, most_columns: int = 1_000) -> list[str
 def _verdict(result: CompareResult) -> str:
     (a, b), counts = labels(result), result.row_counts
     if result.equal is False:
-        return f"{b} differs from {a}: {', '.join(_differences(result))}"
+        as_expected = " as expected" if result.expected and result.expected.covers_all else ""
+        return f"{b} differs from {a}{as_expected}: {', '.join(_differences(result))}"
     if reasons := dict.fromkeys(_REASONS[each.reason] for each in result.inconclusive):
         return f"comparing {b} with {a} is inconclusive: {' and '.join(reasons)}"
     if not counts:
