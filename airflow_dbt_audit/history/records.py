@@ -1,7 +1,7 @@
 """A record is the little that the overview needs of a result, in the same shape for every kind."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,8 +11,10 @@ from airflow_dbt_audit.results.change_audit import FAILING, ChangeAuditResult
 from airflow_dbt_audit.results.compare import CompareResult
 from airflow_dbt_audit.results.doctor import DoctorResult
 from airflow_dbt_audit.results.drift import AcceptResult, DriftResult, HistoryResult, ProfileResult
+from airflow_dbt_audit.results.nightly import NightlyResult
 from airflow_dbt_audit.results.query_log import SnapshotResult
 from airflow_dbt_audit.results.safe_select import SafeSelectResult
+from airflow_dbt_audit.results.schema_changes import SchemaChange
 from airflow_dbt_audit.results.usage import UsageResult, Verdict
 
 #: A record names only so many findings. It counts them all.
@@ -31,20 +33,22 @@ class Record(NamedTuple):
     status: str
     findings: int
     headline: str
-    #: It names the findings by table, in words that stay the same from one night to the next.
-    finding_names: Mapping[str, Sequence[str]]
+    #: Each table has its status and its findings, in words that stay the same from one night to the next.
+    finding_names: Sequence[tuple[str, str, Sequence[str]]]
 
 
 def record_of(result: Result) -> Record:
     named = list(dict.fromkeys(_findings(result))) if result.has_findings else []
     by_table = defaultdict(list)
     for table, name in islice(named, MOST_NAMES):
-        by_table[one_line(table)].append(one_line(name))
+        by_table[table].append(one_line(name))
     subject, scope = map(one_line, _subject_and_scope(result))
     count = max(_differing_keys(result) or len(named), 1) if result.has_findings else 0
-    return Record(
-        result.kind, subject, scope, _status(result), count, result.summary.partition("\n")[0], dict(by_table)
-    )
+    status = _status(result)
+    # The worst change of a table is its first.
+    severities = {x.table: x.severity for x in reversed(result.changes)} if isinstance(result, DriftResult) else {}
+    names = [(one_line(table), severities.get(table, status), each) for table, each in by_table.items()]
+    return Record(result.kind, subject, scope, status, count, result.summary.partition("\n")[0], names)
 
 
 def _subject_and_scope(result: Result) -> tuple[str, str]:
@@ -79,7 +83,7 @@ def _status(result: Result) -> str:
             return next(severity for severity in ("breaking", "warning", "info") if result.counts[severity])
         case CompareResult():
             return "warning" if result.fail_on == "never" else "info"
-        case ProfileResult() | AcceptResult() | UsageResult() | ChangeAuditResult():
+        case ProfileResult() | AcceptResult() | UsageResult() | ChangeAuditResult() | NightlyResult():
             return "info"
     return "warning"
 
@@ -98,9 +102,13 @@ def _findings(result: Result) -> Iterator[tuple[str, str]]:
     match result:
         case CompareResult():
             yield from ((OWN, name) for name in _differences(result))
-        case DriftResult() | AcceptResult():
-            for each in result.changes:
-                yield each.table, each.change.replace("_", " ") + (f": {each.column}" if each.column else "")
+        case DriftResult():
+            yield from ((each.table, _change(each)) for each in result.changes)
+        case AcceptResult():
+            yield from ((OWN, f"{_change(each)} in {each.table}") for each in result.changes)
+        case NightlyResult():
+            steps = (each for each in result.checks if each.status not in ("passed", "skipped"))
+            yield from ((OWN, f"{each.table or each.check}: {each.status.replace('_', ' ')}") for each in steps)
         case ProfileResult():
             yield from ((OWN, f"{table} is missing") for table in result.missing_tables)
             yield from ((OWN, f"{table} is new") for table in result.new_tables)
@@ -113,6 +121,10 @@ def _findings(result: Result) -> Iterator[tuple[str, str]]:
             yield from ((OWN, name) for name in _unread(result))
         case DoctorResult():
             yield from ((OWN, each.name) for each in result.checks if each.status in ("warning", "failed"))
+
+
+def _change(change: SchemaChange) -> str:
+    return change.change.replace("_", " ") + (f" ({change.column})" if change.column else "")
 
 
 def _differences(result: CompareResult) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Publish a task's result or error, and decide whether the task passes, fails or is retried."""
 
+import json
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,8 +9,9 @@ from typing import Any
 from airflow_dbt_audit.core.paths import as_path, opening
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.fan_out import error_text
+from airflow_dbt_audit.history.records import record_of
 from airflow_dbt_audit.operators.task_log import unfold_error, unfolded, unfolded_logging
-from airflow_dbt_audit.plugin.link import ERROR_KEY, RESULT_KEY
+from airflow_dbt_audit.plugin.link import ERROR_KEY, RECORD_KEY, RESULT_KEY
 from airflow_dbt_audit.reports.formats import format_of, render
 from airflow_dbt_audit.results.base import MAX_XCOM_BYTES, Result
 from airflow_dbt_audit.versions import (
@@ -39,6 +41,7 @@ def publish(task: Any, result: Result, context: Context, announce: Callable[[dic
             # Airflow itself stores what a task returns only if the task succeeds.
             for key in (RESULT_KEY, "return_value"):
                 context["ti"].xcom_push(key=key, value=published)
+            context["ti"].xcom_push(key=RECORD_KEY, value=json.dumps(record_of(result)))
         for asset in [outlet for outlet in task.outlets if hasattr(outlet, "uri")]:
             context["outlet_events"][asset].extra.update({key: published[key] for key in ("kind", "passed", "summary")})
         task.store(result, context)

@@ -3,21 +3,25 @@
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from airflow_dbt_audit.versions import BaseOperatorLink, TaskInstanceKey, airflow_has_plugin_tabs, conf
+from airflow_dbt_audit.versions import BaseOperatorLink, TaskInstanceKey, airflow_has_flask_ui, airflow_has_plugin_tabs, conf
 
 __all__ = ["AuditReportLink"]
 
 TITLE = "Audit report"
 TAB_ROUTE = "dbt-audit-report"
+OVERVIEW_TITLE = "Audit overview"
 URL_PREFIX = "/dbt-audit"
 #: Operators publish these XComs, and the report shows them.
 RESULT_KEY = "audit_result"
 ERROR_KEY = "audit_error"
+#: The overview reads this XCom, which is a small part of the result.
+RECORD_KEY = "audit_record"
 
 
 def root_path() -> str:
     """Return the path under which Airflow is served, without the host: a browser may know that by another name."""
-    return urlsplit(conf.get("api", "base_url", fallback="")).path.rstrip("/")
+    section = "webserver" if airflow_has_flask_ui() else "api"
+    return urlsplit(conf.get(section, "base_url", fallback="")).path.rstrip("/")
 
 
 class AuditReportLink(BaseOperatorLink):
@@ -32,4 +36,4 @@ class AuditReportLink(BaseOperatorLink):
 
 
 #: Every task has these as its ``operator_extra_links``.
-EXTRA_LINKS = (AuditReportLink(),) if airflow_has_plugin_tabs() else ()
+EXTRA_LINKS = (AuditReportLink(),) if airflow_has_plugin_tabs() or airflow_has_flask_ui() else ()

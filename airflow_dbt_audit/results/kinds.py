@@ -10,6 +10,7 @@ from airflow_dbt_audit.results.compare import CompareResult
 from airflow_dbt_audit.results.doctor import DoctorResult
 from airflow_dbt_audit.results.drift import AcceptResult, DriftResult, HistoryResult, ProfileResult
 from airflow_dbt_audit.results.nightly import NightlyResult
+from airflow_dbt_audit.results.overview import OverviewResult
 from airflow_dbt_audit.results.query_log import SnapshotResult
 from airflow_dbt_audit.results.safe_select import SafeSelectResult
 from airflow_dbt_audit.results.schema_compare import SchemaCompareResult
@@ -28,6 +29,7 @@ _TYPES: tuple[type[Result], ...] = (
     UsageResult,
     SnapshotResult,
     DoctorResult,
+    OverviewResult,
 )
 RESULT_TYPES = {result_type.kind: result_type for result_type in _TYPES}
 

@@ -78,14 +78,17 @@ function openTarget() {
 }
 
 // A chart of runs is one link, which leads to the run that the pointer or the arrow keys have picked.
+let runNames;
 function pickRun(chart, choose) {
-  const runs = (chart.runs ??= JSON.parse(chart.dataset.runs).map(([slot, name, figure]) => ({ slot, name, figure })));
+  const [statuses, names] = (runNames ??= JSON.parse(document.querySelector("#run-names").dataset.names));
+  const runs = (chart.runs ??= JSON.parse(chart.dataset.runs));
   chart.place = Math.max(0, Math.min(runs.length - 1, choose(runs, chart.place ?? runs.length - 1)));
-  const { slot, name, figure } = runs[chart.place];
-  const [time, address] = (pickRun.names ??= JSON.parse(chart.closest("section").querySelector("[data-names]").dataset.names))[name];
-  address ? chart.setAttribute("href", address.replace("{}", chart.dataset.task)) : chart.removeAttribute("href");
+  const [slot, name, status, findings, mapIndex] = runs[chart.place];
+  const [time, address] = names[name];
+  const mapped = mapIndex >= 0 && address?.includes("{}") ? `?map_index=${mapIndex}` : "";
+  address ? chart.setAttribute("href", address.replace("{}", chart.dataset.task) + mapped) : chart.removeAttribute("href");
   chart.querySelector(".picked").setAttribute("x", slot);
-  chart.querySelector("small").textContent = `${time}: ${figure}`;
+  chart.querySelector("small").textContent = `${time}: ${statuses[status]}${findings ? ` (${findings.toLocaleString("en")})` : ""}`;
 }
 
 function addPicking(chart) {
@@ -93,7 +96,7 @@ function addPicking(chart) {
   const nearest = (event) => (runs) => {
     const drawing = chart.querySelector("svg");
     const box = drawing.getBoundingClientRect();
-    const gaps = runs.map(({ slot }) => Math.abs(slot + 0.5 - ((event.clientX - box.left) / box.width) * drawing.viewBox.baseVal.width));
+    const gaps = runs.map(([slot]) => Math.abs(slot + 0.5 - ((event.clientX - box.left) / box.width) * drawing.viewBox.baseVal.width));
     return gaps.indexOf(Math.min(...gaps));
   };
   for (const kind of ["pointermove", "pointerdown"]) chart.firstChild.addEventListener(kind, (event) => pickRun(chart, nearest(event)));
@@ -124,7 +127,7 @@ addEventListener("hashchange", openTarget);
 
 let folded = [];
 addEventListener("beforeprint", () => {
-  folded = all("details:not([open])").filter((details) => !details.closest("#reports"));
+  folded = all("details:not([open])").filter((details) => !details.closest("#reports")); // An overview has hundreds.
   folded.forEach((details) => (details.open = true));
   document.body.classList.add("paper");
   fitTables();

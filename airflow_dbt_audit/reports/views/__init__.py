@@ -9,6 +9,7 @@ from airflow_dbt_audit.reports.views.compare import CompareView
 from airflow_dbt_audit.reports.views.doctor import DoctorView
 from airflow_dbt_audit.reports.views.drift import AcceptView, DriftView, HistoryView, ProfileView
 from airflow_dbt_audit.reports.views.nightly import NightlyView
+from airflow_dbt_audit.reports.views.overview import OverviewView
 from airflow_dbt_audit.reports.views.safe_select import SafeSelectView
 from airflow_dbt_audit.reports.views.schema_compare import SchemaCompareView
 from airflow_dbt_audit.reports.views.usage import SnapshotView, UsageView
@@ -28,9 +29,10 @@ VIEWS: dict[str, type[View[Any]]] = {
     "usage": UsageView,
     "query_log_snapshot": SnapshotView,
     "doctor": DoctorView,
+    "overview": OverviewView,
 }
 
 
 def view_of(given: Result | Mapping[str, Any], *, is_page: bool = False) -> View[Any]:
     result = as_result(given)
-    return VIEWS[result.kind](result, is_page)
+    return VIEWS[result.kind](result, view_of, is_page)

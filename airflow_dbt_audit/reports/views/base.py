@@ -1,10 +1,10 @@
 """A view says what a kind of result shows. It knows nothing of how each format draws that."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from airflow_dbt_audit.core.wording import one_line
 from airflow_dbt_audit.reports.blocks import Bullets, Paragraph, Section
@@ -20,8 +20,12 @@ class View(ABC, Generic[_Result]):
     """Every report has the summary's first line, then the facts, the sections and the result's warnings."""
 
     title: ClassVar[str]
+    has_verdict: ClassVar[bool] = True
+    """The page says "Passed" or "Failed"."""
 
     result: _Result
+    view_of: Callable[[Result | Mapping[str, Any]], "View[Any]"]
+    """It gives the view of a result that this one holds."""
     is_page: bool = False
     """A page can fold and scroll, so it has room for more rows than a log. What both show is the same."""
 
@@ -51,12 +55,13 @@ class View(ABC, Generic[_Result]):
         return "\n".join(map(one_line, self.summary_lines()))
 
     def text(self) -> str:
-        return TextWriter().write(self._whole())
+        return TextWriter().write(self.whole())
 
     def markdown(self) -> str:
-        return MarkdownWriter().write(self._whole())
+        return MarkdownWriter().write(self.whole())
 
-    def _whole(self) -> list[Section]:
+    def whole(self) -> list[Section]:
+        """Return the report as nothing but sections."""
         facts = Bullets([(name, ": ", value) for name, value in self.facts().items() if value])
         warnings = Section("Warnings", Bullets(self.result.warnings))
         return [Section("", Paragraph(self.headline), facts), *self.sections(), warnings]

@@ -1,0 +1,119 @@
+"""Group records into checks, and tell which need someone, what is new, and which did not run."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from itertools import pairwise
+from operator import attrgetter
+from statistics import median_low
+from typing import NamedTuple
+
+from airflow_dbt_audit.core.wording import listing, plural
+from airflow_dbt_audit.history.records import MOST_NAMES, OWN, Record
+from airflow_dbt_audit.results.overview import STATUSES, CheckHistory, CheckRun, TableFindings
+
+_DAY = timedelta(days=1)
+#: A check is overdue after this many of its usual intervals. A nightly one may thus be three hours late.
+_OVERDUE = 1.125
+#: A finding that no run has confirmed for so long no longer needs someone today.
+_STALE = timedelta(days=7)
+#: People start these when they need them, so they are never overdue.
+_ON_DEMAND = ("accept", "change_audit", "doctor", "overview", "profile_history", "task")
+_RANKS = {status: rank for rank, status in enumerate(STATUSES)}
+_NEEDING_SOMEONE = STATUSES[:4]
+
+
+class Entry(NamedTuple):
+    """An entry is a record with the run that left it."""
+
+    checked_at: datetime
+    dag_id: str | None
+    task_id: str | None
+    run_id: str | None
+    map_index: int
+    record: Record
+    report: int | None = None
+
+
+class LatestRun(NamedTuple):
+    """This is the last run of a DAG."""
+
+    run_id: str | None
+    started_at: datetime
+
+
+def check_histories(entries: Iterable[Entry], latest_runs: Mapping[str, LatestRun], now: datetime) -> tuple[CheckHistory, ...]:
+    """Return each check with its runs, the worst first."""
+    by_check: dict[tuple, dict[object, Entry]] = defaultdict(dict)
+    last_of_task = {}
+    for entry in sorted(entries, key=attrgetter("checked_at")):
+        runs = by_check[entry.dag_id, entry.task_id, *entry.record[:3]]
+        # The instances of a mapped task may check one subject, and one that passed must not hide one that failed.
+        other = runs.pop(run := entry.run_id or len(runs), entry)
+        runs[run] = other if _RANKS[other.record.status] < _RANKS[entry.record.status] else entry
+        last_of_task[entry.dag_id, entry.task_id] = entry
+
+    def was_left_out(entry: Entry) -> bool:
+        last, run = last_of_task[entry.dag_id, entry.task_id], latest_runs.get(entry.dag_id or "")
+        return run is not None and last.run_id != run.run_id and last.checked_at < run.started_at
+
+    listed = (list(runs.values()) for runs in by_check.values())
+    checks = (_history(runs, was_left_out(runs[-1]), now) for runs in listed)
+    return tuple(sorted(checks, key=lambda each: (_RANKS[each.last.status], each.subject, each.kind, each.scope)))
+
+
+def _history(runs: Sequence[Entry], was_left_out: bool, now: datetime) -> CheckHistory:
+    last, record = runs[-1], runs[-1].record
+    gaps = [(later.checked_at - earlier.checked_at) / _DAY for earlier, later in pairwise(runs[-8:])]
+    interval, age = max(median_low(gaps or [1]), 1), now - last.checked_at
+    is_overdue = age > _OVERDUE * interval * _DAY
+    is_scheduled = not all((each.run_id or "").startswith("manual__") for each in runs)
+    return CheckHistory(
+        kind=record.kind,
+        subject=record.subject,
+        scope=record.scope,
+        dag_id=last.dag_id,
+        task_id=last.task_id,
+        headline=record.headline,
+        needs_attention=record.status in _NEEDING_SOMEONE and not (is_overdue and age > _STALE),
+        news=() if is_overdue else tuple(_news(_night_before(runs), record)),
+        did_not_run=record.kind not in _ON_DEMAND and (was_left_out or (is_overdue and is_scheduled)),
+        interval_days=round(interval, 2),
+        runs=tuple(map(_run, runs)),
+    )
+
+
+def _run(entry: Entry) -> CheckRun:
+    at, _, _, run_id, map_index, record, report = entry
+    by_table = {table: TableFindings(status, len(names)) for table, status, names in record.finding_names if table != OWN}
+    return CheckRun(at, run_id, map_index, record.status, record.findings, by_table, report)
+
+
+def _night_before(runs: Sequence[Entry]) -> Record | None:
+    """Return the last run that is half a day older than the latest, so that a second look hides no news."""
+    older = (each for each in reversed(runs) if runs[-1].checked_at - each.checked_at >= _DAY / 2)
+    return next(older, runs[-2]).record if len(runs) > 1 else None
+
+
+def _news(before: Record | None, now: Record) -> Iterator[str]:
+    old, new, had = _names(before) if before else [], _names(now), before.findings if before else 0
+    if before and before.status != now.status and _is_serious(before, now):
+        yield f"Its status went from {before.status} to {now.status}."
+    # Past the limit a name is missing from a record although its finding is not.
+    if len(old) < MOST_NAMES and (added := [name for name in new if name not in old]):
+        yield f"New: {listing(added)}."
+    if before and len(new) < MOST_NAMES and _is_serious(before) and (gone := [x for x in old if x not in new]):
+        yield f"Gone: {listing(gone)}."
+    if had and now.findings and had != now.findings:
+        noun = "differing row" if now.kind == "compare" else "finding"
+        yield f"It has {plural(now.findings, noun)}, {'up' if now.findings > had else 'down'} from {had:,}."
+    elif not before and not new and _is_serious(now):
+        yield f"Its status is {now.status}."
+
+
+def _is_serious(*records: Record) -> bool:
+    return any(record.status in _NEEDING_SOMEONE for record in records)
+
+
+def _names(record: Record) -> list[str]:
+    return [f"{name} in {table}" if table else name for table, _, names in record.finding_names for name in names]

@@ -1,0 +1,83 @@
+"""Make the overview from a results table."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from airflow_dbt_audit.arguments.base import takes
+from airflow_dbt_audit.arguments.history import OverviewArguments
+from airflow_dbt_audit.core.arguments import as_utc, instant
+from airflow_dbt_audit.errors import InputError
+from airflow_dbt_audit.history.checks import Entry, LatestRun, check_histories
+from airflow_dbt_audit.history.records import Record
+from airflow_dbt_audit.history.results_table import FORMAT_VERSION, RESULTS
+from airflow_dbt_audit.results.overview import OverviewResult
+from airflow_dbt_audit.warehouse.catalog import Catalog
+from airflow_dbt_audit.warehouse.client import Warehouse
+from airflow_dbt_audit.warehouse.stored_table import StoredTable
+
+#: One file holds the reports of so many runs, whose stored results have so many characters in all.
+_MOST_REPORTS, _MOST_CHARACTERS = 300, 3_000_000
+_ROWS = """
+SELECT {result_id}, LENGTH({result}), {format_version}, {checked_at}, {dag_id}, {task_id}, {run_id}, {map_index},
+  {kind}, {subject}, {scope}, {status}, {findings}, {summary}, {finding_names}
+FROM {table} WHERE {checked_at} BETWEEN {start} AND {end} ORDER BY {checked_at} DESC
+"""
+
+
+@takes(OverviewArguments)
+def overview(hook: Warehouse, arguments: OverviewArguments) -> OverviewResult:
+    """Sum up the stored results: what needs someone, what is new, what did not run, and each table over time."""
+    now = instant("as_of", arguments.as_of or datetime.now(UTC))
+    with hook.session():
+        table = StoredTable.open(Catalog(hook), arguments.results_table, RESULTS)
+        if not table.exists:
+            raise InputError(f"There is no results table {table.label}. Run a check with results_table first.")
+        start, end = (
+            table.dialect.storage.moment(each, table.kind("checked_at"))
+            # A worker's clock may be a little ahead of this one.
+            for each in (now - timedelta(arguments.days), now + timedelta(hours=0 if arguments.as_of else 1))
+        )
+        rows = table.fetch(_ROWS, start=start, end=end)
+        table.check_version(max((row[2] for row in rows), default=None), FORMAT_VERSION)
+        entries = {row[0]: _entry(*row[3:]) for row in rows}
+        reports = _fetch_results(table, list(_with_reports(entries, {row[0]: row[1] or 0 for row in rows})))
+    for place, result_id in enumerate(reports):
+        entries[result_id] = entries[result_id]._replace(report=place)
+    return OverviewResult(
+        passed=True,
+        as_of=now,
+        days=arguments.days,
+        airflow_url=arguments.airflow_url,
+        checks=check_histories(entries.values(), _latest_runs(list(entries.values())), now),
+        reports=tuple(reports.values()),
+    )
+
+
+def _entry(at: datetime, dag_id: str, task_id: str, run_id: str, map_index: int, *columns: Any) -> Entry:
+    kind, subject, scope, status, findings, summary, names = columns
+    record = Record(kind, subject, scope, status, int(findings), summary.partition("\n")[0], json.loads(names))
+    return Entry(as_utc(at), dag_id, task_id, run_id, int(map_index), record)
+
+
+def _with_reports(entries: dict[str, Entry], sizes: dict[str, int]) -> Iterator[str]:
+    """Choose the runs whose reports go into the file. Those with findings come first, and then the newest."""
+    room = _MOST_CHARACTERS
+    last_of_each = {(x.dag_id, x.task_id, *x.record[:3]): result_id for result_id, x in reversed(entries.items())}
+    last = set(last_of_each.values())
+    for result_id in sorted(entries, key=lambda each: (not entries[each].record.findings, each not in last))[:_MOST_REPORTS]:
+        if 0 < sizes[result_id] <= room:
+            room -= sizes[result_id]
+            yield result_id
+
+
+def _fetch_results(table: StoredTable, ids: Sequence[str]) -> dict[str, Any]:
+    query = "SELECT {result_id}, {result} FROM {table} WHERE {result_id} IN ({ids}) ORDER BY {checked_at} DESC"
+    return {result_id: json.loads(text) for result_id, text in table.fetch(query, ids=ids)} if ids else {}
+
+
+def _latest_runs(newest_first: Sequence[Entry]) -> dict[str, LatestRun]:
+    """The table tells of a run only by its results, so a run starts with the first of those."""
+    starts = {(each.dag_id, each.run_id): each.checked_at for each in newest_first if each.dag_id and each.run_id}
+    return {dag_id: LatestRun(run_id, at) for (dag_id, run_id), at in sorted(starts.items(), key=lambda pair: pair[1])}
