@@ -106,6 +106,18 @@ def airflow_has_plugin_tabs() -> bool:
     return at_least("apache-airflow", "3.1.1")
 
 
+def airflow_has_flask_ui() -> bool:
+    """Before Airflow 3.0, the web server is a Flask application, to which a plugin adds a blueprint."""
+    return not at_least("apache-airflow", "3.0")
+
+
+def xcom_model() -> Any:
+    """Return the class of the rows in Airflow's table of XComs. Airflow 3.0 renamed it."""
+    return getattr(
+        import_module("airflow.models.xcom"), "XComModel" if at_least("apache-airflow", "3.0") else "BaseXCom"
+    )
+
+
 def without_secrets(text: str) -> str:
     """Return the text as Airflow would log it. Its masker moved in Airflow 3.0, and again in 3.1."""
     if at_least("apache-airflow", "3.1"):

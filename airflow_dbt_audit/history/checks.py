@@ -42,7 +42,9 @@ class LatestRun(NamedTuple):
     started_at: datetime
 
 
-def check_histories(entries: Iterable[Entry], latest_runs: Mapping[str, LatestRun], now: datetime) -> tuple[CheckHistory, ...]:
+def check_histories(
+    entries: Iterable[Entry], latest_runs: Mapping[str, LatestRun], now: datetime
+) -> tuple[CheckHistory, ...]:
     """Return each check with its runs, the worst first."""
     by_check: dict[tuple, dict[object, Entry]] = defaultdict(dict)
     last_of_task = {}
@@ -85,7 +87,9 @@ def _history(runs: Sequence[Entry], was_left_out: bool, now: datetime) -> CheckH
 
 def _run(entry: Entry) -> CheckRun:
     at, _, _, run_id, map_index, record, report = entry
-    by_table = {table: TableFindings(status, len(names)) for table, status, names in record.finding_names if table != OWN}
+    by_table = {
+        table: TableFindings(status, len(names)) for table, status, names in record.finding_names if table != OWN
+    }
     return CheckRun(at, run_id, map_index, record.status, record.findings, by_table, report)
 
 

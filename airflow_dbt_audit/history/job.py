@@ -66,7 +66,9 @@ def _with_reports(entries: dict[str, Entry], sizes: dict[str, int]) -> Iterator[
     room = _MOST_CHARACTERS
     last_of_each = {(x.dag_id, x.task_id, *x.record[:3]): result_id for result_id, x in reversed(entries.items())}
     last = set(last_of_each.values())
-    for result_id in sorted(entries, key=lambda each: (not entries[each].record.findings, each not in last))[:_MOST_REPORTS]:
+    for result_id in sorted(entries, key=lambda each: (not entries[each].record.findings, each not in last))[
+        :_MOST_REPORTS
+    ]:
         if 0 < sizes[result_id] <= room:
             room -= sizes[result_id]
             yield result_id

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from pydantic import NonNegativeInt
 
 from airflow_dbt_audit.core.wording import listing, one_line
 from airflow_dbt_audit.results.base import Result
@@ -12,9 +14,11 @@ from airflow_dbt_audit.results.compare import CompareResult
 from airflow_dbt_audit.results.doctor import DoctorResult
 from airflow_dbt_audit.results.drift import AcceptResult, DriftResult, HistoryResult, ProfileResult
 from airflow_dbt_audit.results.nightly import NightlyResult
+from airflow_dbt_audit.results.overview import STATUSES, RunStatus
 from airflow_dbt_audit.results.query_log import SnapshotResult
 from airflow_dbt_audit.results.safe_select import SafeSelectResult
 from airflow_dbt_audit.results.schema_changes import SchemaChange
+from airflow_dbt_audit.results.schema_compare import SchemaCompareResult
 from airflow_dbt_audit.results.usage import UsageResult, Verdict
 
 #: A record names only so many findings. It counts them all.
@@ -24,17 +28,17 @@ OWN = ""
 
 
 class Record(NamedTuple):
-    """Its fields are the keys of an XCom and columns of the results table, so they are a stored format."""
+    """An XCom holds it as a JSON array, and the results table as columns. Both are stored formats."""
 
     kind: str
     subject: str
     #: It tells apart checks of one kind on one subject, as a comparison's other side does.
     scope: str
-    status: str
-    findings: int
+    status: RunStatus
+    findings: NonNegativeInt
     headline: str
     #: Each table has its status and its findings, in words that stay the same from one night to the next.
-    finding_names: Sequence[tuple[str, str, Sequence[str]]]
+    finding_names: Sequence[tuple[str, RunStatus, Sequence[str]]]
 
 
 def record_of(result: Result) -> Record:
@@ -46,7 +50,9 @@ def record_of(result: Result) -> Record:
     count = max(_differing_keys(result) or len(named), 1) if result.has_findings else 0
     status = _status(result)
     # The worst change of a table is its first.
-    severities = {x.table: x.severity for x in reversed(result.changes)} if isinstance(result, DriftResult) else {}
+    severities: dict[str, Any] = (
+        {x.table: x.severity for x in reversed(result.changes)} if isinstance(result, DriftResult) else {}
+    )
     names = [(one_line(table), severities.get(table, status), each) for table, each in by_table.items()]
     return Record(result.kind, subject, scope, status, count, result.summary.partition("\n")[0], names)
 
@@ -56,6 +62,8 @@ def _subject_and_scope(result: Result) -> tuple[str, str]:
     match result:
         case CompareResult(a=a, b=b):
             return b.label, f"against {a.label}" + ("" if a.conn_id == b.conn_id else f" on {a.conn_id}")
+        case SchemaCompareResult(a=old, b=new):
+            return new.schema, f"against {old.schema}" + ("" if old.conn_id == new.conn_id else f" on {old.conn_id}")
         case SafeSelectResult():
             return result.table, ""
         case DriftResult() | ProfileResult() | AcceptResult() | HistoryResult():
@@ -72,7 +80,7 @@ def _schemas(names: Iterable[str | None]) -> str:
     return listing(sorted({name for name in names if name}))
 
 
-def _status(result: Result) -> str:
+def _status(result: Result) -> RunStatus:
     """Grade a result. One that passed may still need someone, since a check can be told never to fail."""
     if not result.passed:
         return "failed"
@@ -80,10 +88,17 @@ def _status(result: Result) -> str:
         return "passed"
     match result:
         case DriftResult():
-            return next(severity for severity in ("breaking", "warning", "info") if result.counts[severity])
+            return next(status for status in STATUSES if result.counts.get(status))
         case CompareResult():
             return "warning" if result.fail_on == "never" else "info"
-        case ProfileResult() | AcceptResult() | UsageResult() | ChangeAuditResult() | NightlyResult():
+        case (
+            ProfileResult()
+            | AcceptResult()
+            | UsageResult()
+            | ChangeAuditResult()
+            | NightlyResult()
+            | SchemaCompareResult()
+        ):
             return "info"
     return "warning"
 
@@ -117,6 +132,11 @@ def _findings(result: Result) -> Iterator[tuple[str, str]]:
         case ChangeAuditResult():
             found = (each for each in result.models if each.status in FAILING or each.equal is False)
             yield from ((OWN, f"{each.model}: {each.status.replace('_', ' ')}") for each in found)
+        case SchemaCompareResult():
+            tables = (
+                each for each in result.tables if each.status not in ("passed", "only_in_b") or each.equal is False
+            )
+            yield from ((OWN, f"{each.table}: {each.status.replace('_', ' ')}") for each in tables)
         case UsageResult():
             yield from ((OWN, name) for name in _unread(result))
         case DoctorResult():

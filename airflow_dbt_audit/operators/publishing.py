@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from airflow_dbt_audit.core.paths import as_path, opening
+from airflow_dbt_audit.core.paths import path_label
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.fan_out import error_text
 from airflow_dbt_audit.history.records import record_of
 from airflow_dbt_audit.operators.task_log import unfold_error, unfolded, unfolded_logging
 from airflow_dbt_audit.plugin.link import ERROR_KEY, RECORD_KEY, RESULT_KEY
-from airflow_dbt_audit.reports.formats import format_of, render
+from airflow_dbt_audit.reports.files import write_report
 from airflow_dbt_audit.results.base import MAX_XCOM_BYTES, Result
 from airflow_dbt_audit.versions import (
     AirflowFailException,
@@ -49,21 +49,9 @@ def publish(task: Any, result: Result, context: Context, announce: Callable[[dic
     finally:
         # The report comes last and in any case, so that neither its failure nor a notifier's loses the other.
         if task.report_path:
-            _write_report(result, task.report_path)
-            task.log.info("The report is at %s", unfolded(str(task.report_path)))
+            write_report(result, task.report_path, ObjectStoragePath)
+            task.log.info("The report is at %s", unfolded(path_label(task.report_path)))
     return published
-
-
-def _write_report(result: Result, path: Any) -> None:
-    target = as_path("report_path", path, url_path=ObjectStoragePath)
-    content = render(result, format_of(target.suffix)).encode()
-    with opening("report_path", path):
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(content)
-        except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
-            message = f"report_path must name a file that can be written, and {path} does not: {error}"
-            raise InputError(message) from error
 
 
 def _storable(value: Any, is_sample: bool = False) -> Any:

@@ -3,7 +3,13 @@
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from airflow_dbt_audit.versions import BaseOperatorLink, TaskInstanceKey, airflow_has_flask_ui, airflow_has_plugin_tabs, conf
+from airflow_dbt_audit.versions import (
+    BaseOperatorLink,
+    TaskInstanceKey,
+    airflow_has_flask_ui,
+    airflow_has_plugin_tabs,
+    conf,
+)
 
 __all__ = ["AuditReportLink"]
 

@@ -2,14 +2,20 @@
 
 import logging
 from dataclasses import replace
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
-from airflow_dbt_audit.plugin.link import ERROR_KEY, RESULT_KEY, root_path
-from airflow_dbt_audit.plugin.task_instance import TaskState
-from airflow_dbt_audit.reports.html import TaskHeader, as_html, notice
+from airflow_dbt_audit.plugin.link import ERROR_KEY, RESULT_KEY, URL_PREFIX, root_path
+from airflow_dbt_audit.plugin.task_instance import TaskKey, TaskState
+from airflow_dbt_audit.reports.html import TaskHeader, as_html, content_policy, notice
+from airflow_dbt_audit.versions import airflow_has_flask_ui
 
 log = logging.getLogger(__name__)
 
+HEADERS = {
+    "Content-Security-Policy": f"{content_policy(served=True)}; frame-ancestors 'self'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
 _WAITING = "The task is still waiting {}. This page changes when the task does."
 _BY_STATE = {
     None: _WAITING.format("to run"),
@@ -44,12 +50,29 @@ def task_page(task: TaskState) -> str:
     return notice("No audit report", _why_no_report(task, header), header)
 
 
+def refusal_page() -> str:
+    text = "A report needs the right to read its DAG's XComs. Ask an administrator of this Airflow."
+    return notice("You may not see this report", text)
+
+
+def map_index_of(text: str) -> int:
+    """Airflow's UI leaves ``{MAP_INDEX}`` as it is for a task that is not mapped."""
+    return int(text) if text.isdecimal() and len(text) < 10 else -1
+
+
+def _task_path(key: TaskKey) -> str:
+    dag, run, task = (quote(part, safe="") for part in key[:3])
+    if airflow_has_flask_ui():
+        mapped = {"map_index": key.map_index} if key.map_index >= 0 else {}
+        return f"/dags/{dag}/grid?{urlencode({'dag_run_id': key.run_id, 'task_id': key.task_id, **mapped})}"
+    return f"/dags/{dag}/runs/{run}/tasks/{task}" + (f"/mapped/{key.map_index}" if key.map_index >= 0 else "")
+
+
 def _header(task: TaskState) -> TaskHeader:
-    dag, run, name = (quote(part, safe="") for part in task.key[:3])
-    mapped = f"/mapped/{task.key.map_index}" if task.key.map_index >= 0 else ""
     return TaskHeader(
         **task.key._asdict(),
-        url=f"{root_path()}/dags/{dag}/runs/{run}/tasks/{name}{mapped}",
+        url=root_path() + _task_path(task.key),
+        overview_url=f"{root_path()}{URL_PREFIX}/overview",
         state=task.state,
         try_number=task.try_number,
         published_at=max(task.published_at.values(), default=None),

@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 
 from airflow.models.taskinstance import TaskInstance
 from airflow.models.taskinstancehistory import TaskInstanceHistory
-from airflow.models.xcom import XComModel
 from airflow.utils.session import create_session
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from airflow_dbt_audit.plugin.link import ERROR_KEY, RESULT_KEY, AuditReportLink
-from airflow_dbt_audit.versions import XCom
+from airflow_dbt_audit.versions import XCom, xcom_model
 
-_LINK_KEY = AuditReportLink().xcom_key
+XComModel = xcom_model()
+#: Airflow 3 stores the link under this key.
+_LINK_KEY = f"_link_{AuditReportLink.__name__}"
 #: In any other state, the try has not run, and whatever XComs the task has are an earlier try's.
 _STATES_WITH_XCOMS = ("running", "success", "failed", "up_for_retry")
 

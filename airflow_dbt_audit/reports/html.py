@@ -34,6 +34,7 @@ class TaskHeader:
     map_index: int
     url: str
     """It leads to the task's page in Airflow."""
+    overview_url: str
     state: str | None
     try_number: int
     published_at: datetime | None

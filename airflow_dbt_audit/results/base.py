@@ -16,7 +16,7 @@ from airflow_dbt_audit.errors import InputError
 
 MAX_XCOM_BYTES = 1_000_000
 
-_adapter = cache(TypeAdapter)
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class Absent(Enum):

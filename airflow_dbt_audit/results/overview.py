@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal, get_args
 
 from airflow_dbt_audit.results.base import Result, keep_first
 
-STATUSES = ("failed", "breaking", "error", "warning", "info", "passed")
+RunStatus = Literal["failed", "breaking", "error", "warning", "info", "passed"]
+STATUSES: tuple[RunStatus, ...] = get_args(RunStatus)
 """The worst is first. The first four need someone."""
 
 

@@ -1,9 +1,10 @@
 """Results of the real jobs on DuckDB, for the tests and for the pictures in the docs."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from airflow_dbt_audit.compare import compare, plan_change_audit, summarize_change_audit
-from airflow_dbt_audit.drift import detect_drift, take_profile
+from airflow_dbt_audit.drift import accept_profile, detect_drift, take_profile
+from airflow_dbt_audit.history import overview, store_result
 from airflow_dbt_audit.usage import check_usage
 from tests.support.manifests import SHOP, shop_manifest
 
@@ -88,3 +89,30 @@ def shop_change(comparison, error):
     changed = {"models/stg_orders.sql": "select id, account_id, amount * 2 as amount, day from raw.sf_orders"}
     plan = plan_change_audit(shop_manifest(), shop_manifest(changed, schema="dev"))
     return summarize_change_audit(plan, {0: comparison.to_dict(), 1: {"error": error}})
+
+
+def nights(sandbox, comparison, drift, usage):
+    """After the scenes that gave these: the overview of three weeks, whose last night had that comparison and drift."""
+    hook, table = sandbox.hook, {"results_table": "audit.results"}
+
+    def orders(name, one_in):
+        changed = f"SELECT * REPLACE (IF(order_id % {one_in} = 0, 0, amount) AS amount) FROM prod.orders"
+        sides = {"a_relation": "prod.orders", "a_relation_name": f"prod.{name}", "b_relation_name": f"dev.{name}"}
+        return compare(hook, **sides, b_query=changed, primary_key="order_id", where="order_id < 900", explain=False)
+
+    accept_profile(hook, **PROFILES)
+    clean = detect_drift(hook, **PROFILES)
+    checks = {
+        "compare_orders": [orders("orders", 1000)] * 20 + [comparison],
+        "compare_payments": [orders("payments", 1000)] * 21,
+        "compare_refunds": [orders("refunds", 1000)] * 19,
+        "detect_drift": [clean] * 20 + [drift],
+        "check_usage": [usage] * 21,
+    }
+    checks["compare_payments"][8:11] = [orders("payments", one_in) for one_in in (40, 9, 5)]
+    with hook.session():
+        for task_id, results in checks.items():
+            for night, result in enumerate(results):
+                at = AS_OF - timedelta(days=20 - night, hours=4)
+                store_result(hook, result, **table, dag_id="nightly", task_id=task_id, run_id=at, checked_at=at)
+    return overview(hook, **table, as_of=AS_OF)

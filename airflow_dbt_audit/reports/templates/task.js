@@ -1,5 +1,7 @@
 // This script keeps a page that Airflow serves true to its task. Airflow itself never reloads a plugin's frame.
 const task = document.querySelector("#task");
+// The frame is the task's tab, or else the overview's, in which this page was reached by a link.
+const isInTab = Boolean(window.frameElement?.src.includes("/dbt-audit/report/"));
 
 function leave(go) {
   document.body.hidden = true;
@@ -10,7 +12,7 @@ function leave(go) {
 function followFrame() {
   const wanted = window.frameElement?.src;
   const named = (address) => decodeURIComponent(address.split("#")[0]);
-  if (!wanted || named(wanted) === named(location.href)) return false;
+  if (!isInTab || named(wanted) === named(location.href)) return false;
   leave(() => location.replace(wanted));
   return true;
 }
@@ -29,8 +31,9 @@ async function keepRefreshing() {
   if (!document.body.hidden) setTimeout(keepRefreshing, 3000);
 }
 
-// In the tab, Airflow's page for the task is already around this one.
+// In a frame, Airflow's own pages are already around this one.
 if (window.frameElement) task.querySelector("a").removeAttribute("href");
+task.querySelector("#overview").hidden = isInTab;
 addEventListener("pageshow", (event) => event.persisted && leave(() => location.reload()));
 document.addEventListener("visibilitychange", refresh);
 if (!followFrame()) setTimeout(keepRefreshing, 3000);

@@ -158,7 +158,6 @@ class CompareView(View[CompareResult]):
         )
         return Section("Columns", grid, note=f"{len(worst):,} of {len(columns):,} with conflicts")
 
-
     def _column_name(self, column: ColumnResult) -> Inline:
         is_expected = column.has_difference and wording.expects_column(self.result, column.column_name)
         emoji = self._emoji("🟡" if is_expected else "❌" if column.has_difference else "✅")

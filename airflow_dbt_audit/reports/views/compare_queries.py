@@ -14,7 +14,9 @@ def queries_section(result: CompareResult, is_page: bool) -> Section:
     shown = result.queries if is_page else result.queries[:_QUERIES_IN_A_LOG]
     parts = [Section(_title(query), CodeBlock(query.sql), anchor=str(at)) for at, query in enumerate(shown)]
     note = None if shown == result.queries else f"the first {len(shown)} of {len(result.queries):,}"
-    return Section("SQL for the rows", Paragraph(shown and _advice(result)), Subsections(parts), note=note, anchor=_ANCHOR)
+    return Section(
+        "SQL for the rows", Paragraph(shown and _advice(result)), Subsections(parts), note=note, anchor=_ANCHOR
+    )
 
 
 def query_link(result: CompareResult, status: str, column_name: str | None) -> Inline:

@@ -8,7 +8,14 @@ from airflow_dbt_audit.core.wording import one_line
 from airflow_dbt_audit.reports.blocks import Grid, GridColumn, Section
 from airflow_dbt_audit.reports.inline import Inline, badge, code, element, names
 from airflow_dbt_audit.results.compare import CompareResult
-from airflow_dbt_audit.results.compare_findings import ModifiedSample, RepeatedRow, RepeatedSample, RowSample, Sample, Value
+from airflow_dbt_audit.results.compare_findings import (
+    ModifiedSample,
+    RepeatedRow,
+    RepeatedSample,
+    RowSample,
+    Sample,
+    Value,
+)
 
 _CELL_WIDTH = 48
 # A log shows so much of what two long values share before their first difference.

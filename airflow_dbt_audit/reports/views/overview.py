@@ -14,7 +14,13 @@ from airflow_dbt_audit.results.overview import CheckHistory, CheckRun, OverviewR
 
 _IN_A_SUMMARY = 10
 _NOTHING = TableFindings("passed", 0)
-_LEGEND = {"passed": "passed", "info": "findings", "warning": "warning", "failed": "failed or breaking", "error": "error"}
+_LEGEND = {
+    "passed": "passed",
+    "info": "findings",
+    "warning": "warning",
+    "failed": "failed or breaking",
+    "error": "error",
+}
 _LETTERS = "The newest run is on the right: . passed, i findings, ! warning, X failed or breaking, E error, _ missed."
 
 
@@ -86,7 +92,9 @@ class OverviewView(View[OverviewResult]):
         return code(element("a", check.subject, href=address) if address else check.subject)
 
     def _over_time(self) -> Section:
-        series = sorted((each for check in self.result.checks for each in _series(check)), key=lambda x: x.table.lower())
+        series = sorted(
+            (each for check in self.result.checks for each in _series(check)), key=lambda x: x.table.lower()
+        )
         rows = [(each, self._charts.chart(each.check, each.runs)) for each in series]
         keys = tuple(element("div", words, css=f"key {TONES[status]}") for status, words in _LEGEND.items())
         hint = muted("Click a run for its report, or pick one with the arrow keys.")
@@ -126,7 +134,9 @@ def _series(check: CheckHistory) -> Iterator[_Series]:
     yield _Series(check.subject, check, check.runs)
     for table in {table for run in check.runs for table in run.by_table} - {check.subject}:
         found = ((run, run.by_table.get(table, _NOTHING)) for run in check.runs)
-        runs = [CheckRun(x.checked_at, x.run_id, x.map_index, own.status, own.findings, {}, x.report) for x, own in found]
+        runs = [
+            CheckRun(x.checked_at, x.run_id, x.map_index, own.status, own.findings, {}, x.report) for x, own in found
+        ]
         yield _Series(table, check, runs)
 
 
@@ -136,4 +146,6 @@ def _kind(check: CheckHistory) -> str:
 
 def _check_name(check: CheckHistory) -> Inline:
     task = " / ".join(filter(None, (check.dag_id, check.task_id)))
-    return lines([f"{_kind(check)} {check.scope}".strip(), task and element("small", task, css="muted", text=f"({task})")])
+    return lines(
+        [f"{_kind(check)} {check.scope}".strip(), task and element("small", task, css="muted", text=f"({task})")]
+    )

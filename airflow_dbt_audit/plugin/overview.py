@@ -1,0 +1,88 @@
+"""Make the overview from the records that tasks have left in Airflow's own database. No warehouse is asked."""
+
+import json
+import logging
+from collections.abc import Callable, Collection, Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from airflow.models.dagrun import DagRun
+from airflow.utils.session import create_session
+from pydantic import TypeAdapter
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from airflow_dbt_audit.history.checks import Entry, LatestRun, check_histories
+from airflow_dbt_audit.history.records import Record
+from airflow_dbt_audit.plugin.link import ERROR_KEY, RECORD_KEY, root_path
+from airflow_dbt_audit.reports.html import as_html
+from airflow_dbt_audit.results.overview import OverviewResult
+from airflow_dbt_audit.versions import XCom, xcom_model
+
+log = logging.getLogger(__name__)
+
+_DAYS = 90
+_XCOMS = xcom_model().__table__.c
+_RUN = (_XCOMS.timestamp, _XCOMS.dag_id, _XCOMS.task_id, _XCOMS.run_id, _XCOMS.map_index)
+_RECORDS = TypeAdapter(Record)
+
+
+def overview_page(may_read: Callable[[str], bool]) -> str:
+    """Return the overview of the DAGs whose XComs the user may read."""
+    now = datetime.now(UTC)
+    is_recent = _XCOMS.timestamp >= now - timedelta(_DAYS)
+    with create_session() as session:
+        with_checks = select(_XCOMS.dag_id).where(_XCOMS.key.in_([RECORD_KEY, ERROR_KEY])).distinct()
+        found = session.scalars(with_checks).all()
+    # An auth manager may use this thread's session, and close it.
+    dag_ids = list(filter(may_read, found))
+    is_shown = is_recent & _XCOMS.dag_id.in_(dag_ids)
+    with create_session() as session:
+        entries = list(_records(session, is_shown))
+        entries += _errors(session, is_shown, entries)
+        checks = check_histories(entries, _latest_runs(session, dag_ids), now)
+    return as_html(OverviewResult(passed=True, as_of=now, days=_DAYS, airflow_url=root_path(), checks=checks))
+
+
+def _records(session: Session, is_shown: Any) -> Iterator[Entry]:
+    unreadable = 0
+    query = select(*_RUN, _XCOMS.value).where(is_shown, _XCOMS.key == RECORD_KEY)
+    for row in session.connection().execute(query).all():
+        at, dag_id, task_id, run_id, map_index, value = row
+        try:
+            record = _RECORDS.validate_json(_as_text(value) or XCom.deserialize_value(row))
+        except Exception:  # Any task can push any value under the key, and a custom XCom backend can fail in any way.
+            record = _error(task_id, map_index, "Its record could not be read. The task's report may still open.")
+            unreadable += 1
+        yield Entry(at, dag_id, task_id, run_id, map_index, record)
+    if unreadable:
+        log.warning("%d XComs with the key %s could not be read as records.", unreadable, RECORD_KEY)
+
+
+def _as_text(value: Any) -> str | None:
+    """Return a record that lies in the database itself. Going through the XCom backend takes many times as long."""
+    text = json.loads(value) if isinstance(value, bytes) and value.startswith(b'"[') else value
+    return text if isinstance(text, str) and text.startswith("[") else None
+
+
+def _errors(session: Session, is_shown: Any, records: list[Entry]) -> list[Entry]:
+    """Return an entry for each error in a task's last run. An error does not say which table it is about."""
+    rows = session.execute(select(*_RUN).where(is_shown, _XCOMS.key == ERROR_KEY)).all()
+    text = "The task stopped with an error. Its report has the message."
+    errors = [Entry(*row, _error(row.task_id, row.map_index, text)) for row in rows]
+    tasks = {(each.dag_id, each.task_id) for each in errors}
+    of_tasks = sorted((x for x in (*records, *errors) if (x.dag_id, x.task_id) in tasks), key=lambda x: x.checked_at)
+    last_runs = {(each.dag_id, each.task_id): each.run_id for each in of_tasks}
+    return [each for each in errors if each.run_id == last_runs[each.dag_id, each.task_id]]
+
+
+def _error(task_id: str, map_index: int, headline: str) -> Record:
+    return Record("task", task_id if map_index < 0 else f"{task_id} [{map_index}]", "", "error", 0, headline, ())
+
+
+def _latest_runs(session: Session, dag_ids: Collection[str]) -> dict[str, LatestRun]:
+    """Return each DAG's last run that has ended. In one that is under way, a check may be yet to come."""
+    has_ended = DagRun.dag_id.in_(dag_ids) & DagRun.state.in_(["success", "failed"]) & DagRun.start_date.is_not(None)
+    last = select(func.max(DagRun.id)).where(has_ended).group_by(DagRun.dag_id)
+    rows = session.execute(select(DagRun.dag_id, DagRun.run_id, DagRun.start_date).where(DagRun.id.in_(last)))
+    return {dag_id: LatestRun(run_id, started_at) for dag_id, run_id, started_at in rows}
