@@ -109,38 +109,45 @@ def _differing_keys(result: Result) -> int:
     if rows := result.rows:
         repeated = result.repeated_keys.conflicting_keys if result.repeated_keys else 0
         return rows.modified + rows.added + rows.removed + repeated
+    if result.transfer and result.transfer.estimate:
+        return result.transfer.estimate.differing_keys
     return abs(result.row_counts.a - result.row_counts.b) if result.row_counts else 0
 
 
-def _findings(result: Result) -> Iterator[tuple[str, str]]:
-    """Yield each finding as its table and a few words, which hold neither a count nor a value of a row."""
+def _findings(result: Result) -> Iterable[tuple[str, str]]:
+    """Return each finding as its table and a few words, which hold neither a count nor a value of a row."""
+    if isinstance(result, DriftResult):
+        return [(each.table, _change(each)) for each in result.changes]
+    names = [f"{name}: {status.replace('_', ' ')}" for name, status in _parts_with_findings(result)]
+    return [(OWN, name) for name in (*names, *_own_findings(result))]
+
+
+def _parts_with_findings(result: Result) -> Iterator[tuple[str, str]]:
+    """Yield the name and status of each model, table or step that has findings, for a result that sums up many."""
+    match result:
+        case ChangeAuditResult():
+            yield from ((x.model, x.status) for x in result.models if x.status in FAILING or x.equal is False)
+        case SchemaCompareResult():
+            yield from ((x.table, x.status) for x in result.tables if x.status != "passed" or x.equal is False)
+        case NightlyResult():
+            yield from ((x.table or x.check, x.status) for x in result.checks if x.status not in ("passed", "skipped"))
+        case DoctorResult():
+            yield from ((x.name, x.status) for x in result.checks if x.status in ("warning", "failed"))
+
+
+def _own_findings(result: Result) -> Iterator[str]:
     match result:
         case CompareResult():
-            yield from ((OWN, name) for name in _differences(result))
-        case DriftResult():
-            yield from ((each.table, _change(each)) for each in result.changes)
-        case AcceptResult():
-            yield from ((OWN, f"{_change(each)} in {each.table}") for each in result.changes)
-        case NightlyResult():
-            steps = (each for each in result.checks if each.status not in ("passed", "skipped"))
-            yield from ((OWN, f"{each.table or each.check}: {each.status.replace('_', ' ')}") for each in steps)
-        case ProfileResult():
-            yield from ((OWN, f"{table} is missing") for table in result.missing_tables)
-            yield from ((OWN, f"{table} is new") for table in result.new_tables)
-        case SafeSelectResult():
-            yield from ((OWN, f"{column} gets a default") for column in result.missing_defaults)
-        case ChangeAuditResult():
-            found = (each for each in result.models if each.status in FAILING or each.equal is False)
-            yield from ((OWN, f"{each.model}: {each.status.replace('_', ' ')}") for each in found)
-        case SchemaCompareResult():
-            tables = (
-                each for each in result.tables if each.status not in ("passed", "only_in_b") or each.equal is False
-            )
-            yield from ((OWN, f"{each.table}: {each.status.replace('_', ' ')}") for each in tables)
+            yield from _differences(result)
         case UsageResult():
-            yield from ((OWN, name) for name in _unread(result))
-        case DoctorResult():
-            yield from ((OWN, each.name) for each in result.checks if each.status in ("warning", "failed"))
+            yield from _unread(result)
+        case AcceptResult():
+            yield from (f"{_change(each)} in {each.table}" for each in result.changes)
+        case ProfileResult():
+            yield from (f"{table} is missing" for table in result.missing_tables)
+            yield from (f"{table} is new" for table in result.new_tables)
+        case SafeSelectResult():
+            yield from (f"{column} gets a default" for column in result.missing_defaults)
 
 
 def _change(change: SchemaChange) -> str:
@@ -154,7 +161,8 @@ def _differences(result: CompareResult) -> Iterator[str]:
         repeated = result.repeated_keys and result.repeated_keys.conflicting_keys
         counts = {"rows added": rows.added, "rows removed": rows.removed, "repeated keys differ": repeated}
         yield from (name for name, count in counts.items() if count)
-    yield from (f"{each.column_name} differs" for each in result.columns or () if each.has_difference)
+    worst = sorted(result.columns or (), key=lambda column: -column.conflicting_values)
+    yield from (f"{each.column_name} differs" for each in worst if each.has_difference)
 
 
 def _unread(result: UsageResult) -> Iterator[str]:

@@ -54,7 +54,7 @@ class RunCharts:
             viewBox=f"0 0 {self._slots} 100",
             preserveAspectRatio="none",
             role="img",
-            aria_label=f"{plural(len(shown), 'run')}, {sum(run.status != 'passed' for _, run in shown):,} with findings",
+            aria_label=f"{plural(len(shown), 'run')}, {len(columns.get('good', ())):,} without findings",
         )
         listed = [(slot, self._name(check, x), _NUMBERS[x.status], x.findings, x.map_index) for slot, x in shown]
         letters = {slot: _LETTERS[run.status] for slot, run in shown}

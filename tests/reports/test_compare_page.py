@@ -62,6 +62,28 @@ def test_the_part_of_a_value_that_changed_is_marked(show, of_values):
     assert page.locator("#modified mark").all_text_contents() == ["ü", "u", " ", "X", "\\n"]
 
 
+def test_texts_that_look_alike_are_told_apart(show, of_values):
+    page = show(of_values("(1, E'a\\nb'), (2, '\xe9')", "(1, 'a\\nb'), (2, 'e\u0301')"))
+    assert [row[2:] for row in cells(page, "#modified tbody tr")] == [[r"a\nb", r"a\\nb"], [r"\xe9", r"e\u0301"]]
+
+
+def test_a_long_value_does_not_bury_its_change(show, of_values):
+    page = show(of_values(*(f"(1, repeat('x', 500) || '{letter}' || repeat('y', 499))" for letter in "ab")))
+    assert page.inner_text("#modified td.good mark") == "b"
+    assert len(page.inner_text("#modified td.good")) < 220
+
+
+def test_explanations_come_first_and_lead_to_their_sql(show, orders):
+    page = show(orders)
+    assert page.locator("section").first.get_attribute("id") == "explanations"
+    assert page.inner_text("#explanations li").startswith(orders.explanations[0].text)
+    assert str(orders.compared_on) in page.inner_text("header")
+    assert cells(page, "#sums tbody tr") == [["amount", "5,039,760", "5,113,875.62", "+74,115.62 +1.47%"]]
+    page.click("#explanations li a")
+    page.wait_for_selector("details:target[open]")
+    assert page.inner_text("details:target pre") == orders.queries[0].sql
+
+
 def test_null_and_empty_text_differ_from_the_words(show, of_values):
     page = show(of_values("(1, NULL), (2, '')", "(1, 'NULL'), (2, 'empty')"))
     assert cells(page, "#modified tbody tr") == [["1", "v", "NULL", "NULL"], ["2", "v", "empty", "empty"]]
@@ -82,14 +104,19 @@ def test_a_difference_that_was_allowed_is_not_shown_green(show, of_values):
 
 def test_repeated_keys_are_shown_with_their_warning(show, of_values):
     page = show(of_values("(1, 'a'), (1, 'b')", "(1, 'a')"))
-    assert cells(page, "#nonunique_pk tbody tr") == [["1", "2", "1", "differ"]]
+    assert cells(page, "#nonunique_pk tbody tr") == [
+        ["1", "2", "1", "differ", "1 in A", "b"],
+        ["1", "", "", "", "1 in A, 1 in B", "a"],
+    ]
     assert page.is_visible(".warnings li")
+    assert "No key occurs once on each side" in page.inner_text("#columns")
 
 
 def test_rows_without_a_key_say_how_often_they_occur(show, of_values):
     page = show(of_values("(1, 'a')", "(1, 'a'), (2, 'b'), (2, 'b')", primary_key=None))
     assert cells(page, "#added tr") == [["id", "v", "Times"], ["2", "b", "2"]]
     assert page.locator("#columns").count() == 0
+    assert "Modified" not in page.inner_text("#rows")
 
 
 @pytest.mark.parametrize("depth", ["schema", "counts", "checksum"])

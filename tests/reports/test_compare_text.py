@@ -129,3 +129,21 @@ def test_a_report_is_the_same_after_a_database_has_sorted_the_keys_of_its_xcom(w
 
     for name in ("text", "html"):
         assert render(stored, name) == render(result, name)
+
+
+def test_a_cause_leads_the_log_and_the_summary_but_only_the_log_quotes_values(duckdb_warehouse):
+    rows = "SELECT n AS id, IF(n % 4 = 0, 'JPY', 'EUR') AS currency, {} AS amount, {} AS v FROM range(1, 401) t (n)"
+    sides = {"a_query": rows.format("n", 0), "b_query": rows.format("IF(n % 4 = 0, 100 * n, n)", 1)}
+
+    result = compare(duckdb_warehouse.hook, **sides, primary_key="id", expect={"columns": ["v"]})
+
+    cause, intended = sorted(result.explanations, key=lambda each: each.column_name)
+    assert result.summary.splitlines()[1:4] == [
+        cause.headline,
+        f"Expected: {intended.headline}",
+        "Not expected: changes in amount.",
+    ]
+    assert "JPY" in cause.text
+    assert "JPY" not in result.summary
+    assert f"Explanations\n------------\n\n- {cause.text}\n- {intended.text} (expected)" in result.to_text()
+    assert result.to_markdown().split("### ")[1].startswith("Explanations")

@@ -56,10 +56,10 @@ def marked_up(sandbox):
     "kind", ["compare", "usage", "profile", "drift", "safe_select", "profile_history", "accept", "change_audit"]
 )
 def test_markup_stays_text_and_long_names_wrap(show, marked_up, kind):
-    page = show(marked_up[kind], width=500)
+    page = show(marked_up[kind], width=390)
     assert MARKUP[1:] in page.inner_text("main")
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 500
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
 def test_a_character_that_reorders_text_or_cannot_be_seen_is_spelled_out(show, marked_up):
@@ -93,15 +93,12 @@ def large(sandbox):
     ("kind", "section", "name"),
     [("compare", "#columns", "c998"), ("usage", "#models", "many.m998"), ("drift", "#changes", "main.wide.c998")],
 )
-def test_one_of_a_thousand_is_found_by_typing_and_all_are_printed(show, large, kind, section, name):
+def test_all_of_a_thousand_are_shown_and_one_is_found_by_typing(show, large, kind, section, name):
     page = show(large[kind])
-    assert page.locator(section).bounding_box()["height"] < 1000
-    page.emulate_media(media="print")
     assert page.locator(section).bounding_box()["height"] > 15_000
-    page.emulate_media(media="screen")
     page.fill(f"{section} input", f" {name.upper()}")
     assert [row[0] for row in cells(page, f"{section} tbody tr:not([hidden])")] == [name]
-    assert page.inner_text(f"{section} output") == "1 of 1000"
+    assert page.inner_text(f"{section} output") == f"1 of 1000 match “{name.upper()}”"
 
 
 def test_past_a_thousand_rows_columns_are_still_named_by_verdict(show, large):
@@ -113,9 +110,11 @@ def test_past_a_thousand_rows_columns_are_still_named_by_verdict(show, large):
 
 
 def test_wide_samples_are_cut_and_say_so(show, sandbox):
-    a, b = (f"SELECT n AS id, {', '.join(f'{v} AS c{n}' for n in range(60))} FROM range({v}) AS t (n)" for v in (1, 2))
+    a, b = (
+        f"SELECT n AS id, {', '.join(f'{v} AS c{n}' for n in range(60))} FROM range({v + 1}) AS t (n)" for v in (1, 2)
+    )
     page = show(compare(sandbox.hook, a_query=a, b_query=b, primary_key="id"))
-    assert cells(page, "#modified tbody tr")[49:] == [["0", "c49", "1", "2"], ["0", "and 10 more", "", ""]]
+    assert [row[:2] for row in cells(page, "#modified tbody tr")][59::51] == [["0", "c59"], ["1", "and 10 more"]]
     assert "with 50 of 60 columns" in page.inner_text("#added summary")
 
 

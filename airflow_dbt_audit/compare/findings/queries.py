@@ -17,7 +17,7 @@ from airflow_dbt_audit.results.compare_findings import FindingQuery, ModifiedSam
 
 _MOST_COLUMNS = 50
 _JOINED = "SELECT {outputs} FROM {a} AS a JOIN {b} AS b ON {on} WHERE {differs}"
-_ONLY_IN = "SELECT * FROM {own} AS own WHERE NOT EXISTS (SELECT 1 FROM {other} AS other WHERE {on})"
+_IS_ALONE = "NOT EXISTS (SELECT 1 FROM {other} AS other WHERE {on})"
 _GROUPED = """
 SELECT {outputs} FROM (
   SELECT 1 AS from_a, 0 AS from_b, * FROM {a} AS a UNION ALL SELECT 0 AS from_a, 1 AS from_b, * FROM {b} AS b
@@ -99,18 +99,20 @@ class _ListingWriter:
             query = self._grouped(status, index)
         else:
             query = self._only_in(B if status == "added" else A) if index is None else self._joined(index)
-        return query.sql(self._dialect.name, pretty=True, comments=False)
+        return self._dialect.render(query)
 
     def _joined(self, index: int) -> exp.Expr:
         values = [self._column(index, side) for side in "ab"]
         outputs = [*(self._column(at, "a") for at in self._keys), *_both_named(values)]
         a, b = (self._rows(side, index) for side in (A, B))
         differs = self._differs(index, *values)
-        return self._template(_JOINED, outputs=outputs, a=a, b=b, on=self._on("a", "b"), differs=differs)
+        on = exp.and_(*(self._column(at, "a").eq(self._column(at, "b")) for at in self._keys))
+        return self._template(_JOINED, outputs=outputs, a=a, b=b, on=on, differs=differs)
 
     def _only_in(self, side: int) -> exp.Expr:
-        own, other = self._rows(side, None), self._rows(1 - side, None)
-        return self._template(_ONLY_IN, own=own, other=other, on=self._on("other", "own"))
+        on = exp.and_(*(self._column(at, "other").eq(self._aligned(at)[side].value) for at in self._keys))
+        is_alone = self._template(_IS_ALONE, other=self._rows(1 - side, None), on=on)
+        return self._within_window(side, [exp.Star()]).where(is_alone)
 
     def _grouped(self, status: str, index: int | None) -> exp.Expr:
         keys = [self._column(at) for at in self._keys]
@@ -129,6 +131,10 @@ class _ListingWriter:
         outputs = [self._aligned(at)[side].value.as_(self._column(at).this) for at in indexes]
         if index is not None and (check := self._tolerance(index)):
             outputs.append(check.measures[side].value.as_("measured"))
+        # sqlglot's own layout takes twenty lines, and would indent inside a text in the user's filter.
+        return self._dialect.verbatim(f"\n  {self._dialect.render(self._within_window(side, outputs))}\n")
+
+    def _within_window(self, side: int, outputs: Sequence[exp.Expr]) -> exp.Select:
         query = _select(self._plan, side, outputs)
         if not self._window:
             return query
@@ -165,9 +171,6 @@ class _ListingWriter:
         field = self._plan.fields[index]
         return self._dialect.column(field.name if field.is_column else "primary_key", table)
 
-    def _on(self, one: str, other: str) -> exp.Expr:
-        return exp.and_(*(self._column(at, one).eq(self._column(at, other)) for at in self._keys))
-
 
 def _both_named(values: Sequence[exp.Expr]) -> list[exp.Expr]:
     return [value.as_(f"value_in_{side}") for side, value in zip("ab", values, strict=True)]
@@ -185,7 +188,7 @@ def _of_samples(plan: Plan, found: Findings, status: str, index: int | None) -> 
         if _is_file(plan, side):
             continue
         matches = (exp.and_(*(_is(given, parts[part], value) for part, value in key.items())) for key in keys[:20])
-        sql = _select(plan, side, [exp.Star()]).where(exp.or_(*matches)).sql(given.dialect.name, pretty=True)
+        sql = given.dialect.render(_select(plan, side, [exp.Star()]).where(exp.or_(*matches)))
         yield FindingQuery(status=status, column_name=name, side="ab"[side], sql=sql)
 
 

@@ -64,7 +64,7 @@ function sortBy(heading) {
 
 function addSorting(table) {
   for (const heading of all("thead th", table)) {
-    if (table.tBodies[0].rows[0].cells[heading.cellIndex].querySelector("svg")) continue;
+    if (table.querySelector(`td:nth-child(${heading.cellIndex + 1}) svg`)) continue;
     const button = make("button", { type: "button", onclick: () => sortBy(heading) });
     button.append(...heading.childNodes);
     heading.append(button);
@@ -108,7 +108,8 @@ function addPicking(chart) {
 }
 
 all(".listing:has(> .search)").forEach(addFilter);
-all("table:has(> thead):has(> tbody > :nth-child(3))").forEach(addSorting);
+// A row whose key is faint continues the one above it, and must stay there.
+all("table:has(> thead):has(> tbody > :nth-child(3)):not(:has(th > code.muted))").forEach(addSorting);
 all("a.runs").forEach(addPicking);
 document.body.classList.add("fitted");
 fitTables();

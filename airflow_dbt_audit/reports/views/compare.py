@@ -57,6 +57,7 @@ class CompareView(View[CompareResult]):
             "B (new)": _side(result.b, b, counts.b if counts else None),
             "Key": self._key() if result.rows else None,
             "Depth": result.depth if result.depth != "rows" else None,
+            "Not expected": wording.unexpected(result),
             "Allowed": " ".join(wording.what_is_allowed(result)),
             "Transfer": result.transfer.detail if result.transfer else None,
             # A log and a comment have a date of their own.
@@ -103,11 +104,11 @@ class CompareView(View[CompareResult]):
 
     def _explanations(self) -> Section:
         result, most = self.result, 1000 if self.is_page else 20
-        explanations = wording.in_reading_order(result.explanations or ())
+        explanations = wording.in_reading_order(result)
         items: list[Inline] = [
             (
-                (badge("expected", "good"), " ") if wording.is_expected(result, each) else None,
                 each.text,
+                aside(badge("expected", "good") if wording.is_expected(result, each) else None),
                 query_link(result, each.status, each.column_name),
             )
             for each in explanations[:most]

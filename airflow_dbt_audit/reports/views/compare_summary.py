@@ -1,6 +1,6 @@
 """A comparison's verdict is worded here, with whatever a reader would otherwise take it to cover."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from airflow_dbt_audit.core.wording import listing, plural
 from airflow_dbt_audit.results.compare import COLUMN_WAIVERS, CompareResult
@@ -15,10 +15,12 @@ def summary_lines(result: CompareResult) -> Iterator[str]:
     emoji = "❌ " if not result.passed else "🟡 " if is_qualified(result) else "✅ "
     verdict = "; ".join([_verdict(result), *_reservations(result)])
     yield f"{emoji if result.emojis else ''}{'Passed' if result.passed else 'Failed'}: {verdict}."
-    telling = [each for each in in_reading_order(result.explanations or ()) if _tells_why(each)]
+    telling = [each for each in in_reading_order(result) if _tells_why(each)]
     for each in telling[:_EXPLANATIONS_IN_A_SUMMARY]:
         yield f"Expected: {each.headline}" if is_expected(result, each) else each.headline
     yield from (f"Inconclusive ({each.reason}): {each.detail}" for each in result.inconclusive)
+    if surprises := unexpected(result):
+        yield f"Not expected: {surprises}."
     yield from what_is_allowed(result)
     if conflicts := [f"{each.column_name} ({each.conflicting_values:,})" for each in conflicting_columns(result)]:
         yield f"Columns with conflicts: {listing(conflicts)}."
@@ -27,9 +29,9 @@ def summary_lines(result: CompareResult) -> Iterator[str]:
     yield from result.warnings
 
 
-def in_reading_order(explanations: Iterable[Explanation]) -> list[Explanation]:
-    """Put those that name a cause or a place before those that only count rows."""
-    return sorted(explanations, key=lambda each: not _tells_why(each))
+def in_reading_order(result: CompareResult) -> list[Explanation]:
+    """Put surprises first, and then those that name a cause or a place before those that only count rows."""
+    return sorted(result.explanations or (), key=lambda each: (is_expected(result, each), not _tells_why(each)))
 
 
 def _tells_why(explanation: Explanation) -> bool:
@@ -45,6 +47,15 @@ def is_expected(result: CompareResult, explanation: Explanation) -> bool:
 
 def expects_column(result: CompareResult, name: str) -> bool:
     return result.expected is not None and name not in result.expected.unexpected_columns
+
+
+def unexpected(result: CompareResult) -> str:
+    """Name the differences that ``expect`` does not cover, if it is in force."""
+    if not (expected := result.expected):
+        return ""
+    rows = expected.unexpected_rows and f"{plural(expected.unexpected_rows, 'row')} added, removed or repeated"
+    columns = expected.unexpected_columns and f"changes in {listing(expected.unexpected_columns)}"
+    return "; ".join(str(part) for part in (columns, rows) if part)
 
 
 def is_qualified(result: CompareResult) -> bool:
@@ -67,10 +78,6 @@ def what_is_allowed(result: CompareResult) -> Iterator[str]:
     """Say which of the differences that were found do not fail the check."""
     if result.equal is not False:
         return
-    if (expected := result.expected) and not expected.covers_all:
-        rows = [plural(expected.unexpected_rows, "added, removed or repeated row")] if expected.unexpected_rows else []
-        unexpected = " and ".join(filter(None, [listing(expected.unexpected_columns), *rows]))
-        yield f"{plural(expected.rows, 'row differs', 'rows differ')} only as expected. Not expected: {unexpected}."
     if result.fail_on == "never":
         yield 'With fail_on="never", differences do not fail the check.'
     elif result.fail_on == "conflicting_values" and result.primary_key:

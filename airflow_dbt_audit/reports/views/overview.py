@@ -1,5 +1,6 @@
-"""The overview answers four questions in turn: what needs someone, what is new, what did not run, and what came before."""
+"""The overview says what needs someone, what is new, what did not run, and how each table fared over time."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -44,7 +45,7 @@ class OverviewView(View[OverviewResult]):
         counted = f"{len(needy):,} of {plural(len(checks), 'check')} need{'s' * (len(needy) == 1)} you"
         verdict = counted if needy else f"None of {plural(len(checks), 'check')} needs you"
         yield verdict + (f", and {missing:,} did not run." if missing else ".")
-        yield from (f"{check.subject}: {check.headline}" for check in needy[:_IN_A_SUMMARY])
+        yield from (f"{check.subject}: {_headline(check)}" for check in needy[:_IN_A_SUMMARY])
 
     def tone(self) -> Tone:
         if self._needy:
@@ -57,7 +58,7 @@ class OverviewView(View[OverviewResult]):
     def sections(self) -> Iterator[Section]:
         if not (checks := self.result.checks):
             return
-        headline = GridColumn[CheckHistory]("last result", lambda check: check.headline, css="prose", in_text="list")
+        headline = GridColumn[CheckHistory]("result", _headline, css="prose", in_text="list")
         news = GridColumn[CheckHistory]("news", lambda check: lines(check.news), css="prose", in_text="list")
         last_run = GridColumn[CheckHistory]("last run", lambda x: to_the_minute(x.last.checked_at), css="tight")
         missing = sorted((x for x in checks if x.did_not_run), key=lambda x: x.last.checked_at, reverse=True)
@@ -80,8 +81,8 @@ class OverviewView(View[OverviewResult]):
     def _listed(self, title: str, checks: Sequence[CheckHistory], last: GridColumn[Any], otherwise: str) -> Section:
         columns: list[GridColumn[CheckHistory]] = [
             GridColumn("subject", self._link),
-            GridColumn("check", _check_name),
-            GridColumn("status", lambda check: badge(check.last.status, TONES[check.last.status])),
+            GridColumn("check", _check_name, css="check"),
+            GridColumn("last status", lambda check: badge(check.last.status, TONES[check.last.status])),
             last,
         ]
         grid = Grid(checks, columns, subject=lambda check: check.subject)
@@ -102,7 +103,7 @@ class OverviewView(View[OverviewResult]):
             rows,
             [
                 GridColumn("subject", lambda row: code(row[0].table)),
-                GridColumn("check", lambda row: _check_name(row[0].check)),
+                GridColumn("check", lambda row: _check_name(row[0].check), css="check"),
                 GridColumn("runs", lambda row: row[1], css="chart"),
             ],
         )
@@ -138,6 +139,11 @@ def _series(check: CheckHistory) -> Iterator[_Series]:
             CheckRun(x.checked_at, x.run_id, x.map_index, own.status, own.findings, {}, x.report) for x, own in found
         ]
         yield _Series(table, check, runs)
+
+
+def _headline(check: CheckHistory) -> str:
+    """Return the headline without its verdict, which stands beside it."""
+    return re.sub(r"^\W*(Passed|Failed): ", "", check.headline)
 
 
 def _kind(check: CheckHistory) -> str:
