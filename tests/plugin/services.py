@@ -1,4 +1,4 @@
-"""Airflow 3's own processes, on loopback only."""
+"""Airflow's own processes, on loopback only."""
 
 import json
 import os
@@ -16,6 +16,7 @@ PASSWORD = "throw-away-password"
 # By default the API server and the log servers listen on every interface.
 OPTIONS = {
     "api-server": ["--host", "127.0.0.1"],
+    "webserver": ["--hostname", "127.0.0.1", "--workers", "1"],
     "scheduler": ["--skip-serve-logs"],
     "triggerer": ["--skip-serve-logs"],
     "dag-processor": [],
@@ -38,6 +39,8 @@ class Services(ExitStack):
             "PYTHONPATH": str(ROOT),
             "AIRFLOW__API__PORT": str(port),
             "AIRFLOW__API__BASE_URL": self.url,
+            "AIRFLOW__WEBSERVER__WEB_SERVER_PORT": str(port),
+            "AIRFLOW__WEBSERVER__BASE_URL": self.url,
             "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": ",".join(f"{name}:{role}" for name, role in users.items()),
             "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(passwords),
             **settings,
@@ -83,7 +86,7 @@ class Services(ExitStack):
         for name, process in self.processes.items():
             assert process.poll() is None, f"The {name} stopped:\n{self.log(name).read_text()[-3000:]}"
         with suppress(httpx.TransportError):
-            return self.client().get("/api/v2/version").is_success
+            return self.client().get("/health" if "webserver" in self.processes else "/api/v2/version").is_success
 
 
 def fill_in_sign_in_form(page, user):

@@ -8,7 +8,7 @@ import pytest
 
 from airflow_dbt_audit.plugin import AuditPlugin
 from airflow_dbt_audit.plugin.link import EXTRA_LINKS, AuditReportLink
-from airflow_dbt_audit.versions import TaskInstanceKey, airflow_has_plugin_tabs
+from airflow_dbt_audit.versions import TaskInstanceKey, airflow_has_flask_ui, airflow_has_plugin_tabs
 
 
 def test_airflow_can_find_the_plugin():
@@ -16,9 +16,11 @@ def test_airflow_can_find_the_plugin():
     assert entry.load() is AuditPlugin
 
 
-def test_the_tab_and_the_link_exist_only_where_airflow_can_show_them():
+def test_the_pages_and_the_link_exist_only_where_airflow_can_show_them():
     plugin = AuditPlugin()
-    assert [len(plugin.fastapi_apps), len(plugin.external_views), len(EXTRA_LINKS)] == [airflow_has_plugin_tabs()] * 3
+    assert [bool(plugin.fastapi_apps), bool(plugin.external_views)] == [airflow_has_plugin_tabs()] * 2
+    assert [bool(plugin.flask_blueprints), bool(plugin.appbuilder_menu_items)] == [airflow_has_flask_ui()] * 2
+    assert len(EXTRA_LINKS) == len(plugin.fastapi_apps + plugin.flask_blueprints)
 
 
 @pytest.mark.slow
@@ -41,7 +43,7 @@ print(*sorted(set(sys.modules) - before))
 )
 @pytest.mark.parametrize(("map_index", "mapped"), [(-1, ""), (None, ""), (0, "?map_index=0")])
 def test_the_link_follows_base_url_and_the_map_index(monkeypatch, base_url, root, map_index, mapped):
-    monkeypatch.setenv("AIRFLOW__API__BASE_URL", base_url)
+    monkeypatch.setenv(f"AIRFLOW__{'WEBSERVER' if airflow_has_flask_ui() else 'API'}__BASE_URL", base_url)
     key = TaskInstanceKey("nightly", "group.task", "a/b?c+00:00", 1, map_index)
     assert AuditReportLink().get_link(None, ti_key=key) == (
         f"{root}/dbt-audit/report/nightly/group.task/a%2Fb%3Fc%2B00%3A00{mapped}"

@@ -10,7 +10,7 @@ import pytest
 
 from airflow_dbt_audit.operators import CompareOperator
 from airflow_dbt_audit.plugin import AuditPlugin
-from airflow_dbt_audit.plugin.link import RESULT_KEY
+from airflow_dbt_audit.plugin.link import RECORD_KEY, RESULT_KEY
 from airflow_dbt_audit.versions import airflow_has_plugin_tabs
 from tests.plugin.services import Services, fill_in_sign_in_form
 from tests.plugin.tries import clear, nightly, outside_playwright, run_again, set_state
@@ -43,6 +43,7 @@ def comparisons(dag_id, store, *, only_one=False):
         @task
         def foreign(ti=None):
             ti.xcom_push(key=RESULT_KEY, value={"kind": MARKUP})
+            ti.xcom_push(key=RECORD_KEY, value={"kind": MARKUP})
 
         @task(trigger_rule="all_done")
         def offloaded(ti=None):
@@ -81,7 +82,7 @@ def site(run_dag, tmp_path_factory):
 def report(site, task_id, user="reader", dag_id="audited", map_index="{MAP_INDEX}", run_id=None, accept="*/*"):
     """Fills in the tab's address as Airflow 3.1 does, without encoding."""
     run_id = run_id or site.runs.get(dag_id, site.runs["audited"])
-    (tab,) = AuditPlugin().external_views
+    tab, _ = AuditPlugin().external_views
     address = tab["href"].format(DAG_ID=dag_id, TASK_ID=task_id, RUN_ID=run_id, MAP_INDEX=map_index)
     return site.client(user).get(site.origin + address, headers={"Accept": accept})
 
@@ -276,3 +277,24 @@ def test_a_signed_out_visitor_gets_the_sign_in_form_and_then_the_report(site, pa
     page.context.clear_cookies()
     fill_in_sign_in_form(tab, "reader")
     shows(tab.locator("header .badge"), "Failed")
+
+
+def test_the_overview_shows_only_the_dags_whose_xcoms_the_user_may_read(site):
+    anonymous, outsider, reader = (
+        site.client(user).get("/dbt-audit/overview") for user in (None, "outsider", "reader")
+    )
+    assert anonymous.status_code == 401
+    assert "public / differs" in outsider.text
+    assert "audited" not in outsider.text
+    assert all(f"audited / {name}" in reader.text for name in ("differs", "mapped", "broken", "foreign"))
+    assert "&lt;img" not in reader.text
+
+
+def test_the_overview_is_in_the_navigation_and_leads_to_a_mapped_tasks_report(site, page):
+    page.goto(f"{site.url}/")
+    page.get_by_role("link", name="Audit overview").click()
+    frame = page.frame_locator("iframe")
+    frame.locator("#over-time tr:has-text('second-label') .runs").press("Enter")
+    frame.get_by_role("heading", name="second-label equals").wait_for()
+    frame.get_by_role("link", name="Overview").click()
+    frame.locator("#needs-you").wait_for()

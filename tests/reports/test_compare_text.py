@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from airflow_dbt_audit.compare import compare
 from airflow_dbt_audit.reports.formats import render
 from tests.compare.comparing import Tables
 
@@ -66,7 +67,10 @@ def tables(warehouse):
 
 
 def test_the_log_shows_the_verdict_then_each_column_then_samples(tables):
-    assert tables.result(a_relation_name="prod", b_relation_name="dev", emojis="False").to_text() == REPORT
+    result = tables.result(a_relation_name="prod", b_relation_name="dev", emojis="False", explain=False)
+
+    assert replace(result, queries=()).to_text() == REPORT
+    assert result.to_text().endswith(result.queries[-1].sql)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +104,7 @@ def test_long_values_are_cut_around_their_first_difference(warehouse):
 
     assert result.to_dict()["samples"]["modified"][0]["changes"]["v"]["a"] == f"{long}OLD{long}"[:10_000] + "…"
     assert "…xxxxxxxxxxxxOLDx" in result.to_text()
-    assert max(map(len, result.to_text().splitlines())) < 120
+    assert max(map(len, replace(result, queries=()).to_text().splitlines())) < 120
 
 
 @pytest.mark.parametrize(("width", "cuts"), [(3, 0), (10_000, 6)])
