@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from statistics import median_low
 from typing import NamedTuple
 
@@ -59,9 +60,23 @@ def check_histories(
         last, run = last_of_task[entry.dag_id, entry.task_id], latest_runs.get(entry.dag_id or "")
         return run is not None and last.run_id != run.run_id and last.checked_at < run.started_at
 
-    listed = (list(runs.values()) for runs in by_check.values())
-    checks = (_history(runs, was_left_out(runs[-1]), now) for runs in listed)
+    checks, replaced = [], set(_replaced(by_check))
+    for key, by_run in by_check.items():
+        runs = list(by_run.values())
+        check = _history(runs, was_left_out(runs[-1]), now)
+        checks.append(replace(check, needs_attention=False, news=(), did_not_run=False) if key in replaced else check)
     return tuple(sorted(checks, key=lambda each: (_RANKS[each.last.status], each.subject, each.kind, each.scope)))
+
+
+def _replaced(by_check: Mapping[tuple, Mapping[object, Entry]]) -> Iterator[tuple]:
+    """Yield the checks that another task of the DAG has taken over: it checks the same, later, and never in one run."""
+    alike = defaultdict(list)
+    for key, runs in by_check.items():
+        if (last := next(reversed(runs.values()))).dag_id and last.run_id:
+            alike[last.dag_id, *last.record[:3]].append((last.checked_at, key))
+    for tasks in alike.values():
+        *earlier, latest = (key for _, key in sorted(tasks, key=itemgetter(0)))
+        yield from (key for key in earlier if by_check[key].keys().isdisjoint(by_check[latest]))
 
 
 def _history(runs: Sequence[Entry], was_left_out: bool, now: datetime) -> CheckHistory:

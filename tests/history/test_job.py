@@ -70,6 +70,15 @@ def test_a_task_that_the_last_run_lacks_did_not_run():
     assert {check.task_id: check.did_not_run for check in checks} == {"t": True, "u": False}
 
 
+@pytest.mark.parametrize(("first_run_of_new", "stands"), [(1, False), (2, True)], ids=["renamed", "side by side"])
+def test_a_task_that_took_over_a_check_ends_the_old_ones_findings(first_run_of_new, stands):
+    entries = [night(2, "a", task="old"), night(first_run_of_new, task="new"), night(0, task="new")]
+
+    old, _ = check_histories(entries, {}, NOW)
+
+    assert (old.task_id, old.needs_attention, old.did_not_run) == ("old", stands, stands)
+
+
 def test_breaking_drift_needs_someone_although_it_passed_and_an_old_failure_does_not():
     assert only(night(0, "a", status="breaking")).needs_attention
     assert only(night(3, "a")).needs_attention

@@ -37,6 +37,13 @@ note     50.00%      1              1               0               1           
 amount   50.00%      1              0               1               1               1
 id      100.00%      2              0               0               1               1
 
+Sums: over all rows of each side
+--------------------------------
+
+column  sum in A  sum in B        change
+------  --------  --------  ------------
+amount        20        14  -6 (-30.00%)
+
 Modified rows
 -------------
 
