@@ -48,6 +48,11 @@ def _renames(argument: str, value: Any) -> dict[str, str]:
     return {old: arguments.text(f"Each value of {argument}", new) for old, new in renames.items()}
 
 
+def _value_sets(argument: str, value: Any) -> dict[str, tuple[str, ...]]:
+    tables = arguments.mapping(argument, value).items()
+    return {table: arguments.names(f"{argument}[{table!r}]", columns) for table, columns in tables}
+
+
 ProfileName = Annotated[str, read_by(_profile_name)]
 OptionalNames = Annotated[Sequence[str] | None, read_by(arguments.names)]
 Renames = Annotated[Mapping[str, str] | None, read_by(_renames)]
@@ -71,7 +76,8 @@ class ProfileTableArguments(Arguments):
     @model_validator(mode="after")
     def _references_have_a_manifest(self) -> Self:
         known = {name: value for name, value in self if value and value is not PENDING}
-        for text in (*known.get("tables", ()), *known.get("exclude_tables", ()), known.get("table_name", "")):
+        tables = [text for name in ("tables", "exclude_tables", "value_sets") for text in known.get(name, ())]
+        for text in (*tables, known.get("table_name", "")):
             check_reference(text, has_manifest=getattr(self, "manifest", None) is not None)
         return self
 
@@ -101,7 +107,15 @@ class ProfileArguments(ProfileTableArguments):
     auto_baseline: Flag = True
     """A table that the base lacks is entered there too, so that it is checked from now on."""
     null_rates: Flag = False
-    """NULLs are counted too, with one scan of each table, to find columns that were emptied."""
+    """NULLs are counted too, with one scan of each table, to find columns that are NULL in all or in new rows."""
+    row_counts: Flag = False
+    """Rows are counted too, to find tables that were emptied, have shrunk, or have stopped growing."""
+    json_keys: Flag = False
+    """The keys and value types of JSON columns are stored too, from a sample of their documents."""
+    value_sets: Annotated[Mapping[str, Sequence[str]] | None, read_by(_value_sets)] = None
+    """With ``{"raw.orders": ["status"]}``, the values of these columns are stored, so that a new one is reported."""
+    mask_columns: OptionalNames = None
+    """No value or JSON key of these columns is stored or shown, nor of those that the manifest masks."""
     manifest: ManifestPath = None
     """This is the path of dbt's manifest.json. Without ``tables`` or ``schemas``, all its sources are profiled."""
 

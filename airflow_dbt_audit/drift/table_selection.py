@@ -8,6 +8,7 @@ from airflow_dbt_audit.core.names import Name, Part, nearest
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.core.wording import listing
 from airflow_dbt_audit.dbt.manifest import Manifest, load_manifest, relation_of
+from airflow_dbt_audit.drift.source_settings import SourceSettings
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.profiles import adoption
 from airflow_dbt_audit.profiles.store import ProfileStore
@@ -15,15 +16,24 @@ from airflow_dbt_audit.warehouse.catalog import Catalog
 
 
 class TableSelection(NamedTuple):
-    """The names in ``tables`` and in ``exclude_tables``."""
+    """The names in ``tables`` and in ``exclude_tables``, and the settings of the project that may disable some."""
 
     catalog: Catalog
+    settings: SourceSettings
     names: Sequence[Name] = ()
     exclude: Sequence[Name] = ()
 
     @classmethod
     def read(cls, catalog: Catalog, manifest: Manifest | None, *texts: Iterable[str] | None) -> "TableSelection":
-        return cls(catalog, *(table_names(catalog, each, manifest) for each in texts))
+        return cls(
+            catalog,
+            SourceSettings(manifest, catalog.warehouse.dialect),
+            *(table_names(catalog, each, manifest) for each in texts),
+        )
+
+    @classmethod
+    def of_exactly(cls, catalog: Catalog, relations: Iterable[Relation]) -> "TableSelection":
+        return cls.read(catalog, None)._replace(names=[exact_name(catalog, each) for each in relations])
 
     def among(self, store: ProfileStore, stored: Collection[Relation]) -> set[Relation]:
         """Return the stored tables that are selected, which without names are all. A miss is an error."""
@@ -45,12 +55,18 @@ class TableSelection(NamedTuple):
             for name in self.exclude
         }
 
+    def disabled(self, relations: Collection[Relation]) -> set[Relation]:
+        """Return the relations that the project disables, but for those that the user names."""
+        found = set(filter(self.settings.is_disabled, relations))
+        typed = [name for name in self.names if not (name.wildcard or name.table.exact)]
+        return found.difference(*stored_matches(self.catalog, typed, relations)) if found else found
+
     def not_excluded(self, relations: Collection[Relation]) -> set[Relation]:
         """Return the relations that are left. Leaving none is an error."""
         left = set(relations).difference(*self.excluded(relations).values())
         if relations and not left:
             raise InputError(f"exclude_tables ({listing([name.text for name in self.exclude])}) leaves no table.")
-        return left
+        return left - self.disabled(left)
 
 
 def optional_manifest(path: Any) -> Manifest | None:

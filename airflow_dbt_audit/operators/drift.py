@@ -34,6 +34,10 @@ class SchemaProfileOperator(JobTask):
         "base_profile",
         "auto_baseline",
         "null_rates",
+        "row_counts",
+        "json_keys",
+        "value_sets",
+        "mask_columns",
         "manifest",
         "hook_params",
         "report_path",
@@ -52,6 +56,10 @@ class SchemaProfileOperator(JobTask):
         base_profile: Text = "base",
         auto_baseline: Flag = True,
         null_rates: Flag = False,
+        row_counts: Flag = False,
+        json_keys: Flag = False,
+        value_sets: Options | None = None,
+        mask_columns: Names | None = None,
         manifest: File | None = None,
         hook_params: Options | None = None,
         notifiers: Notifiers | None = None,
@@ -69,6 +77,10 @@ class SchemaProfileOperator(JobTask):
         self.base_profile = base_profile
         self.auto_baseline = auto_baseline
         self.null_rates = null_rates
+        self.row_counts = row_counts
+        self.json_keys = json_keys
+        self.value_sets = value_sets
+        self.mask_columns = mask_columns
         self.manifest = manifest
 
 

@@ -46,6 +46,12 @@ class IndexEntry(NamedTuple):
     has_empty_column: bool
     kind: str | None
     outline: str | None
+    has_contents: bool
+
+    @property
+    def is_watched(self) -> bool:
+        """Tell whether it holds something of the table's rows, which the next snapshot carries forward."""
+        return self.counted or self.has_contents
 
     @property
     def may_be_unreadable(self) -> bool:

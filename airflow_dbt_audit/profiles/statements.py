@@ -100,4 +100,5 @@ def _rows(profile: str, table: TableProfile) -> Iterator[tuple[Any, ...]]:
             version,
             column.details,
             column.renamed_to,
+            table.contents.text if table.contents and position == 1 else None,
         )

@@ -13,6 +13,7 @@ from airflow_dbt_audit.core.arguments import as_utc
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.core.wording import listing
 from airflow_dbt_audit.profiles import adoption
+from airflow_dbt_audit.profiles.contents import TableContents
 from airflow_dbt_audit.profiles.history import ProfileHistory
 from airflow_dbt_audit.profiles.outline import IndexEntry, outline_sql
 from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, TableProfile
@@ -28,7 +29,7 @@ SELECT {profile_name} AS profile_name, {database_name} AS database_name, {schema
   {data_type} AS data_type, {data_type_category} AS category, {is_nullable} AS is_nullable,
   {parent_column} AS parent_column, {is_retired} AS is_retired, {row_count} AS row_count, {null_count} AS null_count,
   {values_seen_at} AS values_seen_at, {column_details} AS column_details, {renamed_to} AS renamed_to,
-  {ordinal_position} AS ordinal_position
+  {ordinal_position} AS ordinal_position, {table_contents} AS table_contents
 FROM {table}
 WHERE {wanted} AND {profile_name} IS NOT NULL AND {table_name} IS NOT NULL AND {column_name} IS NOT NULL
 """
@@ -36,13 +37,14 @@ _ProfileRow = namedtuple(
     "_ProfileRow",
     "profile_name database_name schema_name table_name table_kind taken_at format_version column_name data_type "
     "category is_nullable parent_column is_retired row_count null_count values_seen_at column_details renamed_to "
-    "ordinal_position",
+    "ordinal_position table_contents",
 )
 _READ = "SELECT * FROM {rows} AS r ORDER BY ordinal_position, taken_at, column_name"
 _INDEX = """
 SELECT profile_name, database_name, schema_name, table_name, MAX(taken_at) AS newest, MAX(format_version) AS highest,
   COUNT(*) - COUNT(format_version) AS unversioned, COUNT(row_count) + COUNT(values_seen_at) AS counts,
-  MAX(CASE WHEN null_count = row_count THEN row_count END) AS all_null, MAX(table_kind) AS kind, {outline} AS outline
+  MAX(CASE WHEN null_count = row_count THEN row_count END) AS all_null, MAX(table_kind) AS kind, {outline} AS outline,
+  COUNT(table_contents) AS contents
 FROM {rows} AS r GROUP BY table_name, profile_name, schema_name, database_name
 """
 _TABLES = "SELECT DISTINCT profile_name, database_name, schema_name, table_name FROM {rows} AS r"
@@ -87,7 +89,7 @@ class ProfileStore:
         """Return what each of the profiles says of each table."""
         index: dict[str, dict[Relation, IndexEntry]] = defaultdict(dict)
         rows = self.table.fetch(_INDEX, rows=self._rows(profiles), outline=outline_sql(self.dialect))
-        for profile, *names, taken_at, format_version, unversioned, counts, all_null, kind, outline in rows:
+        for profile, *names, taken_at, format_version, unversioned, counts, all_null, kind, outline, contents in rows:
             self.table.check_version(format_version, FORMAT_VERSION)
             index[profile.removesuffix(MISSING_SUFFIX)][adoption.stored_relation(*names)] = IndexEntry(
                 taken_at=_utc(taken_at),
@@ -97,6 +99,7 @@ class ProfileStore:
                 has_empty_column=bool(all_null),
                 kind=kind,
                 outline=outline,
+                has_contents=bool(contents),
             )
         return index
 
@@ -121,7 +124,11 @@ class ProfileStore:
         taken_at = _utc(max((row.taken_at for row in rows if row.taken_at), default=None))
         # An adopted table has no constraint against a column that is listed twice.
         columns = {(column.parent, column.name): column for column in map(_column, rows)}
-        return TableProfile(relation, rows[0].table_kind, () if missing else tuple(columns.values()), taken_at)
+        text = rows[0].table_contents
+        contents = TableContents.read(text, self.label(relation)) if text else None
+        return TableProfile(
+            relation, rows[0].table_kind, () if missing else tuple(columns.values()), taken_at, contents
+        )
 
     def _rows(self, profiles: Sequence[str] | None, wanted: exp.Expr | None = None) -> exp.Expr:
         conditions = [self.within(profiles) if profiles else exp.true(), wanted or exp.true()]

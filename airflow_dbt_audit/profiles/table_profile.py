@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.core.types import MOMENTS, NUMBERS, ColumnType, Kind
+from airflow_dbt_audit.profiles.contents import TableContents
 
 #: Two workers' clocks may be this far apart.
 _CLOCK_SKEW = timedelta(minutes=5)
@@ -62,6 +63,8 @@ class TableProfile(NamedTuple):
     kind: str | None
     columns: tuple[ProfiledColumn, ...]
     taken_at: datetime | None
+    #: It is None unless the table's rows are watched.
+    contents: TableContents | None = None
 
     @classmethod
     def not_found(cls, relation: Relation, at: datetime | None) -> "TableProfile":

@@ -32,6 +32,7 @@ _FURTHER = {
     "format_version": Kind.INTEGER,
     "column_details": Kind.TEXT,
     "renamed_to": Kind.TEXT,
+    "table_contents": Kind.TEXT,
 }
 PROFILES = TableDefinition("profile table", _SHARED | _FURTHER, optional=tuple(_FURTHER))
 HISTORY = TableDefinition(

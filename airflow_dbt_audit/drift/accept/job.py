@@ -112,9 +112,10 @@ def _stored_columns(
     tables = [table for profile in store.read(names, paired.checked).values() for table in profile.values()]
     tables += [table for pair in paired.pairs for table in pair if table]
     known = {column.name.lower() for table in tables for column in table.columns}
+    known |= {path.lower() for table in tables if table.contents for path in table.contents.keys}
     for name in typed:
         match_name(name, known, where=store.listing(paired.checked), rules=rules)
-    return [name if name == rules.cut(name) else rules.cut(unquoted(name)) for name in typed]
+    return [name if name.lower() in known or name == rules.cut(name) else rules.cut(unquoted(name)) for name in typed]
 
 
 def _warnings(

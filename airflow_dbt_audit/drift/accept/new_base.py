@@ -6,7 +6,9 @@ from airflow_dbt_audit.core.names import find_name
 from airflow_dbt_audit.drift.detect.grading import Grader
 from airflow_dbt_audit.drift.detect.profile_pairs import ProfilePair
 from airflow_dbt_audit.profiles.column_pairs import same_columns
+from airflow_dbt_audit.profiles.contents import TableContents
 from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, TableProfile
+from airflow_dbt_audit.safe_select.columns import unquoted
 
 
 def new_base(
@@ -37,10 +39,26 @@ def new_base(
         if old not in kept:
             merged.insert(position, old._replace(retired=old.retired or is_accepted(old)))
     renamed = tuple(each._replace(renamed_to=renames.get(each.name, each.renamed_to)) for each in merged if each)
-    table = (base if keeps_table else current)._replace(columns=renamed)
+    table = (base if keeps_table else current)._replace(
+        columns=renamed, contents=_contents(base, current, columns, held)
+    )
     # Asking the rules lets a new rule's change be accepted too, whatever it looks at.
     differs = (table.kind, set(renamed)) != (base.kind, set(base.columns)) or grader.changes("", base, table)
     return table if differs else None
+
+
+def _contents(
+    base: TableProfile, current: TableProfile, columns: Sequence[str], held: Collection[str | None]
+) -> TableContents | None:
+    """Merge what was seen in the rows. To name a column or key is to name the keys inside it."""
+    if current.contents is None:
+        return base.contents
+    wanted = tuple(f"{unquoted(name).lower()}." for name in columns)
+
+    def is_accepted(name: str | None) -> bool:
+        return name not in held and (not wanted or (name is not None and f"{name.lower()}.".startswith(wanted)))
+
+    return (base.contents or TableContents()).completed(current.contents).accepting(current.contents, is_accepted)
 
 
 def _with_last_counts(new: ProfiledColumn, old: ProfiledColumn | None) -> ProfiledColumn:

@@ -31,7 +31,7 @@ def unreviewed(
     later = _came_later(store, names, changes, reviewed)
     if later is None and (selection.names or selection.exclude):
         # Someone who reviewed all the drift may accept a part of it.
-        everything = pair_with_current(store, names, TableSelection(store.catalog)).pairs
+        everything = pair_with_current(store, names, TableSelection(store.catalog, selection.settings)).pairs
         later = _came_later(store, names, changes_of(store, everything), reviewed)
     if later is None:
         raise InputError(

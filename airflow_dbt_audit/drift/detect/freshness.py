@@ -9,7 +9,7 @@ from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.drift.snapshot.catalog_scan import MAX_TABLES, scan_catalog
 from airflow_dbt_audit.drift.snapshot.from_catalog import profiles_of
 from airflow_dbt_audit.drift.snapshot.reconcile import reconcile
-from airflow_dbt_audit.drift.table_selection import TableSelection, exact_name
+from airflow_dbt_audit.drift.table_selection import TableSelection
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.profiles import adoption
 from airflow_dbt_audit.profiles.store import ProfileStore
@@ -43,7 +43,7 @@ def live_profiles(store: ProfileStore, relations: Collection[Relation]) -> dict[
     stored_as |= {relation: relation for relation in relations if relation.schema}
     profiles = {}
     for batch in batches(sorted(stored_as), MAX_TABLES):
-        scan = scan_catalog(store, TableSelection(catalog, [exact_name(catalog, each) for each in batch]), lenient=True)
+        scan = scan_catalog(store, TableSelection.of_exactly(catalog, batch), lenient=True)
         found = reconcile(store, scan, batch)
         now = {table.relation: table for table in found.present(profiles_of(scan)) + found.missing}
         for relation in batch:

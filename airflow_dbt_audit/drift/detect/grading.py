@@ -1,9 +1,10 @@
 """Walk two profiles of a table: find what came and went, run the rules on the rest, and grade it all by harm."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from airflow_dbt_audit.core.change_kinds import CHANGE_KINDS
 from airflow_dbt_audit.core.tables import Relation
+from airflow_dbt_audit.drift.detect.content_rules import CONTENT_RULES
 from airflow_dbt_audit.drift.detect.rules import (
     COLUMN_RULES,
     TABLE_RULES,
@@ -20,12 +21,14 @@ from airflow_dbt_audit.warehouse.dialect.base import Dialect
 
 
 class Grader:
-    """A grader compares profiles by one warehouse's rules, with the user's own severities."""
+    """A grader compares profiles by one warehouse's rules, with the user's own severities for each table."""
 
-    def __init__(self, dialect: Dialect, severities: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, dialect: Dialect, severities: Callable[[Relation], Mapping[str, str]] = lambda relation: {}
+    ) -> None:
         self._parse_type, self._stale_kinds = dialect.parse_type, dialect.catalog.stale_columns
         self._severities = {"case_changed": "breaking"} if dialect.names.columns_case_sensitive else {}
-        self._severities |= severities or {}
+        self._own_severities = severities
         hidden = {"table_missing": "is missing: dropped or no longer visible"}
         self._wording = hidden if dialect.catalog.hides_tables else {}
 
@@ -42,12 +45,13 @@ class Grader:
             table=label,
             column=found.column,
             change=found.change,
-            severity=self._severities.get(found.change, kind.severity),
+            severity={**self._severities, **self._own_severities(relation)}.get(found.change, kind.severity),
             before=found.before,
             after=found.after,
             renamed_to=found.renamed_to,
             detail=f"{subject} {words}" + (f", perhaps renamed to {found.renamed_to}" if found.renamed_to else ""),
             relation=TableName.of(relation),
+            since=found.since,
         )
 
     def _table(self, before: TableProfile | None, after: TableProfile) -> Iterator[SchemaDifference]:
@@ -61,6 +65,8 @@ class Grader:
             yield from (found for rule in TABLE_RULES for found in rule(table))
             if why_unseen(before, self._stale_kinds) or not why_unseen(after, self._stale_kinds):
                 yield from self._columns(table)
+            if after.contents:
+                yield from (found for rule in CONTENT_RULES for found in rule(table))
 
     def _columns(self, table: MatchedTable) -> Iterator[SchemaDifference]:
         before, after = _comparable(table)

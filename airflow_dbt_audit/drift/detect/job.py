@@ -3,8 +3,10 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
+from typing import Any
 
 from airflow_dbt_audit.arguments.base import takes
 from airflow_dbt_audit.arguments.drift import DriftArguments, as_timedelta
@@ -50,7 +52,11 @@ def detect_drift(hook: Warehouse, arguments: DriftArguments) -> DriftResult:
                 paired = pair_with_catalog(store, names.base, selection)
             else:
                 paired = pair_with_current(store, names, selection, as_timedelta(arguments.max_profile_age))
-        checked, grader = paired.checked, Grader(hook.dialect, arguments.severities)
+        options = cache(selection.settings.options)
+        grader = Grader(
+            hook.dialect, lambda table: {**options(table).get("severities", {}), **(arguments.severities or {})}
+        )
+        checked = paired.checked
         changes, grant_warnings = without_other_grants(store, paired, changes_of(store, paired.pairs, grader))
         unread, unread_warnings = unchecked(store, paired, changes)
         served = served_defaults(store, paired.stored_pairs, manifest) if manifest else {}
@@ -63,7 +69,9 @@ def detect_drift(hook: Warehouse, arguments: DriftArguments) -> DriftResult:
             changes = [replace(change, impact=impact) for change, impact in zip(changes, impacts, strict=True)]
             changes.sort(key=_harm)
         return DriftResult(
-            passed=not any(change.reaches(arguments.fail_on) for change in changes),
+            passed=not any(
+                change.reaches(_fail_on(arguments, options(change.relation.as_relation()))) for change in changes
+            ),
             warnings=(*paired.warnings, *grant_warnings, *unread_warnings, *_warn_outside(manifest, changes)),
             profile_table=store.table.label,
             profile_relation=TableName.of(store.table.relation),
@@ -80,6 +88,10 @@ def detect_drift(hook: Warehouse, arguments: DriftArguments) -> DriftResult:
             history=tuple(events[-_RECENT_EVENTS:]),
             retired_columns=() if manifest else retired_columns(store, paired.stored_pairs),
         )
+
+
+def _fail_on(arguments: DriftArguments, options: Mapping[str, Any]) -> str:
+    return arguments.given.get("fail_on") or options.get("fail_on") or arguments.fail_on
 
 
 def _traced(changes: Sequence[SchemaChange], paired: PairedProfiles) -> Iterator[TracedChange]:

@@ -90,7 +90,8 @@ def pair_with_current(
     differing = {relation for relation in chosen if _may_differ(base.get(relation), current.get(relation))}
     differing |= {relation for relation, table in live.items() if not _is_as_stored(table, base.get(relation))}
     read = store.read(names, differing)
-    bases, currents = lost | read[names.base], read[names.current]
+    bases = lost | read[names.base]
+    currents = {relation: selection.settings.masking(table) for relation, table in read[names.current].items()}
     stored = {
         relation: ProfilePair(bases.get(relation), currents.get(relation) or TableProfile.not_found(relation, None))
         for relation in sorted(differing)
@@ -144,7 +145,7 @@ def _is_as_stored(table: TableProfile, entry: IndexEntry | None) -> bool:
 
 def _may_differ(base: IndexEntry | None, current: IndexEntry | None) -> bool:
     """Only the tables for which this holds are read, and shown to the rules."""
-    if base is None or current is None or current.has_empty_column or current.may_be_unreadable:
+    if not (base and current) or current.has_empty_column or current.has_contents or current.may_be_unreadable:
         return True
     return not (current.exact and base.is_like(current.kind, current.outline))
 

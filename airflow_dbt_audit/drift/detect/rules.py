@@ -1,10 +1,12 @@
 """The drift rules. Each looks at a table or a column that two profiles both have, and yields what differs.
 
 To add one, write its function here, list it at the end of this file, and give its change a severity and a wording in
-``core/change_kinds.py``. Checks, alerts, reports, the history and accepting then know it.
+``core/change_kinds.py``. Checks, alerts, reports, the history and accepting then know it. The rules on a table's rows
+are in ``content_rules.py``.
 """
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import NamedTuple
 
 from airflow_dbt_audit.drift.detect.type_changes import CHANGED, definition_change
@@ -23,6 +25,8 @@ class SchemaDifference(NamedTuple):
     renamed_to: str | None = None
     #: These words may vary from night to night, and so are no part of the change's identity.
     note: str | None = None
+    #: A change in a table's rows knows when it began. The history tells that of all others.
+    since: datetime | None = None
 
 
 class MatchedTable(NamedTuple):

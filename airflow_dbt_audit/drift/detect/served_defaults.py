@@ -13,7 +13,7 @@ from airflow_dbt_audit.dbt.safe_reads import SafeRead, defaulting_reads
 from airflow_dbt_audit.drift.detect.grading import Grader
 from airflow_dbt_audit.drift.detect.profile_pairs import ProfilePair
 from airflow_dbt_audit.drift.detect.rules import SchemaDifference
-from airflow_dbt_audit.drift.impact.project_tables import ProjectTables, is_about
+from airflow_dbt_audit.drift.project_tables import ProjectTables, is_about
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.profiles.store import ProfileStore
 from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, category

@@ -8,8 +8,8 @@ from typing import Any
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.dbt.manifest import Manifest, Node
 from airflow_dbt_audit.drift.impact.effects import STATUSES, Effect, TracedChange, lowered
-from airflow_dbt_audit.drift.impact.project_tables import ProjectTables
 from airflow_dbt_audit.drift.impact.trace import trace
+from airflow_dbt_audit.drift.project_tables import ProjectTables
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.results.schema_changes import Impact, ModelImpact
 from airflow_dbt_audit.warehouse.dialect.base import Dialect

@@ -74,6 +74,8 @@ def effect_by_column(
 ) -> Effect | None:
     """Judge a model whose SQL was understood. Return None if the change does not reach it."""
     column, changed, guarded = carrier.column or "", carrier.changed, _guarded(carrier, guards)
+    if changed.change.startswith("key_") and carrier.field:
+        return _effect_of_key(model, carrier, use)
     if carrier.field and carrier.field.lower() not in model.words:
         is_taken_whole = re.search(rf'(?i)\b{re.escape(column)}\b(?!["`)\s]*\.)', model.sql or "")
         whole = frozenset(name for name in use.outputs if is_taken_whole or name.lower() == column.lower())
@@ -87,6 +89,25 @@ def effect_by_column(
     if use.outputs:
         return Effect(changed.if_perhaps_named if _has_fixed_columns(node) else "affected", "star", use.outputs)
     return None
+
+
+def _effect_of_key(model: GraphModel, carrier: Carrier, use: ColumnUse) -> Effect | None:
+    """Judge a model that reads the JSON column which holds a changed key. To take only other keys is safe."""
+    if use == ColumnUse("unneeded"):
+        return None
+    sql, column = (model.sql or "").lower(), re.escape((carrier.column or "").lower())
+    # A key is named in a string, as in ->> 'id' and '$.customer.id', or in a path, as in payload:customer.id.
+    paths = re.findall(rf"""'[^']*'|\b{column}["`]?(?:[:.]"?\w+"?|\[\d*\])+""", sql)
+    named = set(re.findall(r"\w+", " ".join(paths)))
+    *outer, key = (set(re.findall(r"\w+", part)) for part in (carrier.changed.column or "").lower().split(".")[1:])
+    if key <= named:
+        return Effect(carrier.changed.if_named, "column")
+    is_taken_whole = re.search(rf"""\b{column}\b(?!["`]?\s*(?:->|#>|[.\[]|:[^:]|,\s*'))""", sql)
+    # An object that holds the key is taken out whole if no further step follows its name.
+    ends = set(re.findall(r"""(\w++)(?!['"]?\s*(?:->|[.\[]|\]\s*\[)|,\w)""", sql)) & named
+    is_passed_on = is_taken_whole or any(part <= ends for part in outer)
+    whole = frozenset(name for name in use.outputs if is_passed_on or name.lower() == (carrier.column or "").lower())
+    return Effect("affected", "column", whole) if whole else None
 
 
 def lowered(names: Iterable[str]) -> set[str]:

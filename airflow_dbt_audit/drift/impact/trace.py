@@ -14,7 +14,7 @@ from airflow_dbt_audit.drift.impact.effects import (
     effect_by_column,
     effect_by_table,
 )
-from airflow_dbt_audit.drift.impact.project_tables import ProjectTables, is_about
+from airflow_dbt_audit.drift.project_tables import ProjectTables, is_about
 from airflow_dbt_audit.sql_analysis.column_graph import ColumnGraph, GraphColumn, GraphModel
 
 

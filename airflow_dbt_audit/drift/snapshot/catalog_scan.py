@@ -79,7 +79,7 @@ def _is_own(store: ProfileStore, name: Name) -> bool:
 
 
 def _not_excluded(selection: TableSelection, tables: Tables) -> list[Table]:
-    left_out = set().union(*selection.excluded({*tables, *shards_of(tables)}).values())
+    left_out = selection.disabled(tables).union(*selection.excluded({*tables, *shards_of(tables)}).values())
     return [
         table
         for relation, table in tables.items()

@@ -1,17 +1,12 @@
-"""Turn the catalog's tables into profiles, with their structs' fields and, on request, their NULL counts."""
+"""Turn the catalog's tables into profiles, with their structs' fields."""
 
-import logging
 from collections.abc import Iterator
 
 from airflow_dbt_audit.core.tables import Table, Unreadable
 from airflow_dbt_audit.core.types import ColumnType, Kind
 from airflow_dbt_audit.drift.snapshot.catalog_scan import CatalogScan
-from airflow_dbt_audit.errors import WarehouseError
-from airflow_dbt_audit.profiles.column_details import ColumnDetails, details_of, why_broken
+from airflow_dbt_audit.profiles.column_details import ColumnDetails
 from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, TableProfile, category
-from airflow_dbt_audit.warehouse.client import Warehouse
-
-log = logging.getLogger(__name__)
 
 _NOT_GRANTED = Unreadable("the role lacks SELECT on it", denied=True)
 #: A column without details has these fields after ``nullable``.
@@ -42,42 +37,10 @@ def _fields(parent: str, holder: ColumnType) -> Iterator[ProfiledColumn]:
         yield from _fields(path, member.innermost)
 
 
-def with_null_counts(hook: Warehouse, table: TableProfile, label: str) -> TableProfile:
-    """Count the rows, and each column's NULLs, in one scan."""
-    if why_broken(table):
-        return table
-    log.info("Counting NULLs in %s.", label)
-    own = [column for column in table.columns if column.parent is None]
-    # A role that may read none of the columns gets the warehouse's refusal.
-    wanted = [column for column in own if not details_of(column).denied] or own
-    dialect = hook.dialect
-    counts = [
-        dialect.comparison.count_values(dialect.column(column.name, "t"), dialect.parse_type(column.data_type)).as_(
-            f"c{position}"
-        )
-        for position, column in enumerate(wanted)
-    ]
-    query = dialect.sql(
-        "SELECT COUNT(*) AS total, {counts} FROM {rows} AS t", counts=counts, rows=dialect.source(table.relation)
-    )
-    try:
-        ((rows, *filled),) = hook.fetch(query)
-    except WarehouseError as error:
-        raise type(error)(f"null_rates could not scan {label}, so nothing was stored. {error}") from error
-    values = {column.name: count for column, count in zip(wanted, filled, strict=True)}
-
-    def counted(column: ProfiledColumn) -> ProfiledColumn:
-        seen_at = table.taken_at if values[column.name] else None
-        return column._replace(row_count=rows, null_count=rows - values[column.name], values_seen_at=seen_at)
-
-    columns = (counted(column) if column.name in values and not column.parent else column for column in table.columns)
-    return table._replace(columns=tuple(columns))
-
-
 def remembering_values(table: TableProfile, earlier: TableProfile | None) -> TableProfile:
     """Carry over when each column last had values, so that one that was filled after its base can still be emptied.
 
-    One that was last seen empty stays so until it is counted again.
+    One that was last seen empty stays so until it is counted again, and so do the table's contents.
     """
     if earlier is None:
         return table
@@ -89,4 +52,4 @@ def remembering_values(table: TableProfile, earlier: TableProfile | None) -> Tab
             column = column._replace(row_count=old.row_count, null_count=old.null_count)
         return column._replace(values_seen_at=column.values_seen_at or old.values_seen_at)
 
-    return table._replace(columns=tuple(map(remembering, table.columns)))
+    return table._replace(columns=tuple(map(remembering, table.columns)), contents=earlier.contents)

@@ -3,13 +3,15 @@
 import gc
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 
 from airflow_dbt_audit.arguments.base import takes
 from airflow_dbt_audit.arguments.drift import ProfileArguments
 from airflow_dbt_audit.core.wording import plural
+from airflow_dbt_audit.dbt.settings import settings_of
+from airflow_dbt_audit.drift.contents.follow import scan_watched
 from airflow_dbt_audit.drift.snapshot.catalog_scan import CatalogScan, scan_catalog
-from airflow_dbt_audit.drift.snapshot.from_catalog import profiles_of, with_null_counts
+from airflow_dbt_audit.drift.snapshot.from_catalog import profiles_of
 from airflow_dbt_audit.drift.snapshot.reconcile import reconcile
 from airflow_dbt_audit.drift.snapshot.write_plan import plan_snapshot
 from airflow_dbt_audit.drift.table_selection import TableSelection, optional_manifest, schema_patterns, table_names
@@ -26,21 +28,21 @@ log = logging.getLogger(__name__)
 @takes(ProfileArguments)
 def take_profile(hook: Warehouse, arguments: ProfileArguments) -> ProfileResult:
     """Store the columns that tables have in the catalog, all at once or not at all."""
-    # Counting NULLs takes far longer than collections do, and its queries leave garbage.
-    with hook.session(), nullcontext() if arguments.null_rates else _without_garbage_collection():
+    with hook.session():
         store = ProfileStore(Catalog(hook), arguments.profile_table)
-        scan = _scan(store, arguments)
-        if not store.table.is_complete:
-            # A mistyped name should not leave new tables or columns behind.
-            stored = set().union(*store.tables().values())
-            reconcile(store, scan, stored.union(store.history.lost_bases(arguments.base_profile, stored)))
-        log.info("Profiling %s.", plural(len(scan.tables), "table"))
-        profiles = profiles_of(scan)
-        if arguments.null_rates:
-            # This takes long, so it comes before other writers are kept waiting.
-            profiles = [with_null_counts(hook, table, store.label(table.relation)) for table in profiles]
+        with _without_garbage_collection():
+            scan = _scan(store, arguments)
+            if not store.table.is_complete:
+                # A mistyped name should not leave new tables or columns behind.
+                stored = set().union(*store.tables().values())
+                reconcile(store, scan, stored.union(store.history.lost_bases(arguments.base_profile, stored)))
+            log.info("Profiling %s.", plural(len(scan.tables), "table"))
+            profiles = profiles_of(scan)
+        # Reading rows takes long, so it comes before other writers are kept waiting.
+        watched = scan_watched(store, arguments, scan.selection.settings, profiles)
         store.create()
-        return rewrite(store.table, lambda: plan_snapshot(store, scan, profiles, arguments))
+        with _without_garbage_collection():
+            return rewrite(store.table, lambda: plan_snapshot(store, scan, profiles, watched, arguments))
 
 
 def _scan(store: ProfileStore, arguments: ProfileArguments) -> CatalogScan:
@@ -48,10 +50,14 @@ def _scan(store: ProfileStore, arguments: ProfileArguments) -> CatalogScan:
     names = table_names(catalog, arguments.tables, manifest) + schema_patterns(catalog, arguments.schemas or ())
     all_sources = not names
     if all_sources and manifest:
-        sources = dict.fromkeys(node.relation for node in manifest.of_kind("source") if node.relation)
+        enabled = [node for node in manifest.of_kind("source") if settings_of(manifest, node).enabled]
+        sources = dict.fromkeys(node.relation for node in enabled if node.relation)
         if not (names := table_names(catalog, sources, None)):
-            raise InputError(f"The manifest {manifest.origin} has no sources in the warehouse. Give tables or schemas.")
-    selection = TableSelection(catalog, names, table_names(catalog, arguments.exclude_tables, manifest))
+            raise InputError(
+                f"The manifest {manifest.origin} has no sources in the warehouse, or meta.audit disables them all. "
+                "Give tables or schemas."
+            )
+    selection = TableSelection.read(catalog, manifest, (), arguments.exclude_tables)._replace(names=names)
     return scan_catalog(store, selection, lenient=all_sources)
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from airflow_dbt_audit.arguments.drift import MISSING_SUFFIX, ProfileArguments
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.core.wording import plural
+from airflow_dbt_audit.drift.contents.follow import ScannedTable, bases_with_contents, warn_of_limits, with_contents
 from airflow_dbt_audit.drift.snapshot.catalog_scan import CatalogScan
-from airflow_dbt_audit.drift.snapshot.from_catalog import remembering_values
 from airflow_dbt_audit.drift.snapshot.reconcile import Reconciled, reconcile
 from airflow_dbt_audit.drift.snapshot.upgrade import bases_with_details
 from airflow_dbt_audit.errors import InputError
@@ -29,14 +29,18 @@ class _Edits(NamedTuple):
     unchanged: list[Relation]
     #: These enter the base.
     new: list[TableProfile]
-    #: These bases gain the details that an earlier release did not store.
+    #: These bases gain the details that an earlier release did not store, or contents that are newly watched.
     completed_bases: list[TableProfile]
     #: These bases come back from the history.
     restored_bases: list[TableProfile]
 
 
 def plan_snapshot(
-    store: ProfileStore, scan: CatalogScan, scanned: list[TableProfile], arguments: ProfileArguments
+    store: ProfileStore,
+    scan: CatalogScan,
+    scanned: list[TableProfile],
+    watched: Mapping[Relation, ScannedTable],
+    arguments: ProfileArguments,
 ) -> WritePlan[ProfileResult]:
     """Read the profiles as they are, and return the steps that store the scanned tables."""
     base, name = names = ProfileNames(arguments.base_profile, arguments.profile_name)
@@ -48,23 +52,30 @@ def plan_snapshot(
     known = set().union(*stored.values())
     found = reconcile(store, scan, known)
     entries = {found.name_of(relation): entry for relation, entry in entries.items()}
-    present = _remembering_values(store, name, found.present(scanned), entries)
+    present = found.present(scanned)
     tables = present + found.missing
+    earlier = _earlier(store, name, tables, entries, found)
+    settings, masks = scan.selection.settings, arguments.mask_columns
+    tables = [
+        settings.masking(with_contents(t, earlier.get(t.relation), watched.get(t.relation)), masks) for t in tables
+    ]
     _refuse_to_replace_a_base(store, names, set(map(found.name_of, stored.get(name, ()))), tables)
     adopted = _adopted_versions(store, stored, found, scan.taken_at)
     in_base = set(map(found.name_of, stored[base]))
 
     newest = [table for table in tables if not _is_newer(entries.get(table.relation), scan.taken_at)]
-    unchanged = set() if arguments.null_rates else {each.relation for each in newest if _is_stored(each, entries)}
+    unchanged = {table.relation for table in newest if table.relation not in watched and _is_stored(table, entries)}
     changed = [table for table in newest if table.relation not in unchanged]
     unguarded = [table for table in newest if not table.missing and table.relation not in in_base]
     new = unguarded if arguments.auto_baseline or name == base else []
     # A base gains its details on the night when the current profile does.
     without_details = in_base - {relation for relation, entry in entries.items() if entry.has_details}
     completed = bases_with_details(store, base, [t for t in changed if t.relation in without_details], found.moves)
+    completed = bases_with_contents(store, base, changed, completed, found.moves)
     edits = _Edits(changed, sorted(unchanged), new, completed, list(lost.values()))
 
     warnings = [*found.warnings, *_unreadable(store, scan, known), *_warnings(store, len(tables) - len(newest), lost)]
+    warnings += warn_of_limits(store, [table for table in tables if table.relation in watched])
     result = ProfileResult(
         passed=True,
         warnings=tuple(warnings),
@@ -120,15 +131,22 @@ def _is_newer(entry: IndexEntry | None, taken_at: datetime) -> bool:
 
 def _is_stored(table: TableProfile, entries: Mapping[Relation, IndexEntry]) -> bool:
     entry = entries.get(table.relation)
-    return entry is not None and not entry.counted and entry.is_like(table.kind, outline_of(table))
+    return entry is not None and not entry.is_watched and entry.is_like(table.kind, outline_of(table))
 
 
-def _remembering_values(
-    store: ProfileStore, profile: str, tables: list[TableProfile], entries: Mapping[Relation, IndexEntry]
-) -> list[TableProfile]:
-    counted = {relation for relation, entry in entries.items() if entry.counted}
-    earlier = store.read([profile], counted.intersection(table.relation for table in tables))[profile]
-    return [remembering_values(table, earlier.get(table.relation)) for table in tables]
+def _earlier(
+    store: ProfileStore,
+    profile: str,
+    tables: list[TableProfile],
+    entries: Mapping[Relation, IndexEntry],
+    found: Reconciled,
+) -> dict[Relation, TableProfile]:
+    """Return the last snapshot of the tables whose rows were watched, under the names that they have now."""
+    wanted = {table.relation for table in tables} & {
+        relation for relation, entry in entries.items() if entry.is_watched
+    }
+    wanted |= {old for old, new in found.moves.items() if new in wanted}
+    return {found.name_of(relation): table for relation, table in store.read([profile], wanted)[profile].items()}
 
 
 def _adopted_versions(
