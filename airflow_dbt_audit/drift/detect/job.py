@@ -68,10 +68,10 @@ def detect_drift(hook: Warehouse, arguments: DriftArguments) -> DriftResult:
             impacts = assess_impact(list(_traced(changes, paired)), manifest, hook.dialect, arguments.usage, defaults)
             changes = [replace(change, impact=impact) for change, impact in zip(changes, impacts, strict=True)]
             changes.sort(key=_harm)
+        thresholds = [(change, _fail_on(arguments, options(change.relation.as_relation()))) for change in changes]
+        failed_on = next((threshold for change, threshold in thresholds if change.reaches(threshold)), None)
         return DriftResult(
-            passed=not any(
-                change.reaches(_fail_on(arguments, options(change.relation.as_relation()))) for change in changes
-            ),
+            passed=failed_on is None,
             warnings=(*paired.warnings, *grant_warnings, *unread_warnings, *_warn_outside(manifest, changes)),
             profile_table=store.table.label,
             profile_relation=TableName.of(store.table.relation),
@@ -80,7 +80,7 @@ def detect_drift(hook: Warehouse, arguments: DriftArguments) -> DriftResult:
             current_profile=names.current,
             live=arguments.live or (bool(checked) and len(paired.live) == len(checked)),
             profiled_at=min(filter(None, checked.values()), default=None),
-            fail_on=arguments.fail_on,
+            fail_on=failed_on or arguments.fail_on,
             tables_checked=len(checked) - len(unread),
             fingerprint=fingerprint_of(change for change in changes if change.acceptable),
             counts=count_by_severity(changes),

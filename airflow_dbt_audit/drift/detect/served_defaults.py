@@ -1,5 +1,6 @@
 """Find the models that get a default in place of a column, and the value that each one gets."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
@@ -9,10 +10,12 @@ from airflow_dbt_audit.arguments.safe_select import DEFAULTS
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.core.wording import listing
 from airflow_dbt_audit.dbt.manifest import Manifest, Node
+from airflow_dbt_audit.dbt.protected_sources import is_protected
 from airflow_dbt_audit.dbt.safe_reads import SafeRead, defaulting_reads
 from airflow_dbt_audit.drift.detect.grading import Grader
 from airflow_dbt_audit.drift.detect.profile_pairs import ProfilePair
 from airflow_dbt_audit.drift.detect.rules import SchemaDifference
+from airflow_dbt_audit.drift.impact.trace import graph_models
 from airflow_dbt_audit.drift.project_tables import ProjectTables, is_about
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.profiles.store import ProfileStore
@@ -20,6 +23,7 @@ from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, category
 from airflow_dbt_audit.results.schema_changes import SchemaChange
 from airflow_dbt_audit.safe_select.columns import KnownColumns
 from airflow_dbt_audit.safe_select.defaults import castable_type, typed_default
+from airflow_dbt_audit.sql_analysis.column_graph import ColumnGraph, ColumnUse
 
 _UNKNOWN = "a default that only a compiled manifest tells"
 
@@ -55,7 +59,33 @@ def served_defaults(store: ProfileStore, pairs: Sequence[ProfilePair], manifest:
         for pair in read_by(call):
             for column, value in _values(store, pair, call):
                 served[LostColumn(pair.current.relation, column.name, column.data_type)].setdefault(node, value)
+    for pair in lacking:
+        for node, column in _nulls_of_protected_reads(project, pair):
+            served[LostColumn(pair.current.relation, column.name, column.data_type)].setdefault(node, "NULL")
     return dict(sorted(served.items()))
+
+
+def _nulls_of_protected_reads(project: ProjectTables, pair: ProfilePair) -> Iterator[tuple[Node, ProfiledColumn]]:
+    """Yield the models that use a NULL which the project's own ``source`` macro gives them."""
+    manifest, sources = project.manifest, project.nodes_at(pair.current.relation)
+    readers = {node: each for each in sources for node in manifest.children(each) if is_protected(manifest, node, each)}
+    if not (readers and pair.base):
+        return
+    known = KnownColumns("", pair.base.columns, pair.current.columns, project.dialect)
+    gone = {column.name: column for column in known.gone() if not column.parent}
+    graph = ColumnGraph(project.dialect, ())
+    for model, node in graph_models(project).items():
+        lost = [(project.relations[readers[node]], name) for name in gone] if node in readers else []
+        for (_, name), use in graph.uses(model, lost).items():
+            if name and (_may_use(manifest, node, name) if use.need == "unknown" else use != ColumnUse("unneeded")):
+                yield node, gone[name]
+
+
+def _may_use(manifest: Manifest, node: Node, column: str) -> bool:
+    """Without compiled SQL, go by whether the code names the column, or selects nothing but stars."""
+    readers = [node, *manifest.descendants(node)] if "*" in node.raw_code else [node]
+    is_named = any(re.search(rf"(?i)(?<!\w){re.escape(column)}(?!\w)", each.raw_code) for each in readers)
+    return is_named or not re.search(r"(?i)\bselect\s++(?!(\w+\.)?\*)", node.raw_code)
 
 
 def retired_columns(store: ProfileStore, pairs: Sequence[ProfilePair]) -> tuple[str, ...]:

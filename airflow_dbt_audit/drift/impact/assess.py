@@ -7,6 +7,7 @@ from typing import Any
 
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.dbt.manifest import Manifest, Node
+from airflow_dbt_audit.dbt.protected_sources import spares_source_tests
 from airflow_dbt_audit.drift.impact.effects import STATUSES, Effect, TracedChange, lowered
 from airflow_dbt_audit.drift.impact.trace import trace
 from airflow_dbt_audit.drift.project_tables import ProjectTables
@@ -97,6 +98,8 @@ def _impact(
 
 
 def _failing_tests(changed: TracedChange, origins: Sequence[Node], manifest: Manifest) -> tuple[str, ...]:
+    if changed.change == "column_missing" and not changed.unprofiled and spares_source_tests(manifest):
+        return ()
     sources = [node for node in origins if node.kind == "source" and changed.if_named == "breaks"]
     return tuple(
         name

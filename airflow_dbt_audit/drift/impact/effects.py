@@ -91,6 +91,14 @@ def effect_by_column(
     return None
 
 
+def protected(effect: Effect, carrier: Carrier, guards: Sequence[SafeRead]) -> Effect:
+    """Judge again a model that gets a NULL for each column that its source has lost. It gets none for a field."""
+    changed = carrier.changed
+    if changed.change != "column_missing" or "." in (changed.column or "") or _guarded(carrier, guards) == "breaks":
+        return effect
+    return effect if changed.unprofiled else Effect("protected", effect.evidence)
+
+
 def _effect_of_key(model: GraphModel, carrier: Carrier, use: ColumnUse) -> Effect | None:
     """Judge a model that reads the JSON column which holds a changed key. To take only other keys is safe."""
     if use == ColumnUse("unneeded"):

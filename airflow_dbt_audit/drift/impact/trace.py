@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from graphlib import TopologicalSorter
 
 from airflow_dbt_audit.dbt.manifest import Manifest, Node
+from airflow_dbt_audit.dbt.protected_sources import is_protected, without_protection
 from airflow_dbt_audit.dbt.safe_reads import safe_reads, without_safe_reads
 from airflow_dbt_audit.drift.impact.effects import (
     STATUSES,
@@ -13,6 +14,7 @@ from airflow_dbt_audit.drift.impact.effects import (
     TracedChange,
     effect_by_column,
     effect_by_table,
+    protected,
 )
 from airflow_dbt_audit.drift.project_tables import ProjectTables, is_about
 from airflow_dbt_audit.sql_analysis.column_graph import ColumnGraph, GraphColumn, GraphModel
@@ -25,7 +27,7 @@ def trace(changes: Iterable[TracedChange], project: ProjectTables) -> dict[Trace
     carriers: dict[GraphColumn, dict[Carrier, None]] = defaultdict(dict)
     for carrier in (carrier for changed in effects for carrier in _starts(changed, project)):
         carriers[carrier.relation, carrier.column][carrier] = None
-    nodes = _graph_models(project) if carriers else {}
+    nodes = graph_models(project) if carriers else {}
     graph = ColumnGraph(project.dialect, nodes)
     for model, node in nodes.items():
         for carrier, effect in list(_effects(project, graph, model, node, carriers)):
@@ -40,12 +42,13 @@ def trace(changes: Iterable[TracedChange], project: ProjectTables) -> dict[Trace
     return effects
 
 
-def _graph_models(project: ProjectTables) -> dict[GraphModel, Node]:
+def graph_models(project: ProjectTables) -> dict[GraphModel, Node]:
+    """Return the project's models as they read their tables without any guard, parents first."""
     parents = {node: project.manifest.parents(node) for node in project.manifest.of_kind("model", "snapshot")}
     return {
         GraphModel(
             project.relations.get(node),
-            node.compiled_sql and without_safe_reads(node.compiled_sql),
+            node.compiled_sql and without_protection(without_safe_reads(node.compiled_sql)),
             {project.relations[parent] for parent in parents[node] if parent in project.relations},
             node.database,
         ): node
@@ -76,10 +79,12 @@ def _effects(
     for column, use in uses.items():
         for carrier in carriers[column]:
             guards = [call for call, named in calls if is_about(named, carrier.relation)]
-            if use.need != "unknown" and (effect := effect_by_column(node, model, carrier, guards, use)):
-                yield carrier, effect
-            elif use.need == "unknown" or (lists_columns and carrier.relation in model.parents):
-                yield carrier, effect_by_table(model, carrier, guards)
+            effect = None if use.need == "unknown" else effect_by_column(node, model, carrier, guards, use)
+            if not effect and (use.need == "unknown" or (lists_columns and carrier.relation in model.parents)):
+                effect = effect_by_table(model, carrier, guards)
+            if effect:
+                is_guarded = is_protected(project.manifest, node, carrier.node)
+                yield carrier, protected(effect, carrier, guards) if is_guarded else effect
 
 
 def _lists_columns(node: Node, manifest: Manifest) -> bool:

@@ -1,11 +1,12 @@
 """These are the reports of the jobs on schema profiles."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from airflow_dbt_audit.core.wording import listing, plural, spell_time
-from airflow_dbt_audit.reports.blocks import Grid, GridColumn, Overview, Paragraph, Section
+from airflow_dbt_audit.reports.blocks import Bullets, CodeBlock, Grid, GridColumn, Overview, Paragraph, Section
 from airflow_dbt_audit.reports.charts import slices
 from airflow_dbt_audit.reports.drift_wording import bullets, change_lines, feeds_models, overview, still_missing
 from airflow_dbt_audit.reports.inline import Inline, Tone, aside, badge, code, element, lines, muted, names
@@ -87,9 +88,34 @@ class DriftView(View[DriftResult]):
                 _changes(changes),
                 Paragraph(advice if is_unknown and not any(map(feeds_models, changes)) else None, "muted"),
             )
+            yield Section("What to do", Bullets(list(self._advice())), CodeBlock(self._accept_command()))
         if self.is_page:
             events = sorted(self.result.history, key=lambda event: event.at, reverse=True)
             yield Section("History", _events(events), note="of these tables, newest first")
+
+    def _advice(self) -> Iterator[str]:
+        changes = self.result.changes
+        models = [model for change in changes if change.impact for model in change.impact.models]
+        if failing := sorted({model.model for model in models if model.status in ("breaks", "may_break")}):
+            yield f"Have the source mended, or edit {listing(failing, 3)} before the next build."
+        if failing and any(change.change == "column_missing" for change in changes):
+            yield "To keep models running without a column, protect their sources: airflow-dbt-audit init shows how."
+        if not all(change.acceptable for change in changes):
+            yield "A default stands until the model no longer selects its column, or you accept the column's new name."
+        if any(change.renamed_to for change in changes):
+            yield "Keep --renames only for a real rename. Protected models then read the new column."
+        if any(change.acceptable for change in changes):
+            yield "If the changes are intended, accept them. Add --conn-id outside the dbt project."
+
+    def _accept_command(self) -> str:
+        result = self.result
+        if not any(change.acceptable for change in result.changes):
+            return ""
+        words = ["airflow-dbt-audit", "accept", "--profile-table", result.profile_table]
+        for role, name in (("base", result.base_profile), ("current", result.current_profile)):
+            words += [f"--{role}-profile", name] if name != role else []
+        renames = [f"{each.table}.{each.column}={each.renamed_to}" for each in result.changes if each.renamed_to]
+        return shlex.join([*words, "--fingerprint", result.fingerprint, *(["--renames", *renames] if renames else [])])
 
 
 class AcceptView(View[AcceptResult]):

@@ -3,6 +3,7 @@
 import json
 import random
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 
 import pytest
 
@@ -99,7 +100,7 @@ def test_optional_and_rare_keys_and_maps_by_id_are_no_news(is_appended):
         return {"id": chance.choice([1, 1.5]), "note": chance.choice([None, "x"]), **maps, **optional, **rare}
 
     loads = [[document(night) for _ in range(300)] for night in range(12)]
-    assert set(documents([sum(loads[: n + 1], []) for n in range(12)] if is_appended else loads)) == {""}
+    assert set(documents([chain(*loads[: n + 1]) for n in range(12)] if is_appended else loads)) == {""}
 
 
 @pytest.mark.parametrize(

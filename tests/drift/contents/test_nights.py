@@ -1,6 +1,7 @@
 """Drift inside the data, from the scan to the accept."""
 
 import json
+from itertools import chain
 
 import pytest
 
@@ -21,7 +22,7 @@ def rows(count, status="paid", note="x", payload=PAYLOAD):
 
 class Orders(Nights):
     def load(self, *batches, **options):
-        self.warehouse.create_table("orders", "status text, note text, payload json", sum(batches, []))
+        self.warehouse.create_table("orders", "status text, note text, payload json", chain(*batches))
         return self.night(**(options or ALL))
 
     def stored(self):
@@ -137,7 +138,6 @@ def test_a_named_column_that_has_gone_is_drift_and_no_error(orders):
 SOURCE = "{{ source('raw', 'orders') }}"
 PROJECT = {
     "models/sources.yml": """
-        version: 2
         sources:
           - name: raw
             tables:

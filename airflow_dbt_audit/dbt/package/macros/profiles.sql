@@ -1,5 +1,5 @@
 {# Read one table's base and current columns from the profile table, in one query. #}
-{% macro _read_profiles(profile_table, table_name, base_profile, current_profile) %}
+{% macro _read_profiles(profile_table, table_name, base_profile, current_profile, optional=false) %}
   {% set parts = airflow_dbt_audit._parts(table_name) %}
   {% set base_profile = airflow_dbt_audit._text('base_profile', base_profile) | trim %}
   {% set current_profile = airflow_dbt_audit._text('current_profile', current_profile) | trim %}
@@ -23,7 +23,9 @@
     {% do own.update({profile: of_table or in_profile | selectattr('relation', 'none') | list}) %}
   {% endfor %}
   {% set current = own[missing_profile] or own[current_profile] %}
-  {% if not current %}
+  {% if optional and not current %}
+    {{ return(none) }}
+  {% elif not current %}
     {% do airflow_dbt_audit._fail(
         'There is no current profile of {shown}: {} has no rows for it under {shown}. Take a profile first.',
         table_name, profile_table.render(), current_profile
