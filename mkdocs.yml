@@ -25,6 +25,7 @@ nav:
       - docs/how-to/compare-schemas.md
       - docs/how-to/audit-a-change.md
       - docs/how-to/detect-drift.md
+      - docs/how-to/watch-the-data.md
       - docs/how-to/safe-select.md
       - docs/how-to/find-unused.md
       - docs/how-to/query-logs.md
