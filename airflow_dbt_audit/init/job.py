@@ -12,7 +12,7 @@ import yaml
 
 from airflow_dbt_audit.arguments.base import takes
 from airflow_dbt_audit.arguments.init import InitArguments
-from airflow_dbt_audit.core.wording import listing, plural
+from airflow_dbt_audit.core.wording import listing
 from airflow_dbt_audit.dbt import PACKAGE_PATH
 from airflow_dbt_audit.dbt.project import DbtProject
 from airflow_dbt_audit.dbt.protected_sources import read_style, sources_read
@@ -158,11 +158,7 @@ def _protection(project: DbtProject) -> Files:
         )
         return {}
     if unprotected := sorted(_unprotected(project)):
-        log.warning(
-            "The patch cannot protect %s, which are snapshots or do not simply select from a source: %s.",
-            plural(len(unprotected), "model"),
-            ", ".join(unprotected),
-        )
+        log.warning("Not protected, as a snapshot or as no plain read of a source: %s.", ", ".join(unprotected))
     return {path: read_text(ours)}
 
 

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 import yaml
-from airflow_dbt_audit.dbt.project import DbtProject
 
+from airflow_dbt_audit.dbt.project import DbtProject
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.init import init_project
 from airflow_dbt_audit.init.usage_tests import converted

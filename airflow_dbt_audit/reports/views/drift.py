@@ -98,7 +98,8 @@ class DriftView(View[DriftResult]):
         models = [model for change in changes if change.impact for model in change.impact.models]
         if failing := sorted({model.model for model in models if model.status in ("breaks", "may_break")}):
             yield f"Have the source mended, or edit {listing(failing, 3)} before the next build."
-        if failing and any(change.change == "column_missing" for change in changes):
+        is_protected = any(model.status == "protected" for model in models)
+        if failing and not is_protected and any(change.change == "column_missing" for change in changes):
             yield "To keep models running without a column, protect their sources: airflow-dbt-audit init shows how."
         if not all(change.acceptable for change in changes):
             yield "A default stands until the model no longer selects its column, or you accept the column's new name."
