@@ -32,7 +32,7 @@ def trace(changes: Iterable[TracedChange], project: ProjectTables) -> dict[Trace
     for model, node in nodes.items():
         for carrier, effect in list(_effects(project, graph, model, node, carriers)):
             found = effects[carrier.changed]
-            found[node] = min(effect, found.get(node, effect), key=lambda each: STATUSES.index(each.status))
+            found[node] = min(effect, found.get(node, effect), key=_rank)
             # An ephemeral model has no relation, and its SQL is part of its children's.
             if model.relation:
                 for name in effect.passed_as:
@@ -40,6 +40,11 @@ def trace(changes: Iterable[TracedChange], project: ProjectTables) -> dict[Trace
                         carrier._replace(node=node, relation=model.relation, column=name)
                     ] = None
     return effects
+
+
+def _rank(effect: Effect) -> tuple[int, str]:
+    """The evidence breaks a tie, so that the order in which columns are met makes no difference."""
+    return STATUSES.index(effect.status), effect.evidence
 
 
 def graph_models(project: ProjectTables) -> dict[GraphModel, Node]:
