@@ -7,6 +7,7 @@ from airflow_dbt_audit import jobs
 from airflow_dbt_audit.drift.alerts import pending_alert
 from airflow_dbt_audit.operators.alerting import DriftTask
 from airflow_dbt_audit.operators.argument_types import (
+    CountOrAge,
     Duration,
     File,
     Flag,
@@ -41,6 +42,8 @@ class SchemaProfileOperator(JobTask):
         "manifest",
         "hook_params",
         "report_path",
+        "results_table",
+        "keep_results",
     )
 
     @takes_job_arguments
@@ -64,10 +67,18 @@ class SchemaProfileOperator(JobTask):
         hook_params: Options | None = None,
         notifiers: Notifiers | None = None,
         report_path: File | None = None,
+        results_table: Text | None = None,
+        keep_results: CountOrAge | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(
-            conn_id=conn_id, hook_params=hook_params, notifiers=notifiers, report_path=report_path, **kwargs
+            conn_id=conn_id,
+            hook_params=hook_params,
+            notifiers=notifiers,
+            report_path=report_path,
+            results_table=results_table,
+            keep_results=keep_results,
+            **kwargs,
         )
         self.profile_table = profile_table
         self.tables = tables
@@ -109,6 +120,8 @@ class SchemaDriftCheckOperator(DriftTask):
         "remind_after",
         "hook_params",
         "report_path",
+        "results_table",
+        "keep_results",
     )
 
     @takes_job_arguments
@@ -133,6 +146,8 @@ class SchemaDriftCheckOperator(DriftTask):
         hook_params: Options | None = None,
         notifiers: Notifiers | None = None,
         report_path: File | None = None,
+        results_table: Text | None = None,
+        keep_results: CountOrAge | None = None,
         **kwargs: Any,
     ) -> None:
         self.check_alert(notify_on=notify_on)
@@ -141,6 +156,8 @@ class SchemaDriftCheckOperator(DriftTask):
             hook_params=hook_params,
             notifiers=notifiers,
             report_path=report_path,
+            results_table=results_table,
+            keep_results=keep_results,
             alert_key=alert_key,
             remind_after=remind_after,
             **kwargs,
@@ -182,6 +199,8 @@ class AcceptSchemaOperator(JobTask):
         "manifest",
         "hook_params",
         "report_path",
+        "results_table",
+        "keep_results",
     )
 
     @takes_job_arguments
@@ -201,10 +220,18 @@ class AcceptSchemaOperator(JobTask):
         hook_params: Options | None = None,
         notifiers: Notifiers | None = None,
         report_path: File | None = None,
+        results_table: Text | None = None,
+        keep_results: CountOrAge | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(
-            conn_id=conn_id, hook_params=hook_params, notifiers=notifiers, report_path=report_path, **kwargs
+            conn_id=conn_id,
+            hook_params=hook_params,
+            notifiers=notifiers,
+            report_path=report_path,
+            results_table=results_table,
+            keep_results=keep_results,
+            **kwargs,
         )
         self.profile_table = profile_table
         self.tables = tables

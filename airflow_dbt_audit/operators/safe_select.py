@@ -4,7 +4,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from airflow_dbt_audit import jobs
-from airflow_dbt_audit.operators.argument_types import Duration, File, Flag, Names, Notifiers, Options, Text, TextByName
+from airflow_dbt_audit.operators.argument_types import (
+    CountOrAge,
+    Duration,
+    File,
+    Flag,
+    Names,
+    Notifiers,
+    Options,
+    Text,
+    TextByName,
+)
 from airflow_dbt_audit.operators.job import JobTask, takes_job_arguments
 
 
@@ -29,6 +39,8 @@ class SafeSelectOperator(JobTask):
         "manifest",
         "hook_params",
         "report_path",
+        "results_table",
+        "keep_results",
     )
 
     @takes_job_arguments
@@ -52,10 +64,18 @@ class SafeSelectOperator(JobTask):
         hook_params: Options | None = None,
         notifiers: Notifiers | None = None,
         report_path: File | None = None,
+        results_table: Text | None = None,
+        keep_results: CountOrAge | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(
-            conn_id=conn_id, hook_params=hook_params, notifiers=notifiers, report_path=report_path, **kwargs
+            conn_id=conn_id,
+            hook_params=hook_params,
+            notifiers=notifiers,
+            report_path=report_path,
+            results_table=results_table,
+            keep_results=keep_results,
+            **kwargs,
         )
         self.profile_table = profile_table
         self.table_name = table_name

@@ -10,6 +10,7 @@ from airflow_dbt_audit.core.change_kinds import SEVERITIES
 from airflow_dbt_audit.drift.alerts import pending_alert
 from airflow_dbt_audit.operators.alerting import DriftTask
 from airflow_dbt_audit.operators.argument_types import (
+    CountOrAge,
     Duration,
     File,
     Flag,
@@ -66,6 +67,8 @@ class SchemaDriftSensor(DriftTask, BaseSensorOperator):
         "remind_after",
         "hook_params",
         "report_path",
+        "results_table",
+        "keep_results",
     )
 
     @takes_job_arguments
@@ -94,6 +97,8 @@ class SchemaDriftSensor(DriftTask, BaseSensorOperator):
         hook_params: Options | None = None,
         notifiers: Notifiers | None = None,
         report_path: File | None = None,
+        results_table: Text | None = None,
+        keep_results: CountOrAge | None = None,
         **kwargs: Any,
     ) -> None:
         if not self.is_pending(min_severity):
@@ -103,6 +108,8 @@ class SchemaDriftSensor(DriftTask, BaseSensorOperator):
             hook_params=hook_params,
             notifiers=notifiers,
             report_path=report_path,
+            results_table=results_table,
+            keep_results=keep_results,
             alert_key=alert_key,
             remind_after=remind_after,
             never_fail=never_fail,

@@ -173,7 +173,7 @@ def test_a_column_that_had_values_and_is_all_null_was_emptied(warehouse, nights)
     warehouse.create_table("truncated", "a int")
     warehouse.statements.clear()
     assert nights.night(null_rates=True) == ["t.emptied column_emptied", "t.late column_emptied"]
-    assert sum("COUNT(*) AS total" in sql for sql in warehouse.statements) == 2
+    assert sum("COUNT(*) AS c0" in sql for sql in warehouse.statements) == 2
     assert len(nights.accept().changes) == 2
     assert nights.night(null_rates=True) == []
 
