@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from pydantic.fields import FieldInfo
 
     from airflow_dbt_audit.arguments.base import Arguments
+    from airflow_dbt_audit.dbt.project import DbtProject
     from airflow_dbt_audit.warehouse.client import Warehouse
 
 #: An argument whose name ends so names a file, or several.
@@ -45,7 +46,7 @@ class Job:
         default = self.defaults.get(name, self.model.model_fields[name].default)
         return None if default in ((), {}) else default
 
-    def run(self, hook: "Warehouse", given: Mapping[str, Any]) -> Any:
+    def run(self, hook: "Warehouse | DbtProject", given: Mapping[str, Any]) -> Any:
         """Run the job. An operator's own defaults do not count as given, so that a project's settings come first."""
         arguments = self.model.read({**self.defaults, **given})
         arguments.model_fields_set.difference_update(self.defaults.keys() - given.keys())
@@ -90,6 +91,8 @@ MODEL_USAGE = replace(USAGE, defaults={"fail_on": "models"})
 COLUMN_USAGE = replace(USAGE, defaults={"fail_on": "columns", "columns": "all"})
 SNAPSHOT_LOG = Job("usage:snapshot_query_log", "usage:LogSnapshotArguments")
 DOCTOR = Job("doctor:doctor", "doctor:DoctorArguments")
+INIT = Job("init:init_project", "init:InitArguments")
+OVERVIEW = Job("history:overview", "history:OverviewArguments")
 STORE = Job("history:store_result", "history:ResultsTableArguments")
 _SHARING_DEFAULT_ARGS = (COMPARE, PROFILE, DETECT, ACCEPT, SAFE_SELECT, MODEL_USAGE, COLUMN_USAGE, SNAPSHOT_LOG)
 

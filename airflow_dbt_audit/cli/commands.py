@@ -23,6 +23,8 @@ class Command:
     #: Every relation of this command is named with these parts, so that a target's defaults for them do not matter.
     named_parts: tuple[str, ...] = ()
     default_format: str = "text"
+    #: Without a connection, the job takes the dbt project in place of a hook, and returns text in place of a result.
+    connects: bool = True
 
     @property
     def storing_fields(self) -> dict[str, "FieldInfo"]:
@@ -65,5 +67,7 @@ COMMANDS = {
         jobs.SNAPSHOT_LOG,
         "Store how often each statement ran since the last snapshot of Postgres's pg_stat_statements.",
     ),
+    "overview": Command(jobs.OVERVIEW, "Sum up a results table: what needs you, what is new and what did not run."),
+    "init": Command(jobs.INIT, "Set a dbt project up, and print a patch that protects its models.", connects=False),
     "doctor": Command(jobs.DOCTOR, "Report versions, missing grants and a self-test. It reads no table's rows."),
 }

@@ -42,8 +42,8 @@ class Connections:
     def project(self) -> DbtProject:
         if not (folder := self.project_dir or DbtProject.find_folder()):
             raise InputError(
-                "There is no dbt_project.yml in this folder or above it. Run the command in a dbt project, name one "
-                "with --project-dir, or name an Airflow connection with --conn-id."
+                "There is no dbt_project.yml in this folder or above it. Run the command in a dbt project, or name one "
+                "with --project-dir. A check can also take an Airflow connection as --conn-id."
             )
         return DbtProject.at(folder, self.profiles_dir, self.target)
 

@@ -64,13 +64,20 @@ def _parser(with_flags: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
         flags = parsers.add_parser(name, **texts, allow_abbrev=False, argument_default=argparse.SUPPRESS)
         flags.set_defaults(command=command)
         if name in with_flags:
-            _add_job_flags(flags, command)
-            _add_connection_flags(flags.add_argument_group("where the warehouse is"), command)
-            _add_output_flags(flags.add_argument_group("where the result goes"), command)
+            _add_flags(flags, command)
     demo = parsers.add_parser("demo", help="Run three nights of the example DAG, on DuckDB in a scratch folder.")
     demo.add_argument("--reports", type=Path, default="demo-reports", help="The HTML reports go into this folder.")
     demo.set_defaults(command=None)
     return parser
+
+
+def _add_flags(flags: argparse.ArgumentParser, command: Command) -> None:
+    _add_job_flags(flags, command)
+    _add_project_flags(where := flags.add_argument_group("where the project and the warehouse are"))
+    if command.connects:
+        _add_connection_flags(where, command)
+        _add_output_flags(flags.add_argument_group("where the result goes"), command)
+    flags.add_argument("--quiet", action="store_true", help="No progress is shown.")
 
 
 def _add_job_flags(flags: argparse.ArgumentParser, command: Command) -> None:
@@ -83,11 +90,15 @@ def _add_job_flags(flags: argparse.ArgumentParser, command: Command) -> None:
         flags.add_argument(flag_of(name), *_SHORT.get(name, ()), **_options(name, field, command.job.default(name)))
 
 
-def _add_connection_flags(flags: Any, command: Command) -> None:
+def _add_project_flags(flags: Any) -> None:
     add = flags.add_argument
     add("--project-dir", metavar="DIR", help="This is the dbt project. By default it is the one that you are in.")
     add("--profiles-dir", metavar="DIR", help="This folder holds profiles.yml. By default it is found as dbt finds it.")
     add("--target", "-t", metavar="NAME", help="This dbt target leads to the warehouse. By default it is dbt's.")
+
+
+def _add_connection_flags(flags: Any, command: Command) -> None:
+    add = flags.add_argument
     add("--conn-id", metavar="ID", help="This Airflow connection leads to the warehouse, in place of a dbt target.")
     add("--hook-params", help="These are settings of the hook, such as role=AUDITOR.", **_MAPPING)
     if command.has_two_sides:
@@ -103,7 +114,6 @@ def _add_output_flags(flags: Any, command: Command) -> None:
     flags.add_argument("--report-path", metavar="PATH", help=text, **_WORDS)
     for name, field in command.storing_fields.items():
         flags.add_argument(flag_of(name), **_options(name, field, None))
-    flags.add_argument("--quiet", action="store_true", help="No progress is shown.")
 
 
 def _options(name: str, field: FieldInfo, default: Any) -> dict[str, Any]:

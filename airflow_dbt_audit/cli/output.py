@@ -20,8 +20,9 @@ def result_stream(*, whole_process: bool) -> Iterator[TextIO]:
         stream = open(os.dup(stream.fileno()), "w", closefd=False)  # noqa: SIM115
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     if isinstance(stream, io.TextIOWrapper):
-        # A page declares itself as UTF-8, and no other encoding holds every name and value.
-        stream.reconfigure(encoding="utf-8")
+        # A page declares itself as UTF-8, and no other encoding holds every name and value. A patch needs its
+        # line ends as they are.
+        stream.reconfigure(encoding="utf-8", newline="\n")
     with redirect_stdout(sys.stderr):
         yield stream
 

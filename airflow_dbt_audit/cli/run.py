@@ -19,9 +19,24 @@ from airflow_dbt_audit.results.base import Result
 log = logging.getLogger(__name__)
 
 
-def run(command: Command, output: TextIO, *, format: str, report_path: Sequence[str] = (), **given: Any) -> bool:
-    """Print the result, and tell whether the check passed."""
-    connections = Connections(**{each.name: given.pop(each.name) for each in fields(Connections) if each.name in given})
+def run(command: Command, output: TextIO, **given: Any) -> bool:
+    """Print the job's answer, and tell whether it passed."""
+    names = {each.name for each in fields(Connections)} - command.job.fields.keys()
+    connections = Connections(**{name: given.pop(name) for name in names & given.keys()})
+    if command.connects:
+        return _check(command, connections, output, **given)
+    write(command.job.run(connections.project, given), output)
+    return True
+
+
+def _check(
+    command: Command,
+    connections: Connections,
+    output: TextIO,
+    format: str,
+    report_path: Sequence[str] = (),
+    **given: Any,
+) -> bool:
     storing = {name: given.pop(name) for name in command.storing_fields if name in given}
     if storing:
         STORE.model.check(storing)

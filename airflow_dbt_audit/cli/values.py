@@ -27,7 +27,7 @@ WHOLE_WORDS = {
     "exclude": "SELECTOR",
 }
 #: In these mappings, only some entries are lists.
-_LIST_ENTRIES = {"expect": ("columns",)}
+_LIST_ENTRIES: dict[str, Sequence[str]] = {"expect": ("columns",)}
 
 
 def flag_of(name: str) -> str:

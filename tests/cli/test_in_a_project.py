@@ -102,7 +102,7 @@ def test_a_named_manifest_serves_both_targets(cli, project):
 
 def test_outside_a_project_the_error_names_both_ways(cli, project, monkeypatch):
     monkeypatch.chdir(project.parent)
-    assert "with --project-dir, or name an Airflow connection" in cli("doctor")
+    assert "with --project-dir. A check can also take an Airflow connection" in cli("doctor")
     assert cli(f"compare orders --project-dir {project} -t prod --b-target dev")["equal"] is False
 
 
@@ -139,3 +139,20 @@ def test_a_comparison_loads_nothing_slow_and_leaves_no_airflow_home(project, tmp
     found = run_alone(["compare", "orders", "--target", "prod", "--b-target", "dev"], env=environment)
     assert (found.returncode, list(home.glob("airflow*"))) == (1, [])
     assert not {"airflow", "dbt", "pyarrow", "pandas", "numpy", "fsspec", "google.auth", "psycopg2"} & found.modules
+
+
+def test_the_overview_shows_what_a_command_stored(cli, project):
+    cli("compare orders -t prod --b-target dev --results-table audit.results")
+    found = run_alone(["overview", "--results-table", "audit.results", "--report-path", "overview.html"])
+    assert (found.returncode, "airflow" in found.modules) == (0, False)
+    assert "dev_marts.fct_orders" in found.stdout
+    assert "dev_marts.fct_orders" in (project / "models/overview.html").read_text()
+
+
+def test_init_prints_only_a_patch(project, capsys):
+    (project / "models/stg_orders.sql").write_text("select id from {{ source('raw', 'orders') }}\n")
+    assert main(["init", "--conn-id", "lake", "--target", "prod"]) == 0
+    output, errors = capsys.readouterr()
+    assert output.startswith(("diff ", "--- "))
+    assert "Wrote" in errors
+    assert "lake" in next(project.glob("dags/*.py")).read_text()

@@ -78,4 +78,4 @@ def _verdict(table: TableComparison) -> Inline:
 
 
 def _key(table: TableComparison) -> Inline:
-    return names(table.primary_key) if table.primary_key else table.rows and "whole rows"
+    return names(table.primary_key) if table.primary_key else "whole rows" if table.rows else None
