@@ -16,6 +16,13 @@ from airflow_dbt_audit.errors import InputError
 ALL = "all"
 _UNITS = {unit: timedelta(**{f"{unit}s": 1}) for unit in ("day", "hour", "minute", "second")}
 _LONGEST_WINDOW = timedelta(days=3660)
+_RATES = ("build_hour", "credit", "tib_billed", "gib_month")
+
+
+def window_length(num_units: int, time_unit: str) -> timedelta:
+    if num_units > _LONGEST_WINDOW / _UNITS[time_unit]:
+        raise InputError(f"The window is longer than {_LONGEST_WINDOW.days:,} days. Check num_units and time_unit.")
+    return num_units * _UNITS[time_unit]
 
 
 def _time_unit(argument: str, value: Any) -> str:
@@ -88,21 +95,29 @@ def _paths(argument: str, value: Any) -> tuple[Any, ...]:
     return tuple(path if hasattr(path, "glob") else arguments.text(argument, path).strip() for path in paths)
 
 
+def _rates(argument: str, value: Any) -> dict[str, float]:
+    return {
+        arguments.choice(f"A key of {argument}", name, _RATES): arguments.number(f"{argument}.{name}", rate)
+        for name, rate in arguments.mapping(argument, value).items()
+    }
+
+
 class UsageArguments(Arguments):
     """The arguments of ``check_usage``."""
 
-    num_units: Annotated[int, read_by(arguments.whole_number, minimum=1)]
-    """The window is this many time units long, and at most 3,660 days."""
-    time_unit: Annotated[str, read_by(_time_unit)]
+    num_units: Annotated[int, read_by(arguments.whole_number, minimum=1)] = 30
+    """The window is this many time units long, and at most 3,660 days. Unless you give this or time_unit, a model or
+    column may have a window of its own in meta.audit."""
+    time_unit: Annotated[str, read_by(_time_unit)] = "day"
     """The unit is day, hour, minute or second."""
     models: Annotated[Sequence[str] | None, read_by(_models)] = None
     """Check these relations, patterns such as mart.*, or ref() calls. The default is the keys of columns, or else
     the manifest's models."""
     threshold: Annotated[int, read_by(arguments.whole_number, minimum=1)] = 1
-    """It takes this many of people's queries to be used."""
+    """It takes this many of people's queries to be used. Unless you give it, meta.audit may."""
     columns: Annotated[Mapping[str, str | Sequence[str]] | str | None, read_by(_columns)] = None
     """Check these columns, given as {model: [names]}, {model: "all"} or "all". Their models are checked too.
-    By default no column is checked."""
+    By default only those are checked that have a window or threshold in meta.audit."""
     as_of: Annotated[datetime | date | str | None, read_by(_as_of)] = None
     """The window ends at this time. The default is now, and a time without a zone is in UTC."""
     log_table: Text = None
@@ -139,12 +154,22 @@ class UsageArguments(Arguments):
     log_files: Annotated[Any, read_by(_paths)] = None
     """On Postgres, read the server's csvlog or jsonlog in place of log_table. Give files, folders or globs, local or
     in object storage."""
+    ignore_scans: Annotated[str, read_by(arguments.choice, allowed=("sure", "likely", "none"))] = "sure"
+    """Choose which of Metabase's background scans are no reads. With sure, one that could be a guest's question makes
+    a model unknown. Say likely if you have no public or embedded questions, or none to count all scans as reads."""
+    run_results: Annotated[Any, read_by(_paths)] = None
+    """One or more of dbt's run_results.json tell how long a build takes, where the log does not. The default is the
+    one beside the manifest."""
+    rates: Annotated[Mapping[str, float] | None, read_by(_rates)] = None
+    """These are your prices, in any one currency, for a build_hour, a credit, a tib_billed or a gib_month of storage.
+    They give each model that is safe to retire a cost."""
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        is_known = PENDING not in (self.num_units, self.time_unit)
-        if is_known and self.num_units > _LONGEST_WINDOW / _UNITS[self.time_unit]:
-            raise InputError(f"The window is longer than {_LONGEST_WINDOW.days:,} days. Check num_units and time_unit.")
+        if PENDING not in (self.num_units, self.time_unit):
+            window_length(self.num_units, self.time_unit)
+        if (self.run_results or self.rates) and not self.manifest:
+            raise InputError("run_results and rates need manifest, which tells the models that are safe to retire.")
         for name in self.named_models:
             check_reference(name, has_manifest=bool(self.manifest))
         if not (self.named_models or self.models or self.manifest or self.columns is PENDING):
@@ -175,7 +200,13 @@ class UsageArguments(Arguments):
 
     @property
     def length(self) -> timedelta:
-        return self.num_units * _UNITS[self.time_unit]
+        return window_length(self.num_units, self.time_unit)
+
+    def with_length(self, length: timedelta) -> Self:
+        """Return the same arguments for another window with the same end."""
+        return self.model_copy(
+            update={"as_of": self.end, "num_units": length // _UNITS["second"], "time_unit": "second"}
+        )
 
     @property
     def start(self) -> datetime:

@@ -49,6 +49,9 @@ class ModelUsageOperator(JobTask):
         "regions",
         "projects_complete",
         "log_files",
+        "ignore_scans",
+        "run_results",
+        "rates",
         "hook_params",
         "report_path",
         "results_table",
@@ -60,8 +63,8 @@ class ModelUsageOperator(JobTask):
         self,
         *,
         conn_id: Text,
-        num_units: Count,
-        time_unit: Text,
+        num_units: Count = 30,
+        time_unit: Text = "day",
         models: Names | None = None,
         threshold: Count = 1,
         columns: Mapping[str, Names] | Text | None = None,
@@ -81,6 +84,9 @@ class ModelUsageOperator(JobTask):
         regions: Names | None = None,
         projects_complete: Flag = False,
         log_files: Files | None = None,
+        ignore_scans: Text = "sure",
+        run_results: Files | None = None,
+        rates: Options | None = None,
         hook_params: Options | None = None,
         notifiers: Notifiers | None = None,
         report_path: File | None = None,
@@ -118,6 +124,9 @@ class ModelUsageOperator(JobTask):
         self.regions = regions
         self.projects_complete = projects_complete
         self.log_files = log_files
+        self.ignore_scans = ignore_scans
+        self.run_results = run_results
+        self.rates = rates
 
 
 class ColumnUsageOperator(JobTask):
@@ -147,6 +156,9 @@ class ColumnUsageOperator(JobTask):
         "regions",
         "projects_complete",
         "log_files",
+        "ignore_scans",
+        "run_results",
+        "rates",
         "hook_params",
         "report_path",
         "results_table",
@@ -158,8 +170,8 @@ class ColumnUsageOperator(JobTask):
         self,
         *,
         conn_id: Text,
-        num_units: Count,
-        time_unit: Text,
+        num_units: Count = 30,
+        time_unit: Text = "day",
         models: Names | None = None,
         threshold: Count = 1,
         columns: Mapping[str, Names] | Text | None = "all",
@@ -179,6 +191,9 @@ class ColumnUsageOperator(JobTask):
         regions: Names | None = None,
         projects_complete: Flag = False,
         log_files: Files | None = None,
+        ignore_scans: Text = "sure",
+        run_results: Files | None = None,
+        rates: Options | None = None,
         hook_params: Options | None = None,
         notifiers: Notifiers | None = None,
         report_path: File | None = None,
@@ -216,6 +231,9 @@ class ColumnUsageOperator(JobTask):
         self.regions = regions
         self.projects_complete = projects_complete
         self.log_files = log_files
+        self.ignore_scans = ignore_scans
+        self.run_results = run_results
+        self.rates = rates
 
 
 class QueryLogSnapshotOperator(JobTask):

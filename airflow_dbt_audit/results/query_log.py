@@ -31,6 +31,8 @@ class LogSummary:
     """So many queries of the window were set aside: those of tools, failed ones and repeated ones."""
     queries_not_understood: int
     """These are among those that were read."""
+    background_scans: int = 0
+    """So many of those that were set aside are a BI tool's scans."""
     projects: tuple[str, ...]
     """On BigQuery, the jobs of these projects were searched, in these ``regions``."""
     regions: tuple[str, ...]

@@ -21,6 +21,14 @@ class Verdict(StrEnum):
     UNUSED = "unused"
 
 
+@dataclass(frozen=True)
+class UsageWindow:
+    """This time was looked at, bounds included."""
+
+    start: datetime
+    end: datetime
+
+
 @dataclass(frozen=True, kw_only=True)
 class ColumnUsage:
     """It says how much one column was read."""
@@ -36,6 +44,9 @@ class ColumnUsage:
     star: int
     """So many user queries read it only through a ``*``."""
     last_queried_at: datetime | Absent | None = ABSENT
+    window: UsageWindow | Absent = ABSENT
+    """This key and ``threshold`` are there only where ``meta.audit`` makes them differ from the result's own."""
+    threshold: int | Absent = ABSENT
 
     def without_detail(self) -> Self:
         return replace(self, reason=ABSENT, last_queried_at=ABSENT, needed_by=self.needed_by[:1])
@@ -64,6 +75,8 @@ class ModelUsage:
     """So many of them reached the model only through views."""
     other_reads: int
     """It counts the loads and exports in the window that are not dbt's."""
+    background_scans: int = 0
+    """It counts a BI tool's scans in the window, which are set aside."""
     users: tuple[str, ...]
     """These users sent the queries."""
     user_count: int
@@ -79,6 +92,9 @@ class ModelUsage:
     """It has the columns that were asked for."""
     column_verdicts: Mapping[str, tuple[str, ...]] | Absent = ABSENT
     """It names the columns by verdict. Only a result whose ``columns`` were cut has this key."""
+    window: UsageWindow | Absent = ABSENT
+    """This key and ``threshold`` are there only where ``meta.audit`` makes them differ from the result's own."""
+    threshold: int | Absent = ABSENT
 
     @property
     def column_names(self) -> Mapping[str, tuple[str, ...]]:
@@ -96,14 +112,6 @@ class ModelUsage:
 
 
 @dataclass(frozen=True)
-class UsageWindow:
-    """This time was looked at, bounds included."""
-
-    start: datetime
-    end: datetime
-
-
-@dataclass(frozen=True)
 class RetirementCandidate:
     """Nobody reads this model, and nothing needs it."""
 
@@ -113,6 +121,16 @@ class RetirementCandidate:
     size_bytes: int | None
     remove_with: tuple[str, ...] = ()
     """These ephemeral models, unit tests and singular tests have to be deleted with it."""
+    builds: int | None = None
+    """It was built so often in the window, as far as the log or the run results show."""
+    build_seconds: float | None = None
+    """Those builds took so long in all. This and the next figures are null where nothing tells them."""
+    build_seconds_from: str | None = None
+    """It is ``log``, or ``run_results`` for an estimate: the mean of the recorded builds, times ``builds``."""
+    bytes_billed: int | None = None
+    credits: float | None = None
+    cost: float | None = None
+    """The builds and the storage cost so much in the window, by ``rates``. Without a rate it is null."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +141,8 @@ class KeptModel:
     unique_id: str
     relation: str
     kept_by: tuple[str, ...]
-    """Each is ``used``, ``unknown`` or ``too_new`` (what people's queries say), ``other_reads`` (a load or export),
+    """Each is ``keep`` (a setting in ``meta.audit``),
+    ``used``, ``unknown`` or ``too_new`` (what people's queries say), ``other_reads`` (a load or export),
     ``exposure``, ``descendant`` (a model that is kept or was not checked), ``view`` (another view, or a function),
     ``server`` (a foreign key, trigger, policy or the like), ``dependant`` (a test, hook, analysis, the semantic layer
     or the like) or ``public`` (other dbt projects may read it)."""
@@ -135,10 +154,17 @@ class Retirement:
     """It sorts the checked models into those that may go and those that may not."""
 
     candidates: tuple[RetirementCandidate, ...]
-    """They are in the order in which to drop them, each before all that it reads."""
+    """They are in an order in which to drop them: the largest saving first, but each before all that it reads."""
     size_bytes: int | None
     """It is the sum of the candidates' sizes, as far as the catalog has them."""
     kept: tuple[KeptModel, ...]
+    build_seconds: float | None = None
+    """This and the next three keys are the sums of the candidates' figures, as far as those are known."""
+    bytes_billed: int | None = None
+    credits: float | None = None
+    cost: float | None = None
+    dbt_project_yml: str | None = None
+    """These lines of dbt_project.yml disable all the candidates."""
 
 
 def _cut_models(what: str, cut: Callable[[ModelUsage], ModelUsage]) -> Cut:
@@ -164,6 +190,8 @@ class UsageResult(Result):
     column_counts: Mapping[str, int]
     """It counts the columns by verdict."""
     models: tuple[ModelUsage, ...]
+    left_out: tuple[str, ...] = ()
+    """These models were not checked, since their ``meta.audit`` has ``enabled: false``."""
     log: LogSummary
     retirement: Retirement | None
     """It is null without a manifest."""

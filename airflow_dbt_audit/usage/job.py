@@ -1,7 +1,8 @@
-"""A usage check passes through these stages: models, logs, attribution, dependencies and verdicts."""
+"""A usage check passes through these stages: models, logs, attribution, dependencies, costs and verdicts."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from airflow_dbt_audit.arguments.base import takes
 from airflow_dbt_audit.arguments.usage import LogSnapshotArguments, UsageArguments
@@ -13,12 +14,14 @@ from airflow_dbt_audit.results.query_log import LogSummary, SnapshotResult
 from airflow_dbt_audit.results.usage import ModelUsage, Retirement, UsageResult, UsageWindow, Verdict
 from airflow_dbt_audit.usage.attribution.evidence import Evidence, TableOrColumn
 from airflow_dbt_audit.usage.attribution.read_counter import ReadCounter
+from airflow_dbt_audit.usage.costs.from_log import BuildCost, logged_costs
+from airflow_dbt_audit.usage.costs.from_run_results import RecordedRuns
+from airflow_dbt_audit.usage.costs.savings import unused_rates
 from airflow_dbt_audit.usage.dependencies.logged_builds import BUILD_WORDS, LoggedBuilds
 from airflow_dbt_audit.usage.dependencies.search import DependencySearch
-from airflow_dbt_audit.usage.logs.query_log import QueryLog
 from airflow_dbt_audit.usage.logs.sources import log_sources
 from airflow_dbt_audit.usage.models.model_catalog import ModelCatalog
-from airflow_dbt_audit.usage.models.selection import select_models
+from airflow_dbt_audit.usage.models.selection import CheckedModel, select_models
 from airflow_dbt_audit.usage.verdicts.retirement import ProjectModel, plan_retirement
 from airflow_dbt_audit.usage.verdicts.rules import VerdictRules
 from airflow_dbt_audit.warehouse.catalog import Catalog
@@ -39,33 +42,50 @@ def snapshot_query_log(hook: Warehouse, arguments: LogSnapshotArguments) -> Snap
 @takes(UsageArguments)
 def check_usage(hook: Warehouse, arguments: UsageArguments) -> UsageResult:
     """Tell from the query log which models and columns people have read lately."""
-    catalog = Catalog(hook)
-    sources = log_sources(hook)(catalog, arguments)
+    catalog, sources = Catalog(hook), log_sources(hook)
+    sources(catalog, arguments).check_arguments()
     manifest = None if arguments.manifest is None else load_manifest(arguments.manifest)
+    runs = RecordedRuns(arguments, manifest)
     with hook.session():
-        models, warnings = select_models(catalog, arguments, manifest)
+        models, left_out, warnings = select_models(catalog, arguments, manifest)
         model_catalog = ModelCatalog(catalog, models)
-        ages = _ages(catalog, model_catalog, arguments)
-        sizes = dict(model_catalog.reader.figures(hook.dialect.dependencies.sizes))
+        reader, windows = model_catalog.reader, _windows(arguments, models)
+        ages, sizes = _ages(catalog, model_catalog, arguments), dict(reader.figures(hook.dialect.dependencies.sizes))
         search = DependencySearch(model_catalog, manifest, arguments)
 
-        # A log table that is reloaded meanwhile must not seem to cover the window and yet show no reads.
-        with hook.snapshot(), sources.open(manifest, model_catalog.reader.scopes) as query_log:
-            counter = ReadCounter(model_catalog, query_log, search.logged.note)
-            undecided = _count_reads(counter, query_log, ages, search.logged)
+        counters: list[ReadCounter] = []
+        for window in windows:
+            # A log table that is reloaded meanwhile must not seem to cover the window and yet show no reads.
+            with hook.snapshot(), sources(catalog, window).open(manifest, reader.scopes) as query_log:
+                counters.append(ReadCounter(model_catalog, query_log, search.logged.note))
+                undecided = _count_reads(counters, ages, search.logged)
+                unread = {item.relation for item in undecided if item.column is None and window is windows[-1]}
+                costs = logged_costs(query_log, model_catalog, search.logged, unread) if manifest and unread else {}
 
-        found = search.find(counter.evidence, undecided) if manifest or not arguments.direct_only else []
-        rules = VerdictRules(counter.evidence, query_log, found, model_catalog.reader.gaps)
-        usages = [rules.model_usage(model, sizes) for model in models]
-        in_project = _in_project(manifest, usages, rules, counter) if manifest else {}
-        retirement = plan_retirement(manifest, in_project, rules.graph) if manifest else None
+        evidence = [counter.evidence for counter in counters]
+        queried = {table for each in evidence for table, counts in each.by_table.items() if counts.by_day}
+        found = search.find(queried, undecided) if manifest or not arguments.direct_only else []
+        rules = VerdictRules(evidence, found, reader.gaps)
+        usages, retirement = [rules.model_usage(model, sizes) for model in models], None
+        if manifest:
+            in_project = _in_project(manifest, usages, rules, counters[-1], costs, runs)
+            retirement = plan_retirement(manifest, in_project, rules.graph, windows[-1])
+            warnings += unused_rates(retirement.candidates, windows[-1])
 
-        blind_spots = model_catalog.reader.blind_spots
+        blind_spots = reader.blind_spots
         if any(usage.verdict is Verdict.UNUSED or Verdict.UNUSED in usage.column_names for usage in usages):
-            unseen = [*query_log.blind_spots, *sources.blind_spots, *counter.backups.blind_spots]
+            unseen = [*query_log.blind_spots, *sources.blind_spots, *counters[-1].backups.blind_spots]
             blind_spots = [*blind_spots, *unseen, *_unseen_dependants(model_catalog, arguments)]
-    warnings = [*filter(None, [query_log.shortfall]), *warnings, *model_catalog.reader.warnings, *query_log.warnings]
-    return _result(usages, _log_summary(query_log, counter.evidence, blind_spots), retirement, warnings, arguments)
+    warnings = [*filter(None, [query_log.shortfall]), *warnings, *runs.warnings, *reader.warnings, *query_log.warnings]
+    return _result(usages, left_out, _log_summary(evidence[-1], blind_spots), retirement, warnings, windows[-1])
+
+
+def _windows(arguments: UsageArguments, models: Sequence[CheckedModel]) -> list[UsageArguments]:
+    """Return the arguments for each window in use. The last is the result's: the default, or else the commonest."""
+    of_models = Counter(model.criteria[None].length for model in models)
+    main = arguments.length if arguments.length in of_models else of_models.most_common(1)[0][0]
+    lengths = {model.criteria[column].length for model in models for column in (None, *model.columns)}
+    return [arguments.with_length(length) for length in (*sorted(lengths - {main}), main)]
 
 
 def _ages(catalog: Catalog, model_catalog: ModelCatalog, arguments: UsageArguments) -> list[tuple[Relation, int]]:
@@ -77,15 +97,16 @@ def _ages(catalog: Catalog, model_catalog: ModelCatalog, arguments: UsageArgumen
 
 
 def _count_reads(
-    counter: ReadCounter, query_log: QueryLog, ages: Iterable[tuple[Relation, int]], builds: LoggedBuilds
+    counters: Sequence[ReadCounter], ages: Iterable[tuple[Relation, int]], builds: LoggedBuilds
 ) -> list[TableOrColumn]:
-    """Read the window, then the rest of the log for what is not used. Return those models and columns."""
-    evidence, executions = counter.evidence, plural(query_log.executions, "query", "queries")
+    """Read the last counter's window, then the rest of the log for what is not used. Return all such items so far."""
+    counter, evidence, query_log = counters[-1], counters[-1].evidence, counters[-1].evidence.log
+    executions = plural(query_log.executions, "query", "queries")
     log.info("Checking %s against %s in %s.", plural(len(evidence.models), "model"), executions, query_log.source)
     for relation, at in ages:
         evidence.note_existence(relation, at)
     counter.read_window()
-    undecided = [item for model in evidence.models for item in evidence.undecided(model)]
+    undecided = [item for each in counters for model in evidence.models for item in each.evidence.undecided(model)]
     builds.keep_only(undecided)
     if tables := {table for model in evidence.models if evidence.undecided(model) for table in model.stored}:
         log.info("Looking further back for the age and last read of %s.", plural(len(tables), "model"))
@@ -95,15 +116,20 @@ def _count_reads(
 
 
 def _in_project(
-    manifest: Manifest, usages: Sequence[ModelUsage], rules: VerdictRules, counter: ReadCounter
+    manifest: Manifest,
+    usages: Sequence[ModelUsage],
+    rules: VerdictRules,
+    counter: ReadCounter,
+    costs: Mapping[Relation, BuildCost],
+    runs: RecordedRuns,
 ) -> dict[Relation, ProjectModel]:
-    return {
-        model.relation: ProjectModel(
-            manifest.nodes[model.unique_id], usage, rules.by_people(model), counter.attributor.functions_over(model)
-        )
-        for model, usage in zip(counter.evidence.models, usages, strict=True)
-        if model.unique_id
-    }
+    found = {}
+    for model, usage in zip(counter.evidence.models, usages, strict=True):
+        if model.unique_id:
+            node, functions = manifest.nodes[model.unique_id], counter.attributor.functions_over(model)
+            cost = runs.complete(costs.get(model.relation, BuildCost()), node, counter.evidence.arguments)
+            found[model.relation] = ProjectModel(node, usage, rules.by_people(model), functions, cost)
+    return found
 
 
 def _unseen_dependants(catalog: ModelCatalog, arguments: UsageArguments) -> Iterator[str]:
@@ -114,7 +140,8 @@ def _unseen_dependants(catalog: ModelCatalog, arguments: UsageArguments) -> Iter
         yield f"A model may still lie under one of these, whose definition is hidden or computes its SQL: {names}."
 
 
-def _log_summary(query_log: QueryLog, evidence: Evidence, blind_spots: Iterable[str]) -> LogSummary:
+def _log_summary(evidence: Evidence, blind_spots: Iterable[str]) -> LogSummary:
+    query_log = evidence.log
     start, end = query_log.covered or (None, None)
     return LogSummary(
         source=query_log.source,
@@ -125,6 +152,7 @@ def _log_summary(query_log: QueryLog, evidence: Evidence, blind_spots: Iterable[
         queries_read=evidence.queries_read,
         queries_excluded=max(query_log.executions - evidence.queries_read, 0),
         queries_not_understood=evidence.queries_not_understood,
+        background_scans=evidence.background_scans,
         projects=query_log.projects,
         regions=tuple(filter(None, query_log.regions)),
         blind_spots=tuple(dict.fromkeys(blind_spots)),
@@ -133,6 +161,7 @@ def _log_summary(query_log: QueryLog, evidence: Evidence, blind_spots: Iterable[
 
 def _result(
     models: Sequence[ModelUsage],
+    left_out: Sequence[str],
     log_summary: LogSummary,
     retirement: Retirement | None,
     warnings: Iterable[str],
@@ -154,6 +183,7 @@ def _result(
         counts={verdict.value: of_models.count(verdict) for verdict in Verdict},
         column_counts={verdict.value: of_columns.count(verdict) for verdict in Verdict},
         models=tuple(models),
+        left_out=tuple(left_out),
         log=log_summary,
         retirement=retirement,
     )

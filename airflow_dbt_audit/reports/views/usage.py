@@ -1,20 +1,38 @@
 """The report of a usage check shows its models, what is safe to retire, its columns and its log."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, date, datetime
 from functools import cached_property
-
-from jinja2.filters import do_filesizeformat
+from typing import Any
 
 from airflow_dbt_audit.core.wording import listing, plural, spell_time
-from airflow_dbt_audit.reports.blocks import Block, Bullets, Grid, GridColumn, Overview, Paragraph, Section, Subsections
+from airflow_dbt_audit.reports.blocks import (
+    Block,
+    Bullets,
+    CodeBlock,
+    Grid,
+    GridColumn,
+    Overview,
+    Paragraph,
+    Section,
+    Subsections,
+)
 from airflow_dbt_audit.reports.charts import Slice, Timeline, bar, slices
-from airflow_dbt_audit.reports.inline import Inline, Tone, badge, code, element, muted, names
+from airflow_dbt_audit.reports.inline import Inline, Tone, aside, badge, code, element, muted, names, sortable
 from airflow_dbt_audit.reports.views.base import View
-from airflow_dbt_audit.reports.views.usage_summary import MOST_NAMES, WORST_FIRST, limits_of, summary_lines
+from airflow_dbt_audit.reports.views.usage_summary import (
+    MOST_NAMES,
+    WORST_FIRST,
+    limits_of,
+    spell_amount,
+    spell_saving,
+    spell_seconds,
+    spell_size,
+    summary_lines,
+)
 from airflow_dbt_audit.results.base import ABSENT
 from airflow_dbt_audit.results.query_log import Gap, SnapshotResult
-from airflow_dbt_audit.results.usage import ColumnUsage, ModelUsage, Retirement, UsageResult
+from airflow_dbt_audit.results.usage import ColumnUsage, ModelUsage, Retirement, RetirementCandidate, UsageResult
 
 _TONES: dict[str, Tone] = {"unused": "bad", "unknown": "warn", "too_new": "info", "needed": "none", "used": "good"}
 _rank = WORST_FIRST.index
@@ -67,32 +85,32 @@ class UsageView(View[UsageResult]):
         slot = "day" if line.days_per_slot == 1 else plural(line.days_per_slot, "day")
         axis = element("span", element("time", str(line.first)), " ", element("time", str(line.last)), css="axis")
         return [
-            GridColumn("Model", lambda model: code(model.relation)),
+            GridColumn("Model", lambda m: _named(m.relation, m.unique_id and m.unique_id.split(".", 2)[-1])),
             GridColumn("Verdict", lambda m: element("span", badge(m.verdict, _TONES[m.verdict]), title=m.reason)),
             GridColumn((f"Reads per {slot} ", axis), self._reads_over_time, in_text="none", css="wide"),
             GridColumn("Queries", lambda model: model.user_queries),
             GridColumn("Via views", lambda model: model.indirect_queries),
             GridColumn("Other reads", lambda model: model.other_reads),
-            GridColumn(
-                "Users",
-                lambda m: m.user_count and element("span", m.user_count, title=listing(m.users, 10)),
-                css="number",
-            ),
+            GridColumn("Scans set aside", lambda model: model.background_scans, optional=True),
+            GridColumn("Users", lambda model: model.user_count),
+            GridColumn("Read by", lambda model: names(model.users, 3), optional=True, in_text="none"),
             GridColumn("Last read", _last_read, css="tight muted"),
             GridColumn("Why", self._why, in_text="list", within="Model", css="note"),
         ]
 
     def _why(self, model: ModelUsage) -> str | None:
         """Say why a model is neither plainly used nor free to go. One that must stay may not look ready to drop."""
-        if model.verdict == "unused":
-            return f"Keep: {self._kept_because[model.unique_id]}" if model.unique_id in self._kept_because else None
-        return None if model.verdict == "used" else _reason(model)
+        if model.verdict == "unused" and model.unique_id in self._kept_because:
+            return f"Keep: {self._kept_because[model.unique_id]}"
+        is_plain = model.verdict in ("used", "unused") and not (model.window or model.threshold)
+        return None if is_plain else _reason(model)
 
     def _reads_over_time(self, model: ModelUsage) -> Inline:
-        days = model.queries_by_day
+        # A model's own window may start before the chart does.
+        days = {day: count for day, count in model.queries_by_day.items() if day >= str(self._timeline.first)}
         # A result that was cut has no days, and an empty chart would say that nobody read the model.
         if not days and (model.user_queries or not self._unlogged_days):
-            return muted("left out" if model.user_queries else "none")
+            return muted("earlier" if model.queries_by_day else "left out" if model.user_queries else "none")
         peak = f", at most {plural(max(days.values()), 'time')} a day" if days else ""
         return self._timeline.chart(days, self._unlogged_days, f"Read on {plural(len(days), 'day')}{peak}")
 
@@ -118,7 +136,7 @@ class UsageView(View[UsageResult]):
         kept = Grid(
             [model for model in plan.kept if self.is_page or _TONES.keys().isdisjoint(model.kept_by)],
             [
-                GridColumn("Model", lambda model: code(model.model)),
+                GridColumn("Model", lambda model: _named(model.relation, model.model)),
                 GridColumn("Kept because", lambda model: self._kept_because[model.unique_id], css="prose"),
             ],
         )
@@ -158,25 +176,43 @@ class SnapshotView(View[SnapshotResult]):
 
 
 def _candidates(plan: Retirement) -> Section:
+    if not plan.candidates:
+        return Section("Safe to retire", Paragraph("Nothing."), anchor="retirement")
     order = {model.unique_id: number for number, model in enumerate(plan.candidates, 1)}
     grid = Grid(
         plan.candidates,
         [
             GridColumn("Order", lambda model: order[model.unique_id], within="Model", around="{}. "),
-            GridColumn("Model", lambda model: code(model.model)),
-            GridColumn("Relation", lambda model: code(model.relation)),
-            GridColumn("Size", lambda model: _size(model.size_bytes), optional=True, css="number"),
+            GridColumn("Model", lambda model: _named(model.relation, model.model)),
+            _figure("Cost", "cost", spell_amount),
+            _figure("Credits", "credits", spell_amount),
+            _figure("Billed", "bytes_billed", spell_size),
+            _figure("Build time", "build_seconds", spell_seconds),
+            GridColumn("Builds", lambda model: model.builds, optional=True),
+            _figure("Size", "size_bytes", spell_size),
             GridColumn("Delete with it", lambda model: names(model.remove_with, MOST_NAMES), optional=True),
         ],
     )
-    notes = [
-        plural(len(order), "model"),
-        _size(plan.size_bytes),
-        len(order) > 1 and "in the order in which to drop them",
+    is_estimate = any(model.build_seconds_from == "run_results" for model in plan.candidates)
+    remarks = [
+        "The largest saving comes first, but each model after those that read it." if len(order) > 1 else "",
+        "A build time that the log lacks is the mean in dbt's run results, times the builds." if is_estimate else "",
     ]
-    if not order:
-        return Section("Safe to retire", Paragraph("Nothing."), anchor="retirement")
-    return Section("Safe to retire", grid, note=", ".join(filter(None, notes)), anchor="retirement")
+    lines = [CodeBlock(plan.dbt_project_yml)] if plan.dbt_project_yml else []
+    note = ", ".join(filter(None, [plural(len(order), "model"), spell_saving(plan)]))
+    return Section("Safe to retire", grid, Paragraph(" ".join(remarks).strip()), *lines, note=note, anchor="retirement")
+
+
+def _figure(title: str, name: str, spell: Callable[[Any], str | None]) -> GridColumn[RetirementCandidate]:
+    return GridColumn(
+        title, lambda model: sortable(spell(getattr(model, name)), getattr(model, name)), optional=True, css="number"
+    )
+
+
+def _named(relation: str, model: str | None) -> Inline:
+    """Every table calls a model by its relation, and adds dbt's name only where that is another."""
+    is_aliased = model and model.lower() != relation.rpartition(".")[2].strip('"`').lower()
+    return code(relation), aside(muted(f"model {model}") if is_aliased else None)
 
 
 def _column_grid(columns: Sequence[ColumnUsage]) -> Grid[ColumnUsage]:
@@ -210,10 +246,6 @@ def _last_read(item: ModelUsage | ColumnUsage) -> Inline:
     if item.last_queried_at is ABSENT:
         return None
     return f"{item.last_queried_at.astimezone(UTC):%Y-%m-%d}" if item.last_queried_at else "none seen"
-
-
-def _size(size_bytes: int | None) -> str | None:
-    return None if size_bytes is None else do_filesizeformat(size_bytes)
 
 
 def _days(start: datetime, end: datetime) -> tuple[date, date]:

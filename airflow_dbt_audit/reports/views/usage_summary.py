@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from jinja2.filters import do_filesizeformat
+
 from airflow_dbt_audit.core.wording import listing, plural, spell_length, spell_time
 from airflow_dbt_audit.results.query_log import LogSummary
-from airflow_dbt_audit.results.usage import ColumnUsage, ModelUsage, RetirementCandidate, UsageResult
+from airflow_dbt_audit.results.usage import ColumnUsage, ModelUsage, Retirement, RetirementCandidate, UsageResult
 
 WORST_FIRST = ("unused", "unknown", "too_new", "needed", "used")
 # A summary must stay fit for a chat message. The result has the rest.
@@ -17,19 +19,50 @@ def summary_lines(result: UsageResult) -> Iterator[str]:
     start, end = result.window.start, result.window.end
     counts = "; ".join([*_counted(result.counts, "model"), *_counted(result.column_counts, "column")])
     direct = " (direct queries only, so what is unused may still be needed)" if result.direct_only else ""
-    yield f"Usage in the {spell_length(end - start)} to {spell_time(end)}{direct}: {counts}."
+    plan = result.retirement if result.retirement and result.retirement.candidates else None
+    to_retire = f"; {len(plan.candidates):,} safe to retire" if plan else ""
+    yield f"Usage in the {spell_length(end - start)} to {spell_time(end)}{direct}: {counts}{to_retire}."
     sections = {
         "Unused models:": [_unused_model(model) for model in result.models if model.verdict == "unused"],
         "Unused columns:": [line for model in result.models for line in _unused_columns(model)],
         "Unknown:": _unknown(result.models),
-        "Safe to retire, in this order:": list(
-            map(_candidate, result.retirement.candidates if result.retirement else ())
-        ),
+        "Safe to retire, in this order:": list(map(_candidate, plan.candidates if plan else ())),
     }
     for title, items in sections.items():
         more = [f"and {len(items) - _MOST_LINES:,} more"] if len(items) > _MOST_LINES else []
         yield from [title, *(f"- {item}" for item in [*items[:_MOST_LINES], *more])] if items else ()
+    if plan and _has_build_cost(plan):
+        yield f"Retiring them would have saved: {spell_saving(plan)}."
+    if result.left_out:
+        yield f"Left out by meta.audit: {listing(result.left_out, MOST_NAMES)}."
     yield from limits_of(result.log)
+
+
+def spell_size(size: int | None) -> str | None:
+    return None if size is None else do_filesizeformat(size)
+
+
+def spell_seconds(seconds: float | None) -> str | None:
+    if seconds is None:
+        return None
+    size, unit = (3600, "h") if seconds >= 3600 else (60, "min") if seconds >= 60 else (1, "s")
+    return f"{seconds / size:,.1f} {unit}"
+
+
+def spell_amount(amount: float | None) -> str | None:
+    return None if amount is None else "under 0.01" if 0 < amount < 0.005 else f"{amount:,.2f}"
+
+
+def spell_saving(saved: Retirement | RetirementCandidate) -> str:
+    """Name the figures that are known, such as ``3.5 h of builds, 1.2 GB stored``."""
+    figures = {
+        "{} at your rates": spell_amount(saved.cost),
+        "{} credits": spell_amount(saved.credits),
+        "{} billed": spell_size(saved.bytes_billed),
+        "{} of builds": spell_seconds(saved.build_seconds),
+        "{} stored": spell_size(saved.size_bytes),
+    }
+    return ", ".join(words.format(figure) for words, figure in figures.items() if figure)
 
 
 def limits_of(log: LogSummary) -> Iterator[str]:
@@ -37,6 +70,8 @@ def limits_of(log: LogSummary) -> Iterator[str]:
     if log.projects:
         searched = f"{listing(log.projects, MOST_NAMES)} in {', '.join(log.regions)}"
         yield f"Searched the jobs of {searched}. Queries run in other projects are not seen."
+    if log.background_scans:
+        yield f"Set aside {plural(log.background_scans, 'background scan')} of Metabase's."
     yield from log.blind_spots
 
 
@@ -56,6 +91,10 @@ def _unused_model(model: ModelUsage) -> str:
     notes = [_last_read(model, "no user query in the log")]
     if model.user_queries:
         notes.append(f"only {plural(model.user_queries, 'query', 'queries')}")
+    if model.window:
+        notes.append(f"window of {spell_length(model.window.end - model.window.start)}")
+    if model.background_scans:
+        notes.append(f"{plural(model.background_scans, 'background scan')} set aside")
     if model.other_reads:
         notes.append(f"but {plural(model.other_reads, 'other read')}, such as a load or export")
     return f"{model.relation} ({', '.join(notes)})"
@@ -84,4 +123,9 @@ def _unknown(models: Sequence[ModelUsage]) -> list[str]:
 
 
 def _candidate(model: RetirementCandidate) -> str:
-    return model.relation + (f" (with {listing(model.remove_with, MOST_NAMES)})" if model.remove_with else "")
+    others = f" (with {listing(model.remove_with, MOST_NAMES)})" if model.remove_with else ""
+    return f"{model.relation}{others}: {spell_saving(model)}" if _has_build_cost(model) else model.relation + others
+
+
+def _has_build_cost(saved: Retirement | RetirementCandidate) -> bool:
+    return any((saved.cost, saved.credits, saved.bytes_billed, saved.build_seconds))

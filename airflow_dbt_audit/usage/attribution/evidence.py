@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from airflow_dbt_audit.arguments.usage import UsageArguments
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.sql_analysis.rows import TableColumn
 from airflow_dbt_audit.usage.attribution.attributor import Attribution
 from airflow_dbt_audit.usage.logs.doubts import DoubtCause
+from airflow_dbt_audit.usage.logs.query_log import QueryLog
 from airflow_dbt_audit.usage.models.selection import CheckedModel
 from airflow_dbt_audit.warehouse.dialect.usage import MICROS_A_DAY
 
@@ -61,6 +61,8 @@ class Doubt:
 class ReadCounts:
     """People read a model or column this often. A model's reads all count as named."""
 
+    #: It takes this many queries to be used.
+    threshold: int
     named: int = 0
     star: int = 0
     #: These count the statements that write or export.
@@ -76,6 +78,7 @@ class ModelReadCounts(ReadCounts):
     columns: dict[str, ReadCounts]
     by_day: Counter[int] = field(default_factory=Counter)
     indirect: int = 0
+    background_scans: int = 0
     users: set[str | None] = field(default_factory=set)
     #: A table of this name existed at this time.
     first_seen: int | None = None
@@ -84,33 +87,36 @@ class ModelReadCounts(ReadCounts):
 
 
 class Evidence:
-    """The evidence grows while the log is read."""
+    """The evidence grows while the log is read. It decides on the models and columns that have the log's window."""
 
-    def __init__(self, models: Sequence[CheckedModel], arguments: UsageArguments) -> None:
-        self.models, self.arguments = models, arguments
+    def __init__(self, models: Sequence[CheckedModel], query_log: QueryLog) -> None:
+        self.models, self.log, self.arguments = models, query_log, query_log.arguments
         #: The shards of one model share their counts.
         self.by_table: dict[Relation, ModelReadCounts] = {}
         for model in models:
-            counts = ModelReadCounts({column: ReadCounts() for column in model.columns})
+            columns = {column: ReadCounts(threshold=model.criteria[column].threshold) for column in model.columns}
+            counts = ModelReadCounts(columns, threshold=model.criteria[None].threshold)
             self.by_table.update(dict.fromkeys(model.stored, counts))
         #: Users' statements need these columns of any known table, also where they are not checked.
         self.columns_read: set[TableColumn] = set()
         #: These queries might have read any model.
         self.doubts: dict[DoubtCause, Doubt] = {}
-        self.queries_read = self.queries_not_understood = 0
+        self.queries_read = self.queries_not_understood = self.background_scans = 0
 
     def of(self, model: CheckedModel) -> ModelReadCounts:
         return self.by_table[model.stored[-1]]
 
     def items(self, model: CheckedModel) -> dict[TableOrColumn, ReadCounts]:
-        """Return the counts of a model and of its checked columns."""
-        counts = self.of(model)
-        return {TableOrColumn(model.relation): counts} | {
-            TableOrColumn(model.relation, name): each for name, each in counts.columns.items()
+        """Return the counts of a model and of its checked columns, as far as they have this window."""
+        counts, length = self.of(model), self.arguments.length
+        return {
+            TableOrColumn(model.relation, name): each
+            for name, each in [(None, counts), *counts.columns.items()]
+            if model.criteria[name].length == length
         }
 
     def is_used(self, counts: ReadCounts) -> bool:
-        return counts.named + (counts.star if self.arguments.count_star else 0) >= self.arguments.threshold
+        return counts.named + (counts.star if self.arguments.count_star else 0) >= counts.threshold
 
     def undecided(self, model: CheckedModel) -> list[TableOrColumn]:
         """Return what is not used of a model. Only for that do its age, earlier reads and dependants matter."""
@@ -146,6 +152,12 @@ class Evidence:
             counts.other_named += calls
         for counts in self._columns(found.other_star):
             counts.other_star += calls
+
+    def count_scans(self, tables: Iterable[Relation], calls: int) -> None:
+        """Count a BI tool's background scans, which are no reads."""
+        self.background_scans += calls
+        for model in self._models(tables):
+            model.background_scans += calls
 
     def doubt(self, found: Attribution, executions: Executions) -> None:
         """Note what executions in the window might have read besides."""

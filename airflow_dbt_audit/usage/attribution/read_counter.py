@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from airflow_dbt_audit.core.tables import Namespace, Relation
 from airflow_dbt_audit.sql_analysis.name_changes import ObjectName, ObjectRename, may_change
-from airflow_dbt_audit.sql_analysis.resolver import Reads, Resolver
+from airflow_dbt_audit.sql_analysis.resolver import Reads
 from airflow_dbt_audit.sql_analysis.table_words import TableWords
 from airflow_dbt_audit.usage.attribution.attributor import Attribution, Attributor, ExecutionFacts
 from airflow_dbt_audit.usage.attribution.backups import Backups
@@ -21,6 +21,7 @@ from airflow_dbt_audit.usage.attribution.prepared_statements import PreparedStat
 from airflow_dbt_audit.usage.attribution.rebuilt_columns import RebuiltColumns
 from airflow_dbt_audit.usage.attribution.repeated_shapes import RepeatedShapes
 from airflow_dbt_audit.usage.attribution.truncated_queries import ONLY_VALUES, SHORTEST_CUT, TruncatedQueries
+from airflow_dbt_audit.usage.logs.background_scans import SCAN_SHAPE, scan_certainty
 from airflow_dbt_audit.usage.logs.doubts import DoubtCause
 from airflow_dbt_audit.usage.logs.entries import MIXED, TOOL, USER, LogEntry, session_reader
 from airflow_dbt_audit.usage.logs.query_log import QueryLog
@@ -35,7 +36,9 @@ log = logging.getLogger(__name__)
 _MAX_GROUPS = 10_000
 _PROGRESS_SECONDS = 10
 #: A doubt of these kinds comes from a logged query that names the table.
-_NAMING_DOUBTS = frozenset({DoubtCause.MIXED, DoubtCause.NO_SCHEMA, DoubtCause.UNSETTLED, DoubtCause.DEFINITION})
+_NAMING_DOUBTS = frozenset(
+    {DoubtCause.MIXED, DoubtCause.NO_SCHEMA, DoubtCause.UNSETTLED, DoubtCause.DEFINITION, DoubtCause.MERGED_SCAN}
+)
 _NO_TABLES: frozenset[Relation] = frozenset()
 
 
@@ -48,8 +51,8 @@ class ReadCounter:
         """:param on_tool_statement: is given the text, session and last time of each statement that is not a user's."""
         self._log, self._on_tool_statement, arguments = query_log, on_tool_statement, query_log.arguments
         self._start, self._end = to_micros(arguments.start), to_micros(arguments.end)
-        self.evidence = Evidence(catalog.models, arguments)
-        self.resolver = Resolver(catalog.dialect, catalog.tables)
+        self.evidence = Evidence(catalog.models, query_log)
+        self.resolver = catalog.resolver
         self.attributor = Attributor(catalog, self.resolver, query_log.merges_tables)
         self._words = partial(TableWords, names=catalog.dialect.names)
         known = [table.relation for table in catalog.tables]
@@ -141,8 +144,27 @@ class ReadCounter:
         for entry in self._with_progress(entries):
             if entry.sender == TOOL or not entry.calls:
                 self._note_tool_statement(entry)
+            elif (
+                entry.first
+                and self._log.arguments.ignore_scans != "none"
+                and (scan := scan_certainty(entry.text or ""))
+            ):
+                self._note_scan(entry, in_window, is_sure=scan == "sure")
             else:
                 self._group(entry, in_window)
+
+    def _note_scan(self, entry: LogEntry, in_window: bool, *, is_sure: bool) -> None:
+        executions, session = self._executions(entry), self._session(entry.database, entry.schema, entry.user)
+        reads = self.resolver.resolve(executions.text, session)
+        self._note_existence(reads, reads.direct, executions.first)
+        if not in_window:
+            return
+        self.evidence.count_scans(reads.all_tables, executions.calls)
+        if self._log.keeps_first_text or not (is_sure or self._log.arguments.ignore_scans == "likely"):
+            cause = DoubtCause.MERGED_SCAN if self._log.keeps_first_text else DoubtCause.SCAN
+            namesakes = self._namesakes_in(executions.text, reads) if self._log.merges_tables else _NO_TABLES
+            facts = ExecutionFacts(reads, entry.kind, entry.referenced, bool(session.schemas), cause, namesakes, False)
+            self.evidence.doubt(self.attributor.attribute(facts), executions)
 
     def _take_repeated(self, rows: pa.RecordBatch) -> pa.RecordBatch:
         if self._shapes.is_full:
@@ -155,7 +177,7 @@ class ReadCounter:
         """Return what :meth:`_group` would find for each entry of this shape, unless one needs a closer look."""
         text, session = entry.text or "", self._session(entry.database, entry.schema, entry.user)
         is_special = _is_hidden(text) or ONLY_VALUES.match(marked) or self.backups.match_dump(text)
-        if is_special or entry.referenced or self._log.merges_tables:
+        if is_special or SCAN_SHAPE.fullmatch(marked) or entry.referenced or self._log.merges_tables:
             return None
         reads = self.resolver.resolve_marked(text, marked, session)
         return reads and ExecutionFacts(reads, entry.kind, None, bool(session.schemas), None, _NO_TABLES, False)

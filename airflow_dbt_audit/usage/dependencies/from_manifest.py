@@ -3,17 +3,21 @@
 from collections.abc import Collection, Iterator, Mapping
 
 from airflow_dbt_audit.core.names import find_name
+from airflow_dbt_audit.core.reachable import reachable
 from airflow_dbt_audit.core.tables import Namespace, Relation
 from airflow_dbt_audit.dbt.dependants import Reader, project_readers
 from airflow_dbt_audit.dbt.manifest import Manifest
 from airflow_dbt_audit.dbt.nodes import Node
+from airflow_dbt_audit.dbt.settings import settings_of
 from airflow_dbt_audit.usage.attribution.evidence import TableOrColumn
 from airflow_dbt_audit.usage.dependencies.finder import DependantSql, DependencyFinder, Found
+from airflow_dbt_audit.usage.dependencies.from_settings import keep_setting
 from airflow_dbt_audit.usage.dependencies.graph import Dependant, Dependency
 
 _KINDS = {"model": "descendant", "test": "dependant", "other": "dependant"}
 _LACKS_SQL = "the manifest has no SQL for it (for a SQL model, give the manifest of dbt compile or dbt build)"
 _COMPUTED = "its Jinja has the name, in a part that the compiled SQL may lack"
+_INLINED = "that ephemeral model may read any column"
 _UNSEEN = "the log shows none of its reads, and so not which columns it takes"
 
 
@@ -21,7 +25,7 @@ class ProjectDependencies:
     """This class maps the project's nodes to the known tables."""
 
     def __init__(self, finder: DependencyFinder, manifest: Manifest) -> None:
-        self._finder = finder
+        self._finder, self._manifest = finder, manifest
         self._relations = {
             node: finder.find(node.relation, Namespace(node.database))
             for node in manifest.nodes.values()
@@ -55,6 +59,16 @@ class ProjectDependencies:
                 yield Dependency(own_column, dependant, passed_as=own_column.column)
             in_log = logged.get(dependant.owner, ()) if dependant.owner and reader.kind == "model" else ()
             yield from self._in_sql(reader, dependant, tables, in_log)
+
+    def kept_by_ephemeral_models(self) -> Iterator[Dependency]:
+        """An ephemeral model has no table to get a verdict, but may be kept too."""
+        manifest = self._manifest
+        for node in manifest.of_kind("model"):
+            if node.ephemeral and (reason := settings_of(manifest, node).usage.get("keep")):
+                parents = reachable([node], lambda each: manifest.parents(each) if each.ephemeral else ())
+                for table in (table for parent in parents for table in self._of(parent)):
+                    yield Dependency(TableOrColumn(table), keep_setting(reason, node.label))
+                    yield from self._finder.on_columns(keep_setting(reason, node.label), table, _INLINED)
 
     def _in_sql(
         self, reader: Reader, dependant: Dependant, tables: list[Relation], in_log: Collection[Relation]

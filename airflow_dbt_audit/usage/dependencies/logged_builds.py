@@ -75,7 +75,8 @@ class LoggedBuilds:
         """:param in_manifest: the tables whose SQL the manifest has."""
         self._finder, self._lists_every_table, self._in_manifest = finder, catalog.lists_every_table, in_manifest
         self._lately = to_micros(arguments.end - _LATELY)
-        self._since = min(to_micros(arguments.start), self._lately)
+        longest = max(each.length for model in catalog.models for each in model.criteria.values())
+        self._since = min(to_micros(arguments.end - longest), self._lately)
         self._selects = LoggedSelects(finder) if arguments.manifest is None else None
         self._words, self._targets = finder.all_words, cache(self._find)
         self._statements: dict[Hashable, _LoggedText] = {}
@@ -106,6 +107,12 @@ class LoggedBuilds:
             shape, _ = self._finder.lexer.shape(_TEMPORARY.sub("__dbt_tmp", text))
             kept = self._statements.setdefault((shape, session), _LoggedText(text, session, at))
             kept.last = max(kept.last, at)
+
+    def written_by(self, text: str, session: Namespace) -> tuple[str, tuple[Relation, ...]]:
+        """Return the verb of a text's first write, and the tables that its target means or might mean."""
+        if self._only_reads(text) or not (target := _TARGET.search(text)):
+            return "", ()
+        return target[0].split()[0].lower(), self._targets(_TEMPORARY.sub("__dbt_tmp", target[1]), session)
 
     def builds(self, models: Mapping[Relation, Dependant]) -> Iterator[LoggedBuild]:
         """:param models: the tables that are checked or are in the manifest."""

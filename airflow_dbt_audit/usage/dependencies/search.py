@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from itertools import chain
 
 from airflow_dbt_audit.arguments.usage import UsageArguments
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.dbt.manifest import Manifest
-from airflow_dbt_audit.usage.attribution.evidence import Evidence, TableOrColumn
+from airflow_dbt_audit.usage.attribution.evidence import TableOrColumn
 from airflow_dbt_audit.usage.dependencies.finder import DependencyFinder
 from airflow_dbt_audit.usage.dependencies.from_catalog import from_link, from_views
 from airflow_dbt_audit.usage.dependencies.from_manifest import ProjectDependencies
+from airflow_dbt_audit.usage.dependencies.from_settings import from_settings
 from airflow_dbt_audit.usage.dependencies.graph import Dependant, Dependency
 from airflow_dbt_audit.usage.dependencies.logged_builds import LoggedBuilds
 from airflow_dbt_audit.usage.models.model_catalog import ModelCatalog
@@ -25,8 +27,8 @@ class DependencySearch:
         self._in_manifest = self._project.defined if self._project else set()
         self.logged = LoggedBuilds(self.finder, catalog, arguments, self._in_manifest)
 
-    def find(self, evidence: Evidence, undecided: Collection[TableOrColumn]) -> list[Dependency]:
-        """Read the catalog, and parse what bears on a model or column that is not used."""
+    def find(self, queried: Collection[Relation], undecided: Collection[TableOrColumn]) -> list[Dependency]:
+        """Read the catalog, and parse what bears on an item that is not used. People read the ``queried``."""
         finder, project, catalog = self.finder, self._project, self._catalog
         models = {model.relation: Dependant("descendant", model.label, model.relation) for model in catalog.models}
         models |= project.models if project else {}
@@ -38,12 +40,12 @@ class DependencySearch:
         filled = {link.owner for link in links if link.kind == LinkKind.QUERY and link.text and link.owner}
         defined = self._in_manifest | built_from.keys() | filled
         with_sql = defined | {view.relation for view in catalog.views}
-        queried = {table for table, counts in evidence.by_table.items() if counts.by_day}
         found = [
             *self.logged.in_tests_and_hooks(),
             *(each for build in builds for each in self.logged.in_build(build)),
             *(project.find(queried, built_from) if project else ()),
+            *(project.kept_by_ephemeral_models() if project else ()),
             *from_views(catalog, models, project.rebuilt if project else ()),
             *(each for link in links for each in from_link(finder, link, with_sql)),
         ]
-        return list(finder.resolve(found, undecided, defined))
+        return [*finder.resolve(found, undecided, defined), *chain(*map(from_settings, catalog.models))]

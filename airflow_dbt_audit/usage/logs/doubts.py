@@ -23,6 +23,13 @@ class DoubtCause(Enum):
         "the log cut the text off, and the rest may name any table (keep longer texts, or if it is a tool's, add its "
         "user to exclude_users)"
     )
+    SCAN = (
+        "it looks like a background scan of Metabase's, but a guest's question could look the same (if you have no "
+        "public or embedded questions, set ignore_scans to likely)"
+    )
+    MERGED_SCAN = (
+        "the entry is a background scan of Metabase's, but the log counts a person's query like it as the same"
+    )
     RENAMED = "it, or a view over it, was read under a name that it had before a rename"
     REBUILT = "it names a column that the table had before it was rebuilt, which may be this one under its old name"
     PREPARED = "it executes a statement that was prepared before the window, or whose PREPARE the log lacks"

@@ -16,6 +16,7 @@ from airflow_dbt_audit.core.tables import Namespace, Relation
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.sql_analysis.name_changes import MAY_CHANGE
 from airflow_dbt_audit.sql_analysis.readers.probes import MAY_PROBE
+from airflow_dbt_audit.usage.logs.background_scans import MAY_SCAN
 from airflow_dbt_audit.warehouse.dialect.base import Dialect
 from airflow_dbt_audit.warehouse.dialect.usage import MICROS_A_DAY, LogSql, Period, to_micros, union_all
 
@@ -41,6 +42,23 @@ class LogEntry(NamedTuple):
     calls: int
     first: int | None
     last: int | None
+
+
+class LoggedWrite(NamedTuple):
+    """A text that may write a table ran this often in the window, and cost this much in all."""
+
+    text: str
+    user: str | None
+    database: str | None
+    schema: str | None
+    calls: int
+    seconds: float | None
+    bytes_billed: float | None
+    credits: float | None
+
+    @property
+    def figures(self) -> tuple[float | None, ...]:
+        return self.seconds, self.bytes_billed, self.credits
 
 
 #: This does what ``LogEntry._make`` does, without a call in Python for every row.
@@ -71,6 +89,16 @@ SELECT {_KEYS}, MIN(query_text) AS sample_text,
 FROM {{sent}} AS s WHERE {{wanted}} GROUP BY shape_key, day_number, {_KEYS}
 """
 _ONE_BY_ONE = f"SELECT {_KEYS}, query_text, calls, at_micros, at_micros AS last_at FROM {{sent}} AS s WHERE {{wanted}}"
+_WRITTEN = "query_text, user_name, database_name, schema_name"
+_WRITES = f"""
+SELECT {_WRITTEN}, SUM(calls) AS executions, SUM(seconds_taken) AS all_seconds, SUM(bytes_billed) AS all_bytes,
+  SUM(credits_used) AS all_credits
+FROM (
+  SELECT DISTINCT entry_id, at_micros, {_WRITTEN}, calls, seconds_taken, bytes_billed, credits_used
+  FROM {{entries}} AS e WHERE in_window AND calls > 0 AND NOT COALESCE(is_failed, FALSE) AND {{writes}} AND {{mentions}}
+) AS s GROUP BY {_WRITTEN}
+"""
+_MAY_WRITE = "(create|insert|merge|delete|update)[[:space:]]"
 # Hashes take less memory than ids, and two that collide are only grouped needlessly.
 _REPEATED = "SELECT {hash} AS id_hash FROM {entries} AS r WHERE entry_id IS NOT NULL GROUP BY 1 HAVING COUNT(*) > 1"
 _IS_REPEATED = "EXISTS (SELECT 1 FROM {repeated} AS h WHERE h.id_hash = {hash})"
@@ -120,6 +148,16 @@ class EntryQueries:
         wanted = self._sql("NOT in_window OR sender = {tool}", tool=TOOL)
         return self._dialect.sql(_ONE_BY_ONE if usage.is_embedded else _GROUPED, sent=sent, wanted=wanted)
 
+    def writes(self, words: Sequence[str]) -> str:
+        """Query rows that fit :class:`LoggedWrite`, at least for the window's writes that have one of the words."""
+        narrows = all(words) and len(words) <= self._dialect.usage.max_words
+        return self._dialect.sql(
+            _WRITES,
+            entries=union_all(log.with_costs(self._window) for log in self._logs),
+            writes=self._matches("LOWER(e.query_text)", _MAY_WRITE),
+            mentions=self._matches("LOWER(e.query_text)", "|".join(words)) if narrows else exp.true(),
+        )
+
     def _in_window(self) -> exp.Query:
         return union_all(log.entries(self._window, self._window) for log in self._logs)
 
@@ -146,7 +184,9 @@ class EntryQueries:
         return self._sql(
             "CASE WHEN e.shape_hash IS NULL THEN e.query_text WHEN {literals_matter} THEN e.query_text "
             "ELSE e.shape_hash END",
-            literals_matter=self._matches("LOWER(e.query_text)", f"{self._dialect.usage.literals_matter}|{MAY_PROBE}"),
+            literals_matter=self._matches(
+                "LOWER(e.query_text)", f"{self._dialect.usage.literals_matter}|{MAY_PROBE}|{MAY_SCAN}"
+            ),
         )
 
     def _sender(self) -> exp.Expr:

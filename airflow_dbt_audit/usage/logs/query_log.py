@@ -19,7 +19,7 @@ from airflow_dbt_audit.errors import AccessDeniedError, InputError
 from airflow_dbt_audit.results.query_log import Gap
 from airflow_dbt_audit.sql_analysis.name_changes import MAY_CHANGE
 from airflow_dbt_audit.usage.logs.doubts import DoubtCause
-from airflow_dbt_audit.usage.logs.entries import MIXED, TOOL, EntryQueries, LogEntry, as_entry, entries_of
+from airflow_dbt_audit.usage.logs.entries import MIXED, TOOL, EntryQueries, LogEntry, LoggedWrite, as_entry, entries_of
 from airflow_dbt_audit.usage.logs.gaps import TimeSpan, span_of
 from airflow_dbt_audit.warehouse.client import Warehouse
 from airflow_dbt_audit.warehouse.dialect.usage import LogSql, Period, from_micros
@@ -129,6 +129,15 @@ class QueryLog:
 
         self._read(lambda queries: queries.rest(words), self._text_tables(), consume, narrow)
 
+    def writes(self, words: Sequence[str]) -> list[LoggedWrite]:
+        """Return the window's texts that may write, at least those that have one of the words."""
+        found: list[LoggedWrite] = []
+        for region in self.regions:
+            queries = self._queries(self._text_tables(), region)
+            with self.warehouse.in_region(region), self.warehouse.tentatively():
+                found += map(LoggedWrite._make, self.warehouse.fetch(queries.writes(words)))
+        return found
+
     def longer_than(self, length: int) -> list[int]:
         """Return each table's first and last time, in microseconds, of a text of more characters."""
         times: list[Any] = []
@@ -151,13 +160,17 @@ class QueryLog:
             consume(map(self._with_sender, entries) if self._has_patterns else entries)
 
         for region in self.regions:
-            names, logs, _ = zip(*(table for table in tables if table.region == region), strict=True)
-            with reading_log(self.warehouse, ", ".join(names), self.grant, region):
-                sql = query(EntryQueries(self.warehouse.dialect, logs, self.arguments))
+            names = ", ".join(table.name for table in tables if table.region == region)
+            with reading_log(self.warehouse, names, self.grant, region):
+                sql = query(self._queries(tables, region))
                 if self.warehouse.dialect.usage.id_hash:
                     _export(self.warehouse, sql, lambda rows: hand_over(entries_of(take(rows) if take else rows)))
                 else:
                     hand_over(map(as_entry, self.warehouse.stream(sql)))
+
+    def _queries(self, tables: Sequence[LogTable], region: str | None) -> EntryQueries:
+        logs = [table.sql for table in tables if table.region == region]
+        return EntryQueries(self.warehouse.dialect, logs, self.arguments)
 
     def _with_sender(self, entry: LogEntry) -> LogEntry:
         """The user's patterns are applied in Python, since no two warehouses read a regular expression alike."""

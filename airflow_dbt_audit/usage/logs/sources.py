@@ -55,10 +55,12 @@ class LogSources:
     blind_spots: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, catalog: Catalog, arguments: UsageArguments) -> None:
-        """Refuse, before any query, what this warehouse's logs cannot give."""
         self.catalog, self.arguments = catalog, arguments
         self.warehouse, self.dialect = catalog.warehouse, catalog.warehouse.dialect
-        title = self.dialect.title
+
+    def check_arguments(self) -> None:
+        """Refuse, before any query, what this warehouse's logs cannot give."""
+        arguments, title = self.arguments, self.dialect.title
         if (arguments.projects or arguments.regions or arguments.projects_complete) and not self.has_projects:
             raise InputError(f"{title} has one query log, so it takes neither projects nor regions.")
         if arguments.log_files and not self.has_files:

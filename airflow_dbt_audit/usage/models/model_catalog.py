@@ -8,6 +8,7 @@ from airflow_dbt_audit.core.reachable import reachable
 from airflow_dbt_audit.core.tables import Relation, Table
 from airflow_dbt_audit.errors import WarehouseError
 from airflow_dbt_audit.sql_analysis.known_tables import KnownTable
+from airflow_dbt_audit.sql_analysis.resolver import Resolver
 from airflow_dbt_audit.sql_analysis.statements import computes_sql
 from airflow_dbt_audit.sql_analysis.table_words import TableWords
 from airflow_dbt_audit.usage.models.scope_reader import CatalogQueries, ScopeReader, attempt
@@ -30,7 +31,7 @@ class ModelCatalog:
             {relation: model.table for model in models for relation in model.stored},
             self.dialect.dependencies,
         )
-        self.reader = ScopeReader(catalog, own)
+        self.reader = ScopeReader(catalog, {relation: table.kind for relation, table in own.items()})
         #: If this is true, a table that ``tables`` lacks does not exist.
         self.lists_every_table = not self.dialect.catalog.hides_tables
 
@@ -53,6 +54,7 @@ class ModelCatalog:
             )
             for relation in dict.fromkeys([*tables, *reached])
         ]
+        self.resolver = Resolver(self.dialect, self.tables)
         #: All functions are kept, since one that a trigger calls may use its table's columns without naming the table.
         self.functions = [KnownTable(name, definition=body) for name, body in bodies.items()]
         #: These are the real views among the tables, as far as their definition could be read.

@@ -1,7 +1,7 @@
 """Run a dialect's catalog queries, and remember what the warehouse refused."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, partial
 from typing import TypeVar
 
@@ -42,7 +42,8 @@ def attempt(read: Callable[[], T]) -> T | WarehouseError:
 class ScopeReader:
     """This reader goes through the catalog of each database and region in which a model lies."""
 
-    def __init__(self, catalog: Catalog, models: Iterable[Relation]) -> None:
+    def __init__(self, catalog: Catalog, models: Mapping[Relation, str]) -> None:
+        """:param models: the kind of each model, such as ``table`` or ``view``."""
         self._catalog, self._warehouse = catalog, catalog.warehouse
         self._region, columns_of = cache(catalog.warehouse.region), cache(self._optional_columns)
         #: These sentences say why something that reads a model may have been missed.
@@ -54,7 +55,8 @@ class ScopeReader:
         for database, schema, name in sorted(models):
             tables.setdefault((database, self._region(database, schema)), {}).setdefault(schema, []).append(name)
         self.scopes = [
-            CatalogScope(*key, own, cache(partial(self._schemas, *key)), columns_of) for key, own in tables.items()
+            CatalogScope(*key, own, cache(partial(self._schemas, *key)), columns_of, models)
+            for key, own in tables.items()
         ]
         for scope in self.scopes:
             with self._warehouse.in_region(scope.region):

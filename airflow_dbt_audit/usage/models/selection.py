@@ -1,15 +1,18 @@
 """Decide which models and columns a check is about."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from airflow_dbt_audit.arguments.usage import ALL, UsageArguments
 from airflow_dbt_audit.core.names import match_name
 from airflow_dbt_audit.core.tables import Relation, Table
 from airflow_dbt_audit.core.wording import listing
 from airflow_dbt_audit.dbt.manifest import Manifest, relation_of
+from airflow_dbt_audit.dbt.settings import NodeSettings, settings_of
 from airflow_dbt_audit.errors import InputError
+from airflow_dbt_audit.usage.models.criteria import UsageCriteria, column_settings, criteria_of
 from airflow_dbt_audit.warehouse.catalog import Catalog
 
 
@@ -23,6 +26,8 @@ class CheckedModel:
     unique_id: str | None
     #: These stored columns get a verdict too.
     columns: tuple[str, ...]
+    #: The model's own are under None, and those of each stored column under its name.
+    criteria: Mapping[str | None, UsageCriteria]
 
     @property
     def relation(self) -> Relation:
@@ -34,27 +39,58 @@ class CheckedModel:
         return [self.relation._replace(name=shard) for shard in self.table.shards] or [self.relation]
 
 
-def select_models(
-    catalog: Catalog, arguments: UsageArguments, manifest: Manifest | None
-) -> tuple[list[CheckedModel], list[str]]:
-    """Return each model once, in the order in which they were named, and a warning about those that are not built."""
+class ModelSelection(NamedTuple):
+    """Each model is here once, in the order in which they were named."""
+
+    models: list[CheckedModel]
+    #: These have ``enabled: false`` in their settings.
+    left_out: list[str]
+    warnings: list[str]
+
+
+def select_models(catalog: Catalog, arguments: UsageArguments, manifest: Manifest | None) -> ModelSelection:
     texts = arguments.named_models
     found = _project_tables(catalog, manifest) if manifest and not texts else _named_tables(catalog, texts, manifest)
     tables = {table.relation: table for matches in found.values() for table in matches}
     _refuse_overlap(catalog, tables.values())
-
     columns: dict[Relation, list[str]] = defaultdict(list)
     for text, names in (dict.fromkeys(found, ALL) if arguments.columns == ALL else arguments.columns_by_model).items():
         for table in found[text]:
             columns[table.relation] += _columns(catalog, table, names)
+
     unique_ids = _unique_ids(catalog, manifest, tables) if manifest else {}
-    models = [
-        CheckedModel(table, catalog.label(relation), unique_ids.get(relation), tuple(dict.fromkeys(columns[relation])))
-        for relation, table in tables.items()
-    ]
+    named = {table.relation for text in texts if "*" not in text for table in found[text]}
+    models, left_out = [], []
+    for relation, table in tables.items():
+        label, unique_id = catalog.label(relation), unique_ids.get(relation)
+        settings = settings_of(manifest, manifest.nodes[unique_id]) if manifest and unique_id else NodeSettings()
+        if settings.enabled or relation in named:
+            models.append(_checked(table, label, unique_id, columns[relation], settings, arguments))
+        else:
+            left_out.append(label)
+    if not models:
+        raise InputError("Every model has enabled: false in meta.audit. To check one all the same, name it in models.")
     absent = [text for text, matches in found.items() if not matches]
     warning = "Not checked, since the connection sees no table or view for them: {}."
-    return models, [warning.format(listing(absent, 20))] if absent else []
+    return ModelSelection(models, left_out, [warning.format(listing(absent, 20))] if absent else [])
+
+
+def _checked(
+    table: Table,
+    label: str,
+    unique_id: str | None,
+    columns: Sequence[str],
+    settings: NodeSettings,
+    arguments: UsageArguments,
+) -> CheckedModel:
+    stored = [column.name for column in table.columns]
+    if arguments.columns is None:
+        columns = [name for name, usage in column_settings(settings, stored).items() if usage.keys() - {"keep"}]
+    try:
+        criteria = criteria_of(settings, stored, arguments)
+    except InputError as error:
+        raise InputError(f"The settings of {label} are wrong. {error}") from None
+    return CheckedModel(table, label, unique_id, tuple(dict.fromkeys(columns)), criteria)
 
 
 def _named_tables(catalog: Catalog, texts: Sequence[str], manifest: Manifest | None) -> dict[str, list[Table]]:

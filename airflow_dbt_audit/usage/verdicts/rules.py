@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from airflow_dbt_audit.core.tables import Relation
-from airflow_dbt_audit.core.wording import listing, plural, spell_time
-from airflow_dbt_audit.results.usage import ColumnUsage, ModelUsage, Verdict
+from airflow_dbt_audit.core.wording import listing, plural, spell_length, spell_time
+from airflow_dbt_audit.results.base import ABSENT
+from airflow_dbt_audit.results.usage import ColumnUsage, ModelUsage, UsageWindow, Verdict
 from airflow_dbt_audit.usage.attribution.evidence import Evidence, ReadCounts, TableOrColumn
+from airflow_dbt_audit.usage.dependencies.from_settings import KEEP
 from airflow_dbt_audit.usage.dependencies.graph import Dependency, DependencyGraph, Keep
 from airflow_dbt_audit.usage.logs.doubts import DoubtCause
-from airflow_dbt_audit.usage.logs.query_log import QueryLog
 from airflow_dbt_audit.usage.models.selection import CheckedModel
 from airflow_dbt_audit.warehouse.dialect.usage import MICROS_A_DAY, from_micros
 
@@ -31,27 +32,29 @@ class Decision(NamedTuple):
 class VerdictRules:
     """The first verdict that fits applies."""
 
-    def __init__(
-        self, evidence: Evidence, query_log: QueryLog, found: Sequence[Dependency], catalog_gaps: Sequence[str]
-    ) -> None:
-        self._evidence, self._arguments = evidence, evidence.arguments
-        self._log, self._catalog_gaps = query_log, catalog_gaps
-        model_of = {table: model.relation for model in evidence.models for table in model.stored}
-        keep = {TableOrColumn(model_of.get(table, table), column): Keep.YES for table, column in evidence.columns_read}
-        for model in evidence.models:
-            for item, counts in evidence.items(model).items():
-                keep[item] = _KEEP.get(self._by_log(model, counts, counts_writes=True).verdict, Keep.YES)
+    def __init__(self, windows: Sequence[Evidence], found: Sequence[Dependency], catalog_gaps: Sequence[str]) -> None:
+        """:param windows: the evidence for each window. The last is that of the check as a whole."""
+        self._by_length = {evidence.arguments.length: evidence for evidence in windows}
+        self._arguments, self._catalog_gaps, models = windows[-1].arguments, catalog_gaps, windows[-1].models
+        model_of = {table: model.relation for model in models for table in model.stored}
+        read = (each for evidence in windows for each in evidence.columns_read)
+        keep = {TableOrColumn(model_of.get(table, table), column): Keep.YES for table, column in read}
+        for model in models:
+            for column in (None, *model.columns):
+                verdict = self._by_log(model, column, counts_writes=True).verdict
+                keep[TableOrColumn(model.relation, column)] = _KEEP.get(verdict, Keep.YES)
         self.graph = DependencyGraph(found, keep, self._arguments.count_star)
 
     def by_people(self, model: CheckedModel) -> Verdict:
         """Return the verdict that people's own queries give."""
-        return self._by_log(model, self._evidence.of(model), counts_writes=False).verdict
+        return self._by_log(model, None, counts_writes=False).verdict
 
     def model_usage(self, model: CheckedModel, sizes: Mapping[Relation, int]) -> ModelUsage:
-        counts = self._evidence.of(model)
+        evidence = self._evidence(model, None)
+        counts = evidence.of(model)
         users = sorted({(user or "").strip() for user in counts.users} - {""})
-        verdict, reason, needed_by = self._decide(model, TableOrColumn(model.relation), counts)
-        counted = None if verdict in (Verdict.UNKNOWN, Verdict.TOO_NEW) else self._count_against_threshold(counts.named)
+        verdict, reason, needed_by = self._decide(model, None)
+        counted = None if verdict in (Verdict.UNKNOWN, Verdict.TOO_NEW) else self._against_threshold(model, None)
         known_sizes = [sizes[table] for table in model.stored if table in sizes]
         return ModelUsage(
             relation=model.label,
@@ -64,17 +67,35 @@ class VerdictRules:
             user_queries=counts.named,
             indirect_queries=counts.indirect,
             other_reads=counts.other_named,
+            background_scans=counts.background_scans,
             users=tuple(users),
             user_count=len(users),
             last_queried_at=_time(counts.last),
-            first_seen_at=_time(counts.first_seen) if self._evidence.undecided(model) else None,
+            first_seen_at=_time(counts.first_seen) if evidence.undecided(model) else None,
             queries_by_day={_date(day): count for day, count in sorted(counts.by_day.items())},
             size_bytes=sum(known_sizes) if known_sizes else None,
-            columns=tuple(self._column_usage(model, name, column) for name, column in counts.columns.items()),
+            columns=tuple(self._column_usage(model, name) for name in model.columns),
+            **self._own_criteria(model, None),
         )
 
-    def _column_usage(self, model: CheckedModel, name: str, counts: ReadCounts) -> ColumnUsage:
-        verdict, reason, needed_by = self._decide(model, TableOrColumn(model.relation, name), counts)
+    def _evidence(self, model: CheckedModel, column: str | None) -> Evidence:
+        return self._by_length[model.criteria[column].length]
+
+    def _counts(self, model: CheckedModel, column: str | None) -> ReadCounts:
+        counts = self._evidence(model, column).of(model)
+        return counts if column is None else counts.columns[column]
+
+    def _own_criteria(self, model: CheckedModel, column: str | None) -> dict[str, Any]:
+        (length, threshold, _), usual = model.criteria[column], self._arguments
+        return {
+            "window": ABSENT if length == usual.length else UsageWindow(usual.end - length, usual.end),
+            "threshold": ABSENT if threshold == usual.threshold else threshold,
+        }
+
+    def _column_usage(self, model: CheckedModel, name: str) -> ColumnUsage:
+        counts, (verdict, reason, needed_by) = self._counts(model, name), self._decide(model, name)
+        if verdict in (Verdict.USED, Verdict.UNUSED) and any(self._own_criteria(model, name).values()):
+            reason = " ".join(filter(None, [self._against_threshold(model, name), reason]))
         if verdict is Verdict.UNUSED and model.table.unreadable:
             verdict, reason = Verdict.UNKNOWN, "The view cannot be read, so its columns may have changed. Mend it."
         return ColumnUsage(
@@ -85,13 +106,15 @@ class VerdictRules:
             named=counts.named,
             star=counts.star,
             last_queried_at=_time(counts.last),
+            **self._own_criteria(model, name),
         )
 
-    def _decide(self, model: CheckedModel, item: TableOrColumn, counts: ReadCounts) -> Decision:
-        logged = self._by_log(model, counts, counts_writes=not self._arguments.direct_only)
-        if logged.verdict is Verdict.USED or self._arguments.direct_only:
+    def _decide(self, model: CheckedModel, column: str | None) -> Decision:
+        item, is_direct = TableOrColumn(model.relation, column), self._arguments.direct_only
+        logged = self._by_log(model, column, counts_writes=not is_direct)
+        if logged.verdict is Verdict.USED:
             return logged
-        found = self.graph.on(item)
+        found = [each for each in self.graph.on(item) if not is_direct or each.dependant.kind == KEEP]
         keeping = {each.dependant.name for each in found if self.graph.keeps(each) is Keep.YES}
         if needed_by := (*sorted(keeping), *logged.needed_by):
             return Decision(Verdict.NEEDED, f"It is needed by {listing(needed_by)}.", needed_by)
@@ -104,18 +127,19 @@ class VerdictRules:
             return Decision(Verdict.UNUSED, f"Only what can go too depends on it: {listing(idle)}. Remove that first.")
         return logged
 
-    def _by_log(self, model: CheckedModel, counts: ReadCounts, *, counts_writes: bool) -> Decision:
-        arguments = self._arguments
-        if self._evidence.is_used(counts):
+    def _by_log(self, model: CheckedModel, column: str | None, *, counts_writes: bool) -> Decision:
+        evidence, counts = self._evidence(model, column), self._counts(model, column)
+        arguments = evidence.arguments
+        if evidence.is_used(counts):
             return Decision(Verdict.USED)
         if counts_writes and (writes := counts.other_named + (counts.other_star if arguments.count_star else 0)):
             return Decision(Verdict.NEEDED, None, (plural(writes, "write or export", "writes or exports"),))
-        if doubt := self._doubt(model, counts):
+        if doubt := self._doubt(evidence, model, counts):
             return Decision(Verdict.UNKNOWN, doubt)
-        star_might_count = counts.named + counts.star >= arguments.threshold or (counts_writes and counts.other_star)
+        star_might_count = counts.named + counts.star >= counts.threshold or (counts_writes and counts.other_star)
         if star_might_count and arguments.count_star is None:
             return Decision(Verdict.UNKNOWN, _ONLY_STAR)
-        if (first_seen := _time(self._evidence.of(model).first_seen)) is None:
+        if (first_seen := _time(evidence.of(model).first_seen)) is None:
             return Decision(Verdict.UNKNOWN, _NO_AGE)
         if first_seen > arguments.start:
             return Decision(
@@ -123,28 +147,32 @@ class VerdictRules:
             )
         return Decision(Verdict.UNUSED)
 
-    def _doubt(self, model: CheckedModel, counts: ReadCounts) -> str | None:
+    def _doubt(self, evidence: Evidence, model: CheckedModel, counts: ReadCounts) -> str | None:
         if self._catalog_gaps:
             return self._catalog_gaps[0]
-        if self._evidence.of(model).is_unread:
+        if evidence.of(model).is_unread:
             return None
-        if gap := next(filter(None, [self._log.shortfall, *map(self._log.table_omissions.get, model.stored)]), None):
+        if gap := next(
+            filter(None, [evidence.log.shortfall, *map(evidence.log.table_omissions.get, model.stored)]), None
+        ):
             return gap
-        if not (doubts := [*counts.doubts.items(), *self._evidence.doubts.items()]):
+        if not (doubts := [*counts.doubts.items(), *evidence.doubts.items()]):
             return None
         cause, doubt = max(doubts, key=lambda each: (each[1].calls, each[0].name))
-        wording = self._log.doubt_wording.get(cause, cause.value)
+        wording = evidence.log.doubt_wording.get(cause, cause.value)
         reason = f"{plural(doubt.calls, 'query', 'queries')} might read it: {wording}."
         if cause is DoubtCause.NO_TIME:
             return reason
         by = f" by {listing(users, 3)}" if (users := sorted(filter(None, doubt.latest.users))) else ""
         return f"{reason} Last run at {spell_time(from_micros(doubt.latest.last))}{by}."
 
-    def _count_against_threshold(self, queries: int) -> str:
-        threshold = self._arguments.threshold
+    def _against_threshold(self, model: CheckedModel, column: str | None) -> str:
+        counts, (length, threshold, _) = self._counts(model, column), model.criteria[column]
+        queries = counts.named + (counts.star if self._arguments.count_star else 0)
+        window = "the window" if length == self._arguments.length else f"its own window of {spell_length(length)}"
         counted = plural(queries, "user query", "user queries") if queries else "No user query"
         below = f", below the threshold of {threshold:,}" if 0 < queries < threshold else ""
-        return f"{counted} in the window{below}."
+        return f"{counted} in {window}{below}."
 
 
 def _might_need(dependency: Dependency, dependencies: DependencyGraph) -> str:

@@ -24,6 +24,8 @@ class CatalogScope:
     #: This function lists all of its schemas.
     schemas: Callable[[], Sequence[str]]
     columns_of: ColumnsOf
+    #: Each model is a ``table``, a ``view`` or the like.
+    kinds: Mapping[Relation, str]
 
 
 @dataclass(frozen=True)

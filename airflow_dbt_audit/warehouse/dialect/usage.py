@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from airflow_dbt_audit.core.marks import TAG
 from airflow_dbt_audit.core.tables import Column
-from airflow_dbt_audit.core.types import Kind
+from airflow_dbt_audit.core.types import MOMENTS, NUMBERS, Kind
 from airflow_dbt_audit.warehouse.dialect.builder import SqlBuilder
 
 #: A table's columns go by their names in lower case.
@@ -168,6 +168,31 @@ class LogSql:
             **self.fields(),
         }
         return self.rows(period).select(*(exp.alias_(value, name) for name, value in fields.items()), append=False)
+
+    def with_costs(self, window: Period) -> exp.Select:
+        """Select the window's entries with the seconds, bytes billed and credits of each."""
+        seconds, bytes_billed, credits = (self.builder.cast(each, Kind.FLOAT) for each in self.costs())
+        figures = {"seconds_taken": seconds, "bytes_billed": bytes_billed, "credits_used": credits}
+        return self.entries(window, window).select(*(exp.alias_(value, name) for name, value in figures.items()))
+
+    def costs(self) -> tuple[exp.Expr, exp.Expr, exp.Expr]:
+        """Return a row's seconds, bytes billed and credits, each of which is NULL if the log lacks it."""
+        return self.seconds("duration_ms"), self.number("bytes_billed"), self.number("credits")
+
+    def seconds(self, milliseconds: str) -> exp.Expr:
+        """Return how long a statement ran: by the column with that name, or else by its start and end."""
+        times = [name for name in ("start_time", "end_time") if self._kind(name) in MOMENTS]
+        if self._kind(milliseconds) in NUMBERS or len(times) < 2:
+            return self.builder.template("{ms} / 1000.0", ms=self.number(milliseconds))
+        start, end = (self.usage.micros(self.column(name), self.columns[name]) for name in times)
+        return self.builder.template("({end} - {start}) / 1000000.0", start=start, end=end)
+
+    def number(self, name: str) -> exp.Expr:
+        """Return a column of numbers, or NULL if the table lacks it."""
+        return self.column(name) if self._kind(name) in NUMBERS else self.builder.cast(exp.null(), Kind.FLOAT)
+
+    def _kind(self, name: str) -> Kind | None:
+        return self.columns[name].type.kind if name in self.columns else None
 
     def rows(self, period: Period) -> exp.Select:
         """Return a query whose FROM and WHERE give the period's rows, under the alias ``l``."""

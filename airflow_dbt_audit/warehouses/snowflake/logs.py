@@ -45,7 +45,7 @@ class SnowflakeLogSources(LogSources):
         queries, accesses = account_usage("QUERY_HISTORY"), account_usage("ACCESS_HISTORY")
         columns, found = self.history_columns(name, queries), scopes[0].columns_of(accesses)
         access = LogSql(usage, accesses, found) if "query_id" in columns and found.keys() >= _ACCESS_COLUMNS else None
-        tables = [LogTable(name, QueryHistorySql(usage, queries, columns, access))]
+        tables = [LogTable(name, QueryHistorySql(usage, queries, columns, access, scopes[0].columns_of))]
         iceberg_is_unseen: exp.Expr = exp.true()
         if found.keys() >= _ACCESS_COLUMNS | {"event_source"}:
             tables.append(LogTable("SNOWFLAKE.ACCOUNT_USAGE.ACCESS_HISTORY", OtherEnginesSql(usage, accesses, found)))

@@ -11,6 +11,7 @@ from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.errors import AccessDeniedError, InputError
 from airflow_dbt_audit.warehouses.bigquery import logs
 from airflow_dbt_audit.warehouses.bigquery.dialect import dependencies
+from tests.usage.costs.test_costs import NAMES, figures, manifest_in
 from tests.usage.query_logs import DBT, ago, by_name, check, create_models, fill, pick
 
 JOBS = {
@@ -243,3 +244,24 @@ def test_a_missing_permission_is_named(bigquery_warehouse):
     with mock.patch.object(bigquery.Client, "query", refuse_jobs), pytest.raises(AccessDeniedError) as refusal:
         check(bigquery_warehouse, models=models)
     refusal.match(r"region-us\.INFORMATION_SCHEMA\.JOBS.*bigquery\.jobs\.listAll")
+
+
+def test_jobs_tell_how_long_builds_took_and_what_they_were_billed(bigquery_warehouse, jobs, monkeypatch, tmp_path):
+    warehouse = bigquery_warehouse
+    create_models(warehouse, *NAMES)
+    for name, kind in {"start_time": "timestamptz", "end_time": "timestamptz", "total_bytes_billed": "bigint"}.items():
+        monkeypatch.setitem(JOBS, name, kind)
+    took = {"start_time": ago(1), "end_time": ago(1, seconds=-90), "total_bytes_billed": 2**40, "labels": DBT_LABEL}
+    build = "create or replace table {s}.dear as select 1 as id"
+    rows = [
+        job("old", build, 90, statement_type="CREATE_TABLE_AS_SELECT", **took),
+        job("script", f"{build}; select 1", statement_type="SCRIPT", **took),
+        job("child", build, parent_job_id="script", statement_type="CREATE_TABLE_AS_SELECT", **took),
+        job("now", "select 1", 0),
+    ]
+    jobs(warehouse.database, "us", rows)
+
+    given = {"manifest": manifest_in(warehouse, tmp_path), "projects_complete": True, "rates": {"tib_billed": 6.25}}
+    result = check(warehouse, models="ref('dear')", **given)
+
+    assert figures(result, "builds", "build_seconds", "bytes_billed", "cost") == [("dear", 1, 90, 2**40, 6.25)]

@@ -4,6 +4,7 @@ import pytest
 
 from airflow_dbt_audit.errors import AccessDeniedError, InputError
 from airflow_dbt_audit.warehouses.snowflake import logs
+from tests.usage.costs.test_costs import NAMES, figures, manifest_in
 from tests.usage.query_logs import BOUNDS, DBT, ago, built, by_name, check, create_models, fill, pick, query
 
 COMMON = {
@@ -252,3 +253,23 @@ def test_a_window_longer_than_the_log_keeps_is_refused_before_any_query(snowflak
     with pytest.raises(InputError, match="365 days"):
         check(snowflake_warehouse, models="orders", num_units=365 * 24 + 1, time_unit="hour")
     assert not snowflake_warehouse.statements
+
+
+def test_a_scan_hides_no_query_of_the_same_hash_and_builds_have_their_credits(snowflake, tmp_path):
+    create_models(snowflake, *NAMES)
+    scan = 'SELECT SUBSTRING(note, 1, 1234) AS "substring1" FROM {s}.used LIMIT 10000'
+    rows = [
+        *(query(text, query_parameterized_hash="same") for text in (scan, scan.replace("1234", "99"))),
+        *({**row, "query_id": f"b{days}"} for days in (1, 2) for row in built("dear", days=days)),
+        *built(*NAMES),
+        *BOUNDS,
+    ]
+    columns = COMMON | {"query_parameterized_hash": "text", "total_elapsed_time": "bigint"}
+    query_history(snowflake, [{**row, "total_elapsed_time": 1500} for row in rows], columns)
+    attributed = "query_id text, start_time timestamptz, credits_attributed_compute double"
+    account_usage(snowflake, "QUERY_ATTRIBUTION_HISTORY", attributed, [("b1", ago(1), 0.25), ("q0", ago(1), 9)])
+
+    result = check(snowflake, manifest=manifest_in(snowflake, tmp_path), rates={"credit": 4})
+
+    assert pick(by_name(result), "user_queries", "background_scans")["used"] == (1, 1)
+    assert figures(result, "build_seconds", "credits", "cost")[0] == ("dear", 3, 0.25, 1)

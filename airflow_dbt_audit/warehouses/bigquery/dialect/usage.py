@@ -76,6 +76,10 @@ class JobsSql(LogSql):
             "is_dbt": self.usage.matches(labels, "(^|,)dbt_invocation_id:"),
         }
 
+    def costs(self) -> tuple[exp.Expr, exp.Expr, exp.Expr]:
+        seconds, _, credits = super().costs()
+        return seconds, self.number("total_bytes_billed"), credits
+
     def _read(self) -> exp.Expr | None:
         """List the tables and views on record: https://docs.cloud.google.com/bigquery/docs/information-schema-jobs"""
         lists = [self.builder.template("COALESCE({c}, [])", c=self.column(c)) for c in _RECORDS if c in self.columns]

@@ -1,6 +1,11 @@
-"""DuckDB's catalog covers every attached database, and has neither ages nor sizes in bytes."""
+"""DuckDB's catalog covers every attached database, and has no ages."""
 
+from sqlglot import exp
+
+from airflow_dbt_audit.core.batches import batches
+from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.warehouse.dialect.dependencies import CatalogQuery, CatalogScope, DependenciesSql
+from airflow_dbt_audit.warehouse.dialect.usage import union_all
 
 _VIEWS = "SELECT database_name, schema_name, view_name, sql FROM duckdb_views() WHERE NOT internal AND NOT temporary"
 _MACROS = """
@@ -28,6 +33,18 @@ SELECT 'code', 'column ' || c.column_name || ' of ' || c.schema_name || '.' || c
 FROM duckdb_columns() AS c JOIN duckdb_tables() AS t USING (database_oid, table_oid)
 WHERE c.column_default LIKE 'CAST(%' AND t.sql LIKE '% GENERATED ALWAYS AS%'
 """
+# A table takes the blocks that its data lies in, though small tables may share one. A column of one value needs none,
+# and rows that are not yet checkpointed have none: https://duckdb.org/docs/stable/configuration/pragmas
+_SIZE = """
+SELECT {schema}, {name}, GREATEST(COUNT(DISTINCT block), 1) * (
+  SELECT MAX(block_size) FROM pragma_database_size() WHERE database_name = {database}
+)
+FROM (
+  SELECT UNNEST(LIST_APPEND(additional_block_ids, NULLIF(block_id, -1))) AS block FROM pragma_storage_info({table})
+  WHERE persistent
+) HAVING COUNT(*) > 0
+"""
+_TABLES_A_QUERY = 50
 
 
 class DuckDBDependenciesSql(DependenciesSql):
@@ -41,3 +58,11 @@ class DuckDBDependenciesSql(DependenciesSql):
 
     def links(self, scope: CatalogScope) -> list[CatalogQuery]:
         return [CatalogQuery(_LINKS)]
+
+    def sizes(self, scope: CatalogScope) -> list[CatalogQuery]:
+        tables = [each for each, kind in scope.kinds.items() if kind == "table" and each.database == scope.database]
+        queries = (union_all(map(self._size, some)) for some in batches(tables, _TABLES_A_QUERY))
+        return [CatalogQuery(self.builder.render(query)) for query in queries]
+
+    def _size(self, table: Relation) -> exp.Query:
+        return self.builder.template(_SIZE, **table._asdict(), table=self.builder.render(self.builder.table(table)))

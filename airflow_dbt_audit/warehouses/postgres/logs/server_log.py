@@ -21,11 +21,13 @@ from airflow_dbt_audit.warehouses.postgres.logs.server_log_lines import ServerLi
 # With log_min_duration_statement, parse and bind have lines too. Only execute runs a statement, and a fetch goes on
 # with one that has its line already.
 _STATEMENT = re.compile(r"(?:duration: (?P<ms>[\d.]+) ms\s++)?(?:statement|execute (?!fetch from )[^:]*+): ")
+# A statement that log_statement has written gets a line with only its duration.
+_DURATION = re.compile(r"duration: ([\d.]+) ms")
 _SECRET = re.compile(r"\s*+(?:create|alter)\s++(?:role|user|group|server|subscription)\s[^;]*+;?\s*$", re.IGNORECASE)
 _PREPARED = "prepare: "
 _CREATE = """
 CREATE TABLE server_log (query_text TEXT, start_time TIMESTAMPTZ, query_id TEXT, user_name TEXT, query_tag TEXT,
-  database_name TEXT, succeeded BOOLEAN)
+  database_name TEXT, succeeded BOOLEAN, duration_ms DOUBLE)
 """
 _BATCH_ROWS = 10_000
 
@@ -60,6 +62,8 @@ def _queries(lines: Iterable[ServerLine], database: str | None, coverage: LogCov
             continue
         if line.severity == "ERROR" and line.session in running and _is_failure(line, running[line.session][1]):
             yield _row(*running.pop(line.session), succeeded=False)
+        if line.session in running and (took := _DURATION.fullmatch(line.message or "")):
+            yield _row(*running.pop(line.session), float(took[1]))
         if line.severity != "LOG" or not (found := _STATEMENT.match(line.message or "")):
             continue
         text = found.string[found.end() :]
@@ -69,7 +73,7 @@ def _queries(lines: Iterable[ServerLine], database: str | None, coverage: LogCov
         if _SECRET.match(text):
             continue
         if found["ms"]:
-            yield _row(line, text)
+            yield _row(line, text, float(found["ms"]))
         else:
             running[line.session] = line, text
         if len(running) > _BATCH_ROWS:
@@ -82,18 +86,18 @@ def _is_failure(error: ServerLine, text: str) -> bool:
     return error.query == text and ";" not in text.rstrip("; \n") and error.command not in ("PARSE", "BIND")
 
 
-def _row(line: ServerLine, text: str, *, succeeded: bool = True) -> tuple[Any, ...]:
+def _row(line: ServerLine, text: str, milliseconds: float | None = None, *, succeeded: bool = True) -> tuple[Any, ...]:
     if line.detail and line.detail.startswith(_PREPARED):
         # EXECUTE names only a statement that the session may have prepared long before.
         text = f"{line.detail.removeprefix(_PREPARED)};\n{text}"
     query_id = f"{line.session}/{line.number}" if line.session and line.number else None
-    return text, line.at, query_id, line.user, line.application or None, line.database, succeeded
+    return text, line.at, query_id, line.user, line.application or None, line.database, succeeded, milliseconds
 
 
 def _load(scratch: ScratchWarehouse, rows: Iterator[tuple[Any, ...]]) -> None:
     import pyarrow as pa
 
-    types = [pa.string(), pa.timestamp("us", "UTC"), *[pa.string()] * 4, pa.bool_()]
+    types = [pa.string(), pa.timestamp("us", "UTC"), *[pa.string()] * 4, pa.bool_(), pa.float64()]
     scratch.execute(_CREATE)
     while batch := list(islice(rows, _BATCH_ROWS)):
         arrays = [pa.array(values, kind) for values, kind in zip(zip(*batch, strict=True), types, strict=True)]

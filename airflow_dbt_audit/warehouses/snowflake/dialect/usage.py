@@ -2,13 +2,14 @@
 
 import json
 from datetime import timedelta
+from functools import cached_property
 from typing import Any
 
 from sqlglot import exp
 
 from airflow_dbt_audit.core.tables import Column
 from airflow_dbt_audit.core.types import Kind
-from airflow_dbt_audit.warehouse.dialect.usage import Columns, LogSql, Period, Referenced, UsageSql
+from airflow_dbt_audit.warehouse.dialect.usage import Columns, ColumnsOf, LogSql, Period, Referenced, UsageSql
 
 _ACCESSES = """
 SELECT l.query_id AS accessed_by, MAX({lists}) AS accessed FROM {table} AS l WHERE {within} GROUP BY l.query_id
@@ -17,6 +18,11 @@ _LISTS = (
     "'[' || COALESCE(TO_JSON(l.direct_objects_accessed), '[]') || ',' "
     "|| COALESCE(TO_JSON(l.base_objects_accessed), '[]') || ']'"
 )
+# https://docs.snowflake.com/en/sql-reference/account-usage/query_attribution_history
+_CREDITS = """
+SELECT l.query_id AS attributed_to, SUM(COALESCE({compute}, 0) + COALESCE({acceleration}, 0)) AS attributed
+FROM {table} AS l WHERE {within} GROUP BY l.query_id
+"""
 _CLOCK_MARGIN = timedelta(days=1)
 
 
@@ -27,20 +33,27 @@ def account_usage(view: str) -> exp.Table:
 class QueryHistorySql(LogSql):
     """This class reads QUERY_HISTORY or a copy of it, joined to ACCESS_HISTORY if that is given."""
 
-    def __init__(self, usage: UsageSql, table: exp.Table, columns: Columns, access: LogSql | None) -> None:
+    def __init__(
+        self,
+        usage: UsageSql,
+        table: exp.Table,
+        columns: Columns,
+        access: LogSql | None = None,
+        columns_of: ColumnsOf | None = None,
+    ) -> None:
+        """:param columns_of: lets the credits be looked up in the account's QUERY_ATTRIBUTION_HISTORY."""
         super().__init__(usage, table, columns)
-        self.access = access
+        self.access, self._columns_of = access, columns_of
 
     def texts(self) -> LogSql:
         # Turning a year of ACCESS_HISTORY into JSON is dear, and ages and last reads can do without it:
         # https://docs.snowflake.com/en/sql-reference/account-usage/access_history
-        return QueryHistorySql(self.usage, self.table, self.columns, None)
+        return QueryHistorySql(self.usage, self.table, self.columns, None, self._columns_of)
 
     def rows(self, period: Period) -> exp.Select:
         if self.access is None:
             return super().rows(period)
-        wider = Period(period.start and period.start - _CLOCK_MARGIN, period.end + _CLOCK_MARGIN)
-        within = self.access.between(wider, "query_start_time")
+        within = self.access.between(_widened(period), "query_start_time")
         lists = self.builder.template(_LISTS)
         accesses = self.builder.template(_ACCESSES, table=self.access.table, within=within, lists=lists).subquery("a")
         same_query = exp.column("accessed_by", "a").eq(self.column("query_id"))
@@ -52,6 +65,36 @@ class QueryHistorySql(LogSql):
             "statement_kind": self.text("query_type"),
             "referenced": exp.column("accessed", "a") if self.access else self.no_text(),
         }
+
+    def with_costs(self, window: Period) -> exp.Select:
+        if (history := self._attribution) is None:
+            return super().with_costs(window)
+        credits = self.builder.template(
+            _CREDITS,
+            table=history.table,
+            within=history.between(_widened(window)),
+            compute=history.number("credits_attributed_compute"),
+            acceleration=history.number("credits_used_query_acceleration"),
+        )
+        same_query = exp.column("attributed_to", "c").eq(self.column("query_id"))
+        return super().with_costs(window).join(credits.subquery("c"), on=same_query, join_type="left")
+
+    def costs(self) -> tuple[exp.Expr, exp.Expr, exp.Expr]:
+        _, bytes_billed, credits = super().costs()
+        credits = exp.column("attributed", "c") if self._attribution else credits
+        return self.seconds("total_elapsed_time"), bytes_billed, credits
+
+    @cached_property
+    def _attribution(self) -> LogSql | None:
+        table = account_usage("QUERY_ATTRIBUTION_HISTORY")
+        found = self._columns_of(table) if self._columns_of and "query_id" in self.columns else {}
+        is_whole = found.keys() >= {"query_id", "start_time", "credits_attributed_compute"}
+        return LogSql(self.usage, table, found) if is_whole else None
+
+
+def _widened(period: Period) -> Period:
+    """Two views need not give one query the same time."""
+    return Period(period.start and period.start - _CLOCK_MARGIN, period.end + _CLOCK_MARGIN)
 
 
 class OtherEnginesSql(LogSql):
@@ -99,7 +142,7 @@ class SnowflakeUsageSql(UsageSql):
         return all(isinstance(item, dict) and item.get("objectName") != "TRUNCATED" for item in items)
 
     def log(self, table: exp.Table, columns: Columns) -> LogSql:
-        return QueryHistorySql(self, table, columns, None)
+        return QueryHistorySql(self, table, columns)
 
     def referenced(self, recorded: str) -> list[Referenced]:
         direct, base = json.loads(recorded)
