@@ -46,6 +46,10 @@ class UsageView(View[UsageResult]):
     def summary_lines(self) -> Iterator[str]:
         return summary_lines(self.result)
 
+    def heading(self) -> str:
+        candidates = self.result.retirement.candidates if self.result.retirement else ()
+        return f"{self.headline} Safe to retire: {plural(len(candidates), 'model')}." if candidates else self.headline
+
     def tone(self) -> Tone:
         return "warn" if self.result.has_findings else "good"
 

@@ -20,8 +20,7 @@ def summary_lines(result: UsageResult) -> Iterator[str]:
     counts = "; ".join([*_counted(result.counts, "model"), *_counted(result.column_counts, "column")])
     direct = " (direct queries only, so what is unused may still be needed)" if result.direct_only else ""
     plan = result.retirement if result.retirement and result.retirement.candidates else None
-    to_retire = f"; {len(plan.candidates):,} safe to retire" if plan else ""
-    yield f"Usage in the {spell_length(end - start)} to {spell_time(end)}{direct}: {counts}{to_retire}."
+    yield f"Usage in the {spell_length(end - start)} to {spell_time(end)}{direct}: {counts}."
     sections = {
         "Unused models:": [_unused_model(model) for model in result.models if model.verdict == "unused"],
         "Unused columns:": [line for model in result.models for line in _unused_columns(model)],
@@ -128,4 +127,5 @@ def _candidate(model: RetirementCandidate) -> str:
 
 
 def _has_build_cost(saved: Retirement | RetirementCandidate) -> bool:
-    return any((saved.cost, saved.credits, saved.bytes_billed, saved.build_seconds))
+    """Under a minute of builds is not worth a line in an alert. The report has it."""
+    return any((saved.cost, saved.credits, saved.bytes_billed)) or (saved.build_seconds or 0) >= 60

@@ -65,6 +65,7 @@ def test_the_log_tells_what_each_build_in_the_window_cost(warehouse, tmp_path):
     assert result.warnings[-1] == "The rate credit is not in the cost, since nothing tells the candidates' credits."
     assert "would have saved: 30.60 at your rates, 3.3 TB billed, 1.3 h of builds" in result.summary
     assert all("+enabled: false" in text for text in (result.to_text(), result.to_markdown(), result.to_html()))
+    assert "Safe to retire: 3 models." in result.to_html()
     assert UsageResult.from_dict(result.to_dict()) == result
 
 

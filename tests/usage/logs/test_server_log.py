@@ -13,6 +13,7 @@ from upath import UPath
 from airflow_dbt_audit.errors import InputError
 from tests.support import wait_until
 from tests.support.postgres_server import PostgresServer
+from tests.usage.costs.test_costs import figures, manifest_in
 from tests.usage.logs.sites import site_on
 from tests.usage.query_logs import DBT, ago, by_name, check, create_models, pick
 
@@ -154,6 +155,17 @@ def as_csv(lines, zone="UTC"):
     records = map(json.loads, as_json(lines, zone).splitlines())
     csv.writer(text).writerows([each.get(keys.get(place)) for place in range(26)] for each in records)
     return text.getvalue()
+
+
+def test_a_builds_time_is_on_its_own_line_or_on_the_next(postgres_warehouse, tmp_path):
+    warehouse, (dear,) = postgres_warehouse, create_models(postgres_warehouse, "dear")
+    build = f"statement: {DBT} create table {dear} as select 1"
+    lines = [(build, 39), (f"duration: 1500.000 ms  {build}", 2.5), (build, 1.5), ("duration: 2000.000 ms", 1.4)]
+    (tmp_path / "a.json").write_text(as_json(month(warehouse, *(line(*each, "dbt") for each in lines))))
+
+    result = check(warehouse, manifest=manifest_in(warehouse, tmp_path), log_files=tmp_path / "a.json")
+
+    assert figures(result, "builds", "build_seconds") == [("dear", 2, 3.5)]
 
 
 def test_files_as_managed_services_export_them(postgres_warehouse, tmp_path):
