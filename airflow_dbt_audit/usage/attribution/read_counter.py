@@ -179,8 +179,9 @@ class ReadCounter:
         is_special = _is_hidden(text) or ONLY_VALUES.match(marked) or self.backups.match_dump(text)
         if is_special or SCAN_SHAPE.fullmatch(marked) or entry.referenced or self._log.merges_tables:
             return None
-        reads = self.resolver.resolve_marked(text, marked, session)
-        return reads and ExecutionFacts(reads, entry.kind, None, bool(session.schemas), None, _NO_TABLES, False)
+        if (reads := self.resolver.resolve_marked(text, marked, session)) is None:
+            return None
+        return ExecutionFacts(reads, entry.kind, None, bool(session.schemas), None, _NO_TABLES, False)
 
     def _with_progress(self, entries: Iterable[LogEntry]) -> Iterator[LogEntry]:
         for count, entry in enumerate(entries, 1):
