@@ -41,9 +41,9 @@ def options_by_table(
         for pair in chosen:
             own = options[pair.names[0]]
             new = _fitting(given, columns_of(pair)) if is_pattern(typed) else dict(given)
-            # A later entry must not uncover what an earlier one masks.
-            masks = [name for each in (own, new) for name in arguments.names("mask_columns", each.get("mask_columns"))]
-            own |= new | ({"mask_columns": list(dict.fromkeys(masks))} if masks else {})
+            # These add up, since a later entry must not uncover what an earlier one masks.
+            added = {name: [*_named(name, own), *_named(name, new)] for name in ("mask_columns", "optional_columns")}
+            own |= new | {name: list(dict.fromkeys(columns)) for name, columns in added.items() if columns}
     return options
 
 
@@ -73,8 +73,9 @@ def _check_columns(pattern: str, given: Mapping[str, Any], columns: Sequence[str
 
 
 def _fitting(given: Mapping[str, Any], columns: Sequence[str]) -> dict[str, Any]:
-    fitting = dict(given)
-    for argument in given.keys() & {*COLUMN_ARGUMENTS, "event_time"}:
+    """Drop the columns that a table lacks. Masks stay, as optional ones, since they match more loosely than names."""
+    fitting = {**given, "optional_columns": [*_named("optional_columns", given), *_named("mask_columns", given)]}
+    for argument in given.keys() & {*COLUMN_ARGUMENTS, "event_time"} - {"mask_columns"}:
         value, absent = given[argument], {name for name in _named(argument, given) if not _has(columns, name)}
         if isinstance(value, Mapping):
             fitting[argument] = {name: each for name, each in value.items() if name not in absent}

@@ -11,8 +11,10 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from airflow_dbt_audit.compare import compare
+from airflow_dbt_audit.dbt.project import DbtProject
 from airflow_dbt_audit.errors import AuditError, InputError
 from airflow_dbt_audit.hooks import get_dbt_hook
+from airflow_dbt_audit.hooks.dbt_targets import logins_for
 
 SECRET = "hunter2-Zq9"
 
@@ -91,6 +93,23 @@ def test_postgres_takes_the_role_and_keeps_the_password_out_of_errors(postgres_w
     assert hook_of(**target, role=role).fetch("SELECT current_user") == [(role,)]
     with pytest.raises(AuditError, match=r"sslmode.*\*\*\*"):
         hook_of(**target, sslmode=target["password"]).fetch("SELECT 1")
+
+
+@pytest.mark.parametrize(
+    ("difference", "parts", "is_shared"),
+    [
+        ({"schema": "prod"}, ["schema"], True),
+        ({"schema": "prod"}, [], False),
+        ({"database": "live"}, ["schema"], False),
+        ({"database": "live"}, ["database", "schema"], True),
+        ({"role": "other"}, ["database", "schema"], False),
+    ],
+)
+def test_two_targets_share_a_session_only_if_their_difference_cannot_matter(project, difference, parts, is_shared):
+    dev = SNOWFLAKE | {"password": SECRET, "database": "work", "schema": "dev"}
+    write_profile(project, {"dev": dev, "prod": dev | difference})
+    a, b = logins_for(*map(DbtProject.at(project).target, ("prod", "dev")), parts)
+    assert (a == b, b.name) == (is_shared, "dev")
 
 
 def test_the_file_is_found_as_dbt_finds_it(project, tmp_path, monkeypatch):

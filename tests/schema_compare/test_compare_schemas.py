@@ -7,8 +7,10 @@ import pytest
 from airflow_dbt_audit.cli import main
 from airflow_dbt_audit.compare import compare_schemas
 from airflow_dbt_audit.errors import InputError
+from airflow_dbt_audit.hooks import get_audit_hook
 from airflow_dbt_audit.reports import render
 from airflow_dbt_audit.results.kinds import as_result
+from airflow_dbt_audit.schema_compare.plan import plan_schema_comparison
 from tests.support.manifests import manifest_of
 
 SHOP = """
@@ -37,16 +39,14 @@ def statuses(result):
 
 def test_tables_are_paired_and_keyed_by_their_constraints(warehouse):
     old, new = warehouse.new_schema(), warehouse.new_schema()
-    # The BigQuery emulator lists no constraints.
-    is_keyed = warehouse.name != "bigquery"
-    key = ", PRIMARY KEY (id, part)" if is_keyed else ""
+    key = ", PRIMARY KEY (id, part)" + (" NOT ENFORCED" if warehouse.name == "bigquery" else "")
     warehouse.create_table("orders", f"id int, part int, amount int{key}", [(1, 1, 5), (1, 2, 5)], schema=old)
     warehouse.create_table(
         warehouse.quote("Orders"), "id int, part int, amount int", [(1, 1, 5), (1, 2, 6)], schema=new
     )
     [table] = compare_schemas(warehouse.hook, a_schema=old, b_schema=f"{warehouse.database}.{new}").tables
     assert (table.status, table.rows.identical) == ("failed", 1)
-    assert [name.lower() for name in table.primary_key] == (["id", "part"] if is_keyed else [])
+    assert [name.lower() for name in table.primary_key] == ["id", "part"]
 
 
 def test_every_table_is_listed_worst_first_and_a_broken_one_hides_no_other(shop):
@@ -71,6 +71,14 @@ def test_every_format_names_both_sides_and_every_waiver(shop):
     for text in (result.summary, *(render(result, each) for each in ("text", "markdown", "html"))):
         wanted = ("warehouse.old", "warehouse.new", "2 tables left out: broken, lost", "loaded_at", "amount")
         assert all(each in text.replace("\\", "") for each in wanted)
+
+
+def test_a_patterns_masks_reach_every_table_and_add_up(shop):
+    options = {"*": {"mask_columns": "amount", "normalize": {"*": ["trim"]}}, "most": {"mask_columns": ["loaded_at"]}}
+    given = {**SCHEMAS, "tables": ["few", "most"], "table_options": options}
+    planned = plan_schema_comparison(shop.hook, **given)["comparisons"]
+    assert [each["mask_columns"] for each in planned] == [["amount"], ["amount", "loaded_at"]]
+    assert compare_schemas(shop.hook, **given).counts["failed"] == 2
 
 
 def test_an_inconclusive_table_fails(shop):
@@ -129,8 +137,6 @@ def test_what_would_check_less_than_was_meant_is_refused(shop, given, message):
 
 
 def test_one_schema_through_two_connections_is_refused(shop):
-    from airflow_dbt_audit.hooks import get_audit_hook
-
     with pytest.raises(InputError, match="same schema"):
         compare_schemas(shop.hook, a_schema="old", b_schema="old", b_hook=get_audit_hook(shop.add_connection()))
 

@@ -27,6 +27,10 @@ VIEWS = {
         is_partitioning_column STRING, clustering_ordinal_position INT64, collation_name STRING, column_default STRING,
         rounding_mode STRING
     """,
+    "KEY_COLUMN_USAGE": """
+        constraint_catalog STRING, constraint_schema STRING, constraint_name STRING, table_catalog STRING,
+        table_schema STRING, table_name STRING, column_name STRING, ordinal_position INT64,
+        position_in_unique_constraint INT64""",
     "COLUMN_FIELD_PATHS": f"""
         {TABLE}, column_name STRING, field_path STRING, data_type STRING, description STRING, collation_name STRING,
         rounding_mode STRING

@@ -18,11 +18,10 @@ JOIN {tables} AS t ON t.table_schema = c.table_schema AND t.table_name = c.table
 WHERE c.ordinal_position IS NOT NULL AND c.table_schema IN ({datasets}) AND {named}
 ORDER BY c.table_schema, c.table_name, c.ordinal_position
 """
-# https://docs.cloud.google.com/bigquery/docs/information-schema-key-column-usage
+# Only a foreign key has a position in another: https://docs.cloud.google.com/bigquery/docs/information-schema-key-column-usage
 _PRIMARY_KEYS = """
-SELECT k.table_name, k.column_name FROM {key_columns} AS k
-JOIN {constraints} AS c ON c.table_name = k.table_name AND c.constraint_name = k.constraint_name
-WHERE c.constraint_type = 'PRIMARY KEY' ORDER BY k.table_name, k.ordinal_position
+SELECT table_name, column_name FROM {keys} WHERE position_in_unique_constraint IS NULL
+ORDER BY table_name, ordinal_position
 """
 KINDS = {"VIEW": "view", "MATERIALIZED VIEW": "materialized view", "EXTERNAL": "external table"}
 
@@ -66,9 +65,8 @@ class BigQueryCatalogSql(CatalogSql):
         )
 
     def primary_keys(self, database: str, schema: str, reader: CatalogReader) -> Sequence[Sequence[str]]:
-        views = {"key_columns": "KEY_COLUMN_USAGE", "constraints": "TABLE_CONSTRAINTS"}
-        slots = {slot: information_schema(self.builder, database, schema, view) for slot, view in views.items()}
-        return reader.fetch(self.builder.sql(_PRIMARY_KEYS, **slots))
+        keys = information_schema(self.builder, database, schema, "KEY_COLUMN_USAGE")
+        return reader.fetch(self.builder.sql(_PRIMARY_KEYS, keys=keys))
 
     def row(self, values: Sequence[Any]) -> CatalogRow:
         dataset, table, kind, column, data_type, nullable, collation = values
