@@ -8,6 +8,8 @@ from airflow_dbt_audit.arguments.usage import UsageArguments, window_length
 from airflow_dbt_audit.core.names import find_name
 from airflow_dbt_audit.dbt.settings import NodeSettings
 
+_WINDOW = frozenset({"num_units", "time_unit"})
+
 
 class UsageCriteria(NamedTuple):
     """It takes ``threshold`` queries within a window of this length, unless there is a reason to keep it anyway."""
@@ -36,6 +38,11 @@ def column_settings(settings: NodeSettings, columns: Sequence[str]) -> dict[str,
     return {name: usage for name, usage in found if name and usage}
 
 
+def is_window_overruled(settings: NodeSettings, arguments: UsageArguments) -> bool:
+    written = (settings.usage, *(column.usage for column in settings.columns.values()))
+    return bool(_WINDOW & arguments.model_fields_set) and any(_WINDOW.intersection(usage) for usage in written)
+
+
 def _criteria(written: Mapping[str, Any], arguments: UsageArguments) -> UsageCriteria:
     given = arguments.model_fields_set
 
@@ -43,6 +50,6 @@ def _criteria(written: Mapping[str, Any], arguments: UsageArguments) -> UsageCri
         return written[name] if name in written and not is_given else getattr(arguments, name)
 
     # A number from the arguments means nothing in a unit from the settings, so the window is taken as a whole.
-    has_window = not given.isdisjoint(("num_units", "time_unit"))
+    has_window = bool(_WINDOW & given)
     length = window_length(value("num_units", has_window), value("time_unit", has_window))
     return UsageCriteria(length, value("threshold", "threshold" in given), written.get("keep"))

@@ -12,7 +12,7 @@ from airflow_dbt_audit.core.wording import listing
 from airflow_dbt_audit.dbt.manifest import Manifest, relation_of
 from airflow_dbt_audit.dbt.settings import NodeSettings, settings_of
 from airflow_dbt_audit.errors import InputError
-from airflow_dbt_audit.usage.models.criteria import UsageCriteria, column_settings, criteria_of
+from airflow_dbt_audit.usage.models.criteria import UsageCriteria, column_settings, criteria_of, is_window_overruled
 from airflow_dbt_audit.warehouse.catalog import Catalog
 
 
@@ -60,19 +60,25 @@ def select_models(catalog: Catalog, arguments: UsageArguments, manifest: Manifes
 
     unique_ids = _unique_ids(catalog, manifest, tables) if manifest else {}
     named = {table.relation for text in texts if "*" not in text for table in found[text]}
-    models, left_out = [], []
+    models, left_out, overruled = [], [], []
     for relation, table in tables.items():
         label, unique_id = catalog.label(relation), unique_ids.get(relation)
         settings = settings_of(manifest, manifest.nodes[unique_id]) if manifest and unique_id else NodeSettings()
         if settings.enabled or relation in named:
             models.append(_checked(table, label, unique_id, columns[relation], settings, arguments))
+            overruled += [label] if is_window_overruled(settings, arguments) else []
         else:
             left_out.append(label)
     if not models:
         raise InputError("Every model has enabled: false in meta.audit. To check one all the same, name it in models.")
     absent = [text for text, matches in found.items() if not matches]
-    warning = "Not checked, since the connection sees no table or view for them: {}."
-    return ModelSelection(models, left_out, [warning.format(listing(absent, 20))] if absent else [])
+    warnings = {
+        "Not checked, since the connection sees no table or view for them: {}.": absent,
+        "The arguments num_units and time_unit overrule the window in meta.audit of {}.": overruled,
+    }
+    return ModelSelection(
+        models, left_out, [text.format(listing(names, 20)) for text, names in warnings.items() if names]
+    )
 
 
 def _checked(

@@ -79,6 +79,7 @@ def test_an_explicit_argument_wins_but_nothing_overrules_keep(duckdb_warehouse, 
         "closing": "needed",
         "stg_closing": "unused",
     }
+    assert "overrule the window in meta.audit of main.busy, main.quarterly" in result.warnings[0]
     kept = {each.model: each.kept_by for each in result.retirement.kept}
     assert kept == {"busy": ("used",), "closing": ("keep",), "stg_closing": ("descendant",)}
     assert usage(models=["main.h*", "plain"]).left_out == ("main.hidden",)
