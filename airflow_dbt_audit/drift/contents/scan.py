@@ -127,11 +127,11 @@ def _fetch(
         return hook.fetch(dialect.sql(_COUNTS, counts=counts, rows=dialect.source(relation)))[0], []
     # An empty table has no group, not even for part 0.
     totals, items = (0,) * (1 + len(counted)), defaultdict(list)
-    for part, text, bucket, weight, count, *counts in hook.fetch(_parts_query(dialect, relation, counted, parts)):
+    for part, text, bucket, weight, count, *numbers in hook.fetch(_parts_query(dialect, relation, counted, parts)):
         if part:
             items[part].append(_Item(text, int(bucket), weight, count))
         else:
-            totals = tuple(counts)
+            totals = tuple(numbers)
     return totals, [items[part] for part in range(1, len(parts) + 1)]
 
 

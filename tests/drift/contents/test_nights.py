@@ -5,6 +5,7 @@ from itertools import chain
 
 import pytest
 
+from airflow_dbt_audit import jobs
 from airflow_dbt_audit.drift.alerts import pending_alert, record_alert
 from airflow_dbt_audit.drift.contents import scan
 from airflow_dbt_audit.errors import InputError
@@ -179,3 +180,12 @@ def test_the_projects_settings_hold_and_a_key_has_a_blast_radius(orders, tmp_pat
     assert orders.detect(manifest=manifest, fail_on="never").passed
     assert "scratch.a column_missing" in found(orders.detect(manifest=manifest, tables="scratch"))
     assert orders.accept(manifest=manifest, fingerprint=drift.fingerprint).change_count == 2
+
+
+@one_warehouse
+def test_an_operators_own_default_gives_way_to_a_sources_fail_on(orders, tmp_path):
+    manifest = moved_to(orders.warehouse, manifest_of(PROJECT, compiled=True), tmp_path / "manifest.json")
+    orders.load(rows(1), manifest=manifest)
+    orders.load(rows(1, "new"), manifest=manifest)
+    result = jobs.DRIFT_ALERT.run(orders.warehouse.hook, {"profile_table": orders.table, "manifest": manifest})
+    assert (result.passed, result.fail_on) == (False, "warning")
