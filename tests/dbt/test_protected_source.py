@@ -18,12 +18,10 @@ sources:
     schema: "{{ target.schema }}"
     tables:
       - name: orders
-        loaded_at_field: loaded_at
-        freshness: {warn_after: {count: 1, period: day}}
         columns:
           - {name: id, tests: [not_null]}
           - {name: note, tests: [not_null]}
-      - {name: ignored, meta: {audit: {enabled: false}}}
+      - {name: ignored, config: {meta: {audit: {enabled: false}}}}
 """
 FILES = {
     "models/sources.yml": SOURCES,
@@ -34,6 +32,7 @@ FILES = {
     "models/mart.sql": "select id, upper(note) as note from {{ ref('inlined') }}",
     "models/by_macro.sql": "select {{ adapter.get_columns_in_relation(source('raw', 'orders')) | length }} as n",
     "models/guarded.sql": "select * from {{ airflow_dbt_audit.safe_source(source('raw', 'orders'), ['note']) }} as o",
+    "models/unwatched.sql": "select * from {{ source('raw', 'ignored') }}",
     "tests/no_empty_note.sql": f"{{{{ config(store_failures=true) }}}} select * from {ORDERS} where note = ''",
     "dbt_project.yml": "name: shop\nprofile: shop\nmodels: {+materialized: table}\n",
 }
@@ -43,12 +42,14 @@ FILES = {
 def test_dbt_builds_on_and_the_drift_check_knows(warehouse, dbt, tmp_path):
     nights, manifest = Nights(warehouse), tmp_path / "target" / "manifest.json"
     table = warehouse.create_table("orders", "id int, note text, amount int, loaded_at timestamp", [(1, "x", 5, None)])
+    ignored = warehouse.create_table("ignored", "id int, gone int", [(1, 2)])
     git_apply(tmp_path, init_project(write(tmp_path, FILES), audit_schema=warehouse.schema))
 
     def build(*arguments):
         dbt(tmp_path, warehouse, *arguments, check=False)
         results = json.loads((tmp_path / "target" / "run_results.json").read_text())["results"]
-        return {each["unique_id"].split(".")[2]: each["status"] for each in results}
+        # dbt 2.0 lists an ephemeral model as skipped.
+        return {name: each["status"] for each in results if (name := each["unique_id"].split(".")[2]) != "inlined"}
 
     def drift():
         result = nights.detect(manifest=manifest)
@@ -62,9 +63,10 @@ def test_dbt_builds_on_and_the_drift_check_knows(warehouse, dbt, tmp_path):
     assert set(build("build", "--exclude", "guarded").values()) == {"success", "pass"}
     assert lineage()["model.shop.staged"] == ["source.shop.raw.orders"]
     before = lineage()
-    nights.profile(manifest=manifest)
+    nights.profile(tables=["orders", "ignored"])
     warehouse.run(f"ALTER TABLE {table} DROP note", f"ALTER TABLE {table} RENAME amount TO total")
-    nights.profile(manifest=manifest)
+    warehouse.run(f"ALTER TABLE {ignored} DROP gone")
+    nights.profile(tables=["orders", "ignored"])
     nights.accept(columns="amount", renames={"orders.amount": "total"})
     changes, impacts = drift()
     assert changes == ["orders.note column_missing", "orders.note default_served"]
@@ -75,12 +77,15 @@ def test_dbt_builds_on_and_the_drift_check_knows(warehouse, dbt, tmp_path):
     statuses = build("build")
     assert (statuses.pop("source_not_null_raw_orders_note"), statuses.pop("no_empty_note")) == ("warn", "warn")
     assert set(statuses.values()) == {"success", "pass"}
-    rows = {name: warehouse.rows(f"SELECT * FROM {warehouse.relation(name)}") for name in ("aliased", "by_macro")}
-    assert rows == {"aliased": [(1, None, 5)], "by_macro": [(3,)]}
+    rows = {
+        name: warehouse.rows(f"SELECT * FROM {warehouse.relation(name)}")
+        for name in ("aliased", "by_macro", "unwatched")
+    }
+    assert rows == {"aliased": [(1, None, 5)], "by_macro": [(3,)], "unwatched": [(1,)]}
     assert lineage() == before
 
     # The manifest now holds the protected SQL.
-    nights.accept()
+    nights.accept(manifest=manifest)
     changes, impacts = drift()
     served = {model.model: model.default for model in impacts["default_served"].models}
     assert changes == ["orders.note default_served"]
