@@ -28,12 +28,14 @@ def test_the_scans_do_not_grow_with_the_columns_that_differ(warehouse, width):
     names = ", ".join(f"c{number} int" for number in range(width))
     tables = Tables(warehouse, f"id int, {names}", [[1] + [0] * width], [[1] * (width + 1), [2] + [1] * width])
 
-    assert tables.compare()["samples"]["modified"]
+    assert tables.compare(explain=False)["samples"]["modified"]
     assert scans(warehouse) == {"a": 3, "b": 3}, "the key, the pairs and the sums"
-    assert tables.compare(primary_key="c0")["samples"]["nonunique_pk"]
+    assert tables.compare(primary_key="c0", explain=False)["samples"]["nonunique_pk"]
     assert scans(warehouse) == {"a": 3, "b": 3}, "the key, the pairs and the repeated keys' rows"
-    assert tables.compare(sample_limit=0)["rows"]["modified"]
+    assert tables.compare(sample_limit=0, explain=False)["rows"]["modified"]
     assert scans(warehouse) == {"a": 2, "b": 2}
+    assert tables.compare(sample_limit=0)["explanations"]
+    assert max(scans(warehouse).values()) <= 4
     tables.compare(depth="checksum")
     assert scans(warehouse) == {"a": 1, "b": 1}
 

@@ -37,14 +37,6 @@ class Condition:
     def is_range(self) -> bool:
         return self.is_null is None and not self.values
 
-    def holds(self, reading: Reading) -> bool:
-        """Try the condition on a value of the sample."""
-        if not self.is_range:
-            return reading in self.values if self.values else (reading is None) is self.is_null
-        if not isinstance(reading, Decimal):
-            return False
-        return (self.low is None or self.low <= reading) and (self.high is None or reading <= self.high)
-
     def widened(self) -> Self:
         """Return the condition with its margins."""
         low = None if self.low is None else self.low - self.margins[0]
@@ -54,7 +46,10 @@ class Condition:
         """Write the condition on the field's value."""
         constants = [_constant(dialect, each, value.type) for each in self.constants]
         slots = dict(zip(("first", "second"), constants, strict=False))
-        return dialect.template(self._template, value=value.value, constants=constants, **slots)
+        # A type that we do not know may have no equality.
+        is_cast = self.values and value.type.kind is Kind.OTHER
+        compared = dialect.cast(value.value.copy(), Kind.TEXT) if is_cast else value.value
+        return dialect.template(self._template, value=compared, constants=constants, **slots)
 
     def words(self, name: str, kind: Kind) -> str:
         """Write the condition for a sentence: as SQL, but without quoted names and casts."""

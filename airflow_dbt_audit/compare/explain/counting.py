@@ -88,7 +88,7 @@ class _Statement:
         self._dialect, self._template = paired.sides.dialect, paired.sides.dialect.template
         self._flags: dict[tuple[int, Candidate], AlignedValue] = {}
         self._wanted: list[exp.Expr] = []
-        self._marks: list[exp.Expr] = []
+        self._marks: dict[str, exp.Expr] = {}
         self._outermost: list[exp.Expr] = []
         self._outputs: dict[str, list[exp.Expr]] = {"counts": [], "bounds": []}
         self._fetched: dict[str, list[Any]] = {}
@@ -117,11 +117,11 @@ class _Statement:
             _COUNTS,
             **{name: sql.as_json_array(outputs) if outputs else "[]" for name, outputs in self._outputs.items()},
             outermost=self._outermost or [aliased(exp.Literal.number(0), "unused")],
-            names=[own_column(mark.alias) for mark in self._marks],
+            names=[own_column(mark.alias) for mark in self._marks.values()],
             weights=[aliased(self._template(weight), name) for name, weight in weights.items()],
-            marks=self._marks,
+            marks=list(self._marks.values()),
             pairs=self._paired.carrying(flags).query(self._indexes),
-            wanted=sql.rendered(any_of(self._wanted)),
+            wanted=sql.rendered(any_of([*self._wanted, *(flag.column() > 0 for flag in flags)])),
         )
         (row,) = self._sides.warehouse.fetch(self._dialect.render(query))
         self._fetched = dict(zip(self._outputs, map(json.loads, row), strict=True))
@@ -134,7 +134,6 @@ class _Statement:
         widened = tuple(each.widened() if narrow else each for each, narrow in zip(candidate, narrows, strict=True))
         flag = self._flag(side, widened)
         meets: exp.Expr = self._name(flag) > 0
-        self._wanted.append(flag > 0)
         found, conditions = belongs.and_(meets), []
         for condition, narrow in zip(candidate, narrows, strict=True):
             bounds = {}
@@ -182,8 +181,9 @@ class _Statement:
 
     def _name(self, value: exp.Expr) -> exp.Expr:
         """Group the keys by a value too, and return its column in the groups."""
-        self._marks.append(aliased(self._dialect.comparison.rendered(value.copy()), f"mark{len(self._marks)}"))
-        return own_column(self._marks[-1].alias)
+        sql = self._dialect.render(value)
+        mark = self._marks.setdefault(sql, aliased(self._dialect.verbatim(sql), f"mark{len(self._marks)}"))
+        return own_column(mark.alias)
 
     def _sum(self, condition: exp.Expr, weight: str = "differing_keys") -> Callable[[], int]:
         total = self._template(_SUM, condition=condition, weight=own_column(weight))
@@ -191,7 +191,7 @@ class _Statement:
 
     def _output(self, name: str, value: exp.Expr) -> Callable[[], Any]:
         position = len(self._outputs[name])
-        self._outputs[name].append(value)
+        self._outputs[name].append(self._dialect.comparison.rendered(value))
         return lambda: self._fetched[name][position]
 
 

@@ -47,11 +47,11 @@ def _entry(
     plan: Plan, difference: Difference, pattern: Pattern | None, answer: Answer, best: Counted | None
 ) -> Explanation:
     is_masked = difference.index is not None and plan.fields[difference.index].is_masked
-    words = pattern.words if pattern else wording.MASKED if is_masked else wording.UNEXPLAINED
+    words = pattern.words if pattern else wording.without_pattern(answer.rows, is_masked=is_masked)
     text, segment, value = wording.what(difference, words, answer.rows), None, None
     if best:
         segment, condition = _segment(plan, difference.side, best)
-        text += wording.where(segment, condition, answer.rows, "key" if difference.status == "nonunique_pk" else "row")
+        text += wording.where(difference, best, condition, answer.rows)
     if pattern:
         parts = sorted((each for each in zip(pattern.parts, answer.parts, strict=True) if each[1]), key=lambda e: -e[1])
         if pattern.name in ("became_null", "was_null"):

@@ -9,6 +9,7 @@ from airflow_dbt_audit.compare.explain.counting import Answer, count
 from airflow_dbt_audit.compare.explain.differences import Difference, list_differences
 from airflow_dbt_audit.compare.explain.entries import entries
 from airflow_dbt_audit.compare.explain.questions import Question, ask
+from airflow_dbt_audit.compare.explain.readings import SIMPLE
 from airflow_dbt_audit.compare.explain.sample import Sample
 from airflow_dbt_audit.compare.findings import Findings
 from airflow_dbt_audit.compare.methods.paired_rows import PairedRows
@@ -16,7 +17,6 @@ from airflow_dbt_audit.compare.planning.plan import Plan
 from airflow_dbt_audit.core.wording import one_line
 from airflow_dbt_audit.errors import Cause, WarehouseError
 from airflow_dbt_audit.results.explanations import Explanation
-from airflow_dbt_audit.warehouse.dialect.canonical import SCALARS
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ def _indexes(plan: Plan, columns: Sequence[Difference]) -> list[int]:
     others = [
         index
         for index, field in enumerate(plan.fields)
-        if index not in explained and not field.is_masked and {field.a.type.kind, field.b.type.kind} <= SCALARS
+        if index not in explained and not field.is_masked and {field.a.type.kind, field.b.type.kind} <= SIMPLE
     ]
     return sorted({*explained, *others[:MAX_OTHER_COLUMNS]} or {0})
 

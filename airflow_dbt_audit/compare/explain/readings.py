@@ -2,21 +2,26 @@
 
 import math
 import re
-from contextlib import suppress
 from datetime import datetime, timedelta
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 
 from airflow_dbt_audit.core.types import MOMENTS, NUMBERS, Kind
 from airflow_dbt_audit.core.wording import one_line
-from airflow_dbt_audit.warehouse.dialect.canonical import UTC_SUFFIX
+from airflow_dbt_audit.warehouse.dialect.canonical import SCALARS, UTC_SUFFIX
 
 #: A number is a decimal, and so is a date or time, in seconds since 1970. All else stays text, also NaN and infinity.
 Reading = Decimal | bool | str | None
 
+#: These kinds are read as text. A type that we do not know is most often one of Postgres's enums.
+TEXTS = frozenset({Kind.TEXT, Kind.ENUM, Kind.UUID, Kind.OTHER})
+SIMPLE = SCALARS | TEXTS
+
 EPOCH = datetime(1970, 1, 1)
 _SECOND = timedelta(seconds=1)
 _EARLIEST, _LATEST = ((bound - EPOCH) // _SECOND for bound in (datetime.min, datetime.max))
-_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d(?: \d\d:\d\d:\d\d)?)(\.\d+)?(?:\+00:00)?")
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
+# Python has neither the year 0 nor the time 24:00.
+_MOMENT = re.compile(r"((?!0000)\d{4}-\d\d-\d\d(?: (?!24)\d\d:\d\d:\d\d)?)(\.\d+)?(?:\+00:00)?", re.ASCII)
 _CHARACTERS_IN_A_SENTENCE = 60
 
 
@@ -24,16 +29,12 @@ def read(text: str | None, kind: Kind) -> Reading:
     """Read the text of a value of this kind."""
     if text is None:
         return None
-    if kind is Kind.BOOLEAN:
-        return text in ("true", "1")
-    with suppress(InvalidOperation, ValueError):
-        if kind in NUMBERS and (number := Decimal(text)).is_finite():
-            return number
-        if kind is Kind.TIME:
-            return seconds if isinstance(seconds := read(f"1970-01-01 {text}", Kind.TIMESTAMP), Decimal) else text
-        if kind in MOMENTS and (moment := _MOMENT.fullmatch(text)):
-            return (datetime.fromisoformat(moment[1]) - EPOCH) // _SECOND + Decimal(moment[2] or 0)
-    return text
+    if kind in NUMBERS:
+        return Decimal(text) if _NUMBER.fullmatch(text) else text
+    if kind in MOMENTS or kind is Kind.TIME:
+        moment = _MOMENT.fullmatch(f"1970-01-01 {text}" if kind is Kind.TIME else text)
+        return (datetime.fromisoformat(moment[1]) - EPOCH) // _SECOND + Decimal(moment[2] or 0) if moment else text
+    return text in ("true", "1") if kind is Kind.BOOLEAN else text
 
 
 def as_moment(seconds: Decimal) -> datetime:

@@ -38,7 +38,6 @@ class Sample:
     def __init__(self, paired: PairedRows, differences: Sequence[Difference], indexes: Sequence[int]) -> None:
         self._paired, self._differences, self.indexes = paired, differences, indexes
         self._template, self._sql = paired.sides.dialect.template, paired.sides.dialect.comparison
-        self._readings: dict[tuple[int, int], list[Reading]] = {}
         # The order of rows may settle a tie, so it must be the same in each run.
         fetched = sorted(paired.sides.warehouse.fetch(paired.sides.dialect.render(self._query())), key=lambda r: r[3])
         marks = [json.loads(row[2]) for row in fetched]
@@ -49,13 +48,12 @@ class Sample:
         #: These rows stand for all of A and for all of B.
         self.background = [[at for at in drawn if self.rows[at].rows[side]] for side in (A, B)]
 
-    def readings(self, side: int, index: int) -> list[Reading]:
-        """Return a field's value on one side, for each row."""
-        if (side, index) not in self._readings:
-            field = self._paired.sides.plan.fields[index]
-            kind = (field.a, field.b)[side].type.kind
-            self._readings[side, index] = [read(row.texts[side][index], kind) for row in self.rows]
-        return self._readings[side, index]
+    def readings(self, side: int, index: int, rows: Sequence[int]) -> list[Reading]:
+        """Return a field's value on one side, in each of these rows."""
+        field = self._paired.sides.plan.fields[index]
+        kind, texts = (field.a, field.b)[side].type.kind, [self.rows[row].texts[side][index] for row in rows]
+        readings = {text: read(text, kind) for text in set(texts)}
+        return [readings[text] for text in texts]
 
     def _row(self, texts: Sequence[str | None], rows: tuple[int, int]) -> SampledRow:
         a, b = (dict(zip(self.indexes, texts[side::2], strict=True)) for side in (A, B))

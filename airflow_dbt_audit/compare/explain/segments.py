@@ -56,7 +56,9 @@ def best_segment(counted: Sequence[Counted], population: Population) -> Counted 
         return None
     keys, among = _rivals(best, population)
     share_of_others = (keys - best.rows) / (among - population.rows)
-    return best if share_of_others <= _MOST_OF_THE_OTHERS * best.rows / population.rows else None
+    # Where nearly all rows differ, a condition must miss fewer of them than saying "all rows" would add.
+    beats_all_rows = population.rows - best.rows < among - keys - (population.rows - best.rows)
+    return best if beats_all_rows and share_of_others <= _MOST_OF_THE_OTHERS * best.rows / population.rows else None
 
 
 def _rivals(counted: Counted, population: Population) -> tuple[int, int]:

@@ -4,17 +4,22 @@ from collections.abc import Sequence
 
 from airflow_dbt_audit.compare.explain.differences import Difference
 from airflow_dbt_audit.compare.explain.patterns.base import Part, Pattern
+from airflow_dbt_audit.compare.explain.segments import Counted
 from airflow_dbt_audit.core.wording import listing, one_line, plural
-from airflow_dbt_audit.results.explanations import Segment
 
-UNEXPLAINED = "has unexplained differences"
-MASKED = "is masked, and differs"
 _STATUSES = {
     "added": ("row is only in B", "rows are only in B"),
     "removed": ("row is missing from B", "rows are missing from B"),
     "nonunique_pk": ("key repeats", "keys repeat"),
 }
 _PARTS_IN_A_SENTENCE = 3
+
+
+def without_pattern(rows: int, *, is_masked: bool) -> str:
+    """Return the words for the conflicts that no pattern accounts for."""
+    if is_masked:
+        return "is masked, and differs"
+    return "has an unexplained difference" if rows == 1 else "has unexplained differences"
 
 
 def what(difference: Difference, words: str, rows: int) -> str:
@@ -25,13 +30,15 @@ def what(difference: Difference, words: str, rows: int) -> str:
     return f"{one_line(difference.column.column_name)} {words} in {every}{plural(rows, 'row')}"
 
 
-def where(segment: Segment, condition: str, rows: int, noun: str) -> str:
+def where(difference: Difference, counted: Counted, condition: str, rows: int) -> str:
     """Say how well a condition sets the rows apart."""
-    if segment.rows == rows and not segment.other_rows:
+    others, noun = counted.keys - counted.rows, "other key" if difference.status == "nonunique_pk" else "other row"
+    if counted.rows == rows and not others:
         return f", exactly those where {condition}"
-    others = plural(segment.other_rows, f"other {noun}") if segment.other_rows else f"no other {noun}"
-    some = "all" if segment.rows == rows else f"{segment.rows:,}"
-    return f", {some} of them where {condition}, which holds for {others}"
+    some = f", {'all' if counted.rows == rows else f'{counted.rows:,}'} of them where {condition}"
+    if others and others == counted.set_aside:
+        return f"{some}, which otherwise holds only for {plural(others, 'removed or repeated key')}"
+    return f"{some}, which {f'also holds for {plural(others, noun)}' if others else f'holds for no {noun}'}"
 
 
 def which(pattern: Pattern, parts: Sequence[tuple[Part, int]], rows: int) -> str:

@@ -233,3 +233,22 @@ def test_values_beyond_arithmetic_are_unexplained_and_raise_no_error(warehouse):
         "seen": [("time_shift", 86_400, 8), ("unexplained", None, 4)],
         "n": [("offset", 2, 8), ("unexplained", None, 4)],
     }
+
+
+@pytest.mark.warehouses("postgres")
+def test_enums_and_composite_types(warehouse):
+    tables = Tables(warehouse, "id int", [], [])
+    warehouse.run(
+        "DROP TABLE a, b; CREATE TYPE mood AS ENUM ('sad', 'fine', 'glad'); CREATE TYPE spot AS (x int, y int)",
+        "CREATE TABLE a AS SELECT id, (ENUM_RANGE(NULL::mood))[1 + id % 3] AS mood, ROW(id, 1)::spot AS spot"
+        " FROM GENERATE_SERIES(1, 60) AS id",
+        "CREATE TABLE b AS TABLE a; UPDATE b SET spot.y = 2 WHERE mood = 'sad'",
+        "UPDATE b SET mood = 'glad' WHERE mood = 'fine'",
+    )
+    result = tables.result()
+
+    assert texts(result) == [
+        "mood has another value in 20 rows, exactly those where mood = 'fine'; 'fine' becomes 'glad'.",
+        "spot differs inside the document in 20 rows, exactly those where mood = 'sad'; spot.y is changed.",
+    ]
+    check_segments(tables, result)

@@ -86,10 +86,8 @@ def test_explanations_open_again_and_are_cut_last_for_an_xcom(duckdb_warehouse):
     stored = json.loads(json.dumps(result.to_dict()))
 
     assert CompareResult.from_dict(stored).explanations == result.explanations
-    assert (
-        len(CompareResult.from_dict(stored | {"explanations": stored["explanations"] * 30}).abridged(15_000).explanations)
-        == 20
-    )
+    many = CompareResult.from_dict(stored | {"explanations": stored["explanations"] * 30})
+    assert len(many.abridged(15_000).explanations) == 20
 
 
 @pytest.mark.warehouses(*ENGINES)

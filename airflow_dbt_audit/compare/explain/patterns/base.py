@@ -73,8 +73,8 @@ class DifferingColumn:
         self.a, self.b = (Typed(own_column(f"{letter}{self.index}"), self.type) for letter in "ab")
 
     def conflicts(self) -> list[Conflict]:
-        a, b = (self.sample.readings(side, self.index) for side in (A, B))
-        return [Conflict(row, a[row], b[row]) for row in self.sample.rows_of[self.difference]]
+        rows = self.sample.rows_of[self.difference]
+        return list(map(Conflict, rows, *(self.sample.readings(side, self.index, rows) for side in (A, B))))
 
     def text(self, side: int, row: int) -> str | None:
         """Return a value as the warehouse sent it."""

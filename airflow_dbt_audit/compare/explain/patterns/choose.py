@@ -18,6 +18,7 @@ _MOST_PATTERNS = 10
 _SHARE_WORTH_A_LOOK = 0.05
 #: Random draws from a few constants look like this many patterns of one sort.
 _MANY_OF_A_SORT = 4
+_STEPS = ("offset", "time_shift")
 
 
 def choose_patterns(column: DifferingColumn) -> list[Pattern]:
@@ -54,14 +55,11 @@ def _best(column: DifferingColumn, left: Sequence[Conflict], chosen: Sequence[Pa
 def _with_doubts(chosen: Sequence[Pattern]) -> list[Pattern]:
     """Doubt the constants that look like random draws: many of one sort, or the same step up and down."""
     sorts = Counter(pattern.name for pattern in chosen if not pattern.is_doubtful)
-    steps = {
-        each.value for each in chosen if each.name in ("offset", "time_shift") and isinstance(each.value, int | float)
-    }
-    mirrored = {step for step in steps if -step in steps}
-    return [
-        replace(pattern, is_doubtful=True)
-        if sorts[pattern.name] >= _MANY_OF_A_SORT
-        or (pattern.name in ("offset", "time_shift") and pattern.value in mirrored)
-        else pattern
-        for pattern in chosen
-    ]
+    steps = {each.value: len(each.rows) for each in chosen if each.name in _STEPS}
+
+    def looks_random(pattern: Pattern) -> bool:
+        step = pattern.value
+        opposite = steps.get(-step, 0) if pattern.name in _STEPS and isinstance(step, int | float) else 0
+        return sorts[pattern.name] >= _MANY_OF_A_SORT or 4 * opposite > len(pattern.rows)
+
+    return [replace(pattern, is_doubtful=True) if looks_random(pattern) else pattern for pattern in chosen]

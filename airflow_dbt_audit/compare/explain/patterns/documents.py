@@ -8,6 +8,7 @@ from typing import Any
 
 from airflow_dbt_audit.arguments.document_paths import is_spellable, spell_path
 from airflow_dbt_audit.compare.explain.patterns.base import Conflict, DifferingColumn, Part, Pattern
+from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.core.wording import one_line
 from airflow_dbt_audit.warehouse.dialect.canonical import DOCUMENTS
 from airflow_dbt_audit.warehouse.dialect.comparison import any_of
@@ -23,7 +24,7 @@ _Change = tuple[tuple[str, ...], str]
 
 def find_in_documents(column: DifferingColumn, conflicts: Sequence[Conflict]) -> Iterator[Pattern]:
     """Yield one pattern with the paths that changed most often. An array changes as a whole."""
-    if not column.kinds & DOCUMENTS:
+    if not column.kinds & {*DOCUMENTS, Kind.OTHER}:
         return
     changes = {row: [each for each in _changes(_parsed(a), _parsed(b), ()) if each[0]] for row, a, b in conflicts}
     most_common = dict(Counter(each for found in changes.values() for each in found).most_common(_MOST_PATHS))

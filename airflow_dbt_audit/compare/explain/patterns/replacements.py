@@ -15,17 +15,17 @@ from airflow_dbt_audit.compare.explain.patterns.base import (
     Pattern,
     rows_of,
 )
-from airflow_dbt_audit.compare.explain.readings import in_words, read
+from airflow_dbt_audit.compare.explain.readings import SIMPLE, in_words, read
 from airflow_dbt_audit.compare.explain.sample import MAX_QUOTED_CHARACTERS
 from airflow_dbt_audit.compare.methods.aligned import A, B, own_column
 from airflow_dbt_audit.compare.methods.display import as_result_value
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.core.wording import one_line
 from airflow_dbt_audit.results.compare_findings import Value
-from airflow_dbt_audit.warehouse.dialect.canonical import SCALARS, are_one_family
+from airflow_dbt_audit.warehouse.dialect.canonical import are_one_family
 from airflow_dbt_audit.warehouse.dialect.comparison import any_of
 
-_QUOTABLE = SCALARS - {Kind.BINARY, Kind.INTERVAL}
+_QUOTABLE = SIMPLE - {Kind.BINARY, Kind.INTERVAL}
 _MOST_PAIRS = 60
 #: A random change gives a certain value with at most this chance, if the column had it before and if it did not.
 _CHANCE_OF_AN_OLD_VALUE, _CHANCE_OF_A_NEW_VALUE = 0.5, 0.03
@@ -106,6 +106,8 @@ def find_mapping(column: DifferingColumn, conflicts: Sequence[Conflict]) -> Iter
     targets: dict[str | None, Counter[str | None]] = defaultdict(Counter)
     for a, b in texts.values():
         targets[a][b] += 1
+    if len(targets) == len(texts):
+        return
     old = {column.text(A, row) for row in column.sample.background[A]} | targets.keys()
     pairs, log_chance = [], 0.0
     for a, counts in targets.items():

@@ -13,6 +13,7 @@ from airflow_dbt_audit.compare.explain.patterns.base import (
     could_be_chance,
     runner_up,
 )
+from airflow_dbt_audit.compare.explain.readings import TEXTS
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.core.wording import plural
 
@@ -23,7 +24,7 @@ _CUT_OFF = "LENGTH({a}) > {length} AND SUBSTRING({a}, 1, {length}) = {b}"
 
 def find_in_texts(column: DifferingColumn, conflicts: Sequence[Conflict]) -> Iterator[Pattern]:
     """Yield each pattern that some text has."""
-    if not (column.kinds <= {Kind.TEXT, Kind.ENUM, Kind.UUID} and column.type.kind is Kind.TEXT):
+    if not (column.kinds <= TEXTS and column.type.kind is Kind.TEXT):
         return
     # Two long texts are equal here if they differ only past the end of what the sample holds.
     texts = {row: (a, b) for row, a, b in conflicts if isinstance(a, str) and isinstance(b, str) and a != b}

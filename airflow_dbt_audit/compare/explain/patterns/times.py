@@ -2,11 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import timedelta
 from decimal import Decimal
 from functools import partial
-from itertools import pairwise
 
 from sqlglot import exp
 
@@ -20,7 +19,7 @@ from airflow_dbt_audit.compare.explain.patterns.base import (
     measured,
     runner_up,
 )
-from airflow_dbt_audit.compare.explain.patterns.zones import Period, periods, zones_with
+from airflow_dbt_audit.compare.explain.patterns.zones import Offset, Period, find_zone
 from airflow_dbt_audit.compare.explain.readings import EPOCH, as_figure, as_moment, spell
 from airflow_dbt_audit.core.types import MOMENTS, Kind
 from airflow_dbt_audit.core.wording import spell_length
@@ -43,8 +42,6 @@ _COARSER = {
     "rounded": f"{_IS_MULTIPLE} AND ABS({{a}} - {{b}}) <= {{unit}} - ABS({{a}} - {{b}})",
 }
 _FIRST_DAY = "MOD({b}, {day}) = 0 AND SUBSTRING({b_text}, 1, 10) = SUBSTRING({a_text}, 1, {kept}) || {ending}"
-#: With fewer rows, two shifts too easily fall on the right sides of some zone's changes.
-_FEWEST_ROWS_OF_A_ZONE = 10
 
 
 def find_in_times(column: DifferingColumn, conflicts: Sequence[Conflict]) -> Iterator[Pattern]:
@@ -66,7 +63,7 @@ class _Times:
             yield from (pattern for unit in _UNITS if (pattern := self._coarser(name, unit)))
         if self._column.kinds <= MOMENTS:
             yield from (pattern for unit in _CALENDAR_UNITS if (pattern := self._first_day(unit)))
-            yield from (pattern for to_local in (True, False) if (pattern := self._zone(to_local=to_local)))
+            yield from self._zones()
         yield self._shift()
 
     def _coarser(self, name: str, unit_name: str) -> Pattern | None:
@@ -116,34 +113,28 @@ class _Times:
             is_doubtful=could_be_chance(hits, rival, len(self._conflicts)),
         )
 
-    def _zone(self, *, to_local: bool) -> Pattern | None:
-        """Find a zone that B has the local time of while A has UTC, or the reverse."""
+    def _zones(self) -> Iterator[Pattern]:
         ((shift, _),) = self._shifts.most_common(1)
-        shifts = {each for each in (shift - _HOUR, shift, shift + _HOUR) if each in self._shifts}
+        if shift % 900 or abs(shift) >= _DAY:
+            return
+        other = max(shift - _HOUR, shift + _HOUR, key=self._shifts.__getitem__)
         # Where a zone has UTC in winter, only the rows of the summers differ.
-        if shift % 900 or abs(shift) >= _DAY or (len(shifts) == 1 and abs(shift) != _HOUR):
-            return None
+        for shifts in ([{shift, other}] if self._shifts[other] else []) + ([{shift}] if abs(shift) == _HOUR else []):
+            yield from filter(None, (self._zone(shifts, to_local=to_local) for to_local in (True, False)))
+
+    def _zone(self, shifts: Collection[Decimal], *, to_local: bool) -> Pattern | None:
+        """Find a zone that B has the local time of while A has UTC, or the reverse."""
         shifted = [(row, a, b) if to_local else (row, b, a) for row, a, b in self._conflicts if b - a in shifts]
-        offsets = {row: (math.floor(utc), int(local - utc)) for row, utc, local in shifted}
-        if len(offsets) < _FEWEST_ROWS_OF_A_ZONE:
+        offsets = {row: Offset(math.floor(utc), int(local - utc)) for row, utc, local in shifted}
+        if not (zone := find_zone(list(offsets.values()), is_from_local=not to_local)):
             return None
-        for zone in zones_with(list(offsets.values())):
-            spans = periods(zone, [instant for instant, _ in offsets.values()])
-            if len(shifts) == 1 and all(span.offset for span in spans):
-                continue
-            spans = spans if to_local else _with_skipped_times(spans)
-            within = {row: span for row, (at, by) in offsets.items() for span in spans if _holds(span, at, by)}
-            if len(within) >= 0.98 * len(offsets) and len(set(within.values())) > 1:
-                return Pattern(
-                    name="time_shift",
-                    value=zone,
-                    words=f"is moved from {f'UTC to {zone} time' if to_local else f'{zone} time to UTC'}",
-                    rows=frozenset(within),
-                    sql=partial(self._zone_sql, spans, to_local=to_local),
-                )
-            if len(spans) > 1 and len(within) == len(offsets):
-                return None
-        return None
+        return Pattern(
+            name="time_shift",
+            value=zone.name,
+            words=f"is moved from {f'UTC to {zone.name} time' if to_local else f'{zone.name} time to UTC'}",
+            rows=frozenset(row for row, offset in offsets.items() if zone.period_of(offset)),
+            sql=partial(self._zone_sql, zone.periods, to_local=to_local),
+        )
 
     def _zone_sql(self, spans: Sequence[Period], *, to_local: bool) -> exp.Expr:
         """Spell out the zone's periods, since the warehouse may know other rules than the worker, or other names."""
@@ -171,17 +162,6 @@ class _Times:
         a, b = (dialect.cast(dialect.comparison.since_epoch(*each), self._whole) for each in (column.a, column.b))
         lengths = {name: dialect.values.constant(str(int(each * 10**9)), self._whole) for name, each in seconds.items()}
         return {"a": a, "b": b, **lengths}
-
-
-def _holds(span: Period, instant: int, offset: int) -> bool:
-    return span.offset == offset and span.start <= instant < span.end
-
-
-def _with_skipped_times(spans: Sequence[Period]) -> list[Period]:
-    """Let periods overlap where the clocks go forward. Warehouses read a local time that was skipped by either one."""
-    overlaps = [0, *(max(later.offset - earlier.offset, 0) for earlier, later in pairwise(spans)), 0]
-    widened = zip(spans, pairwise(overlaps), strict=True)
-    return [Period(span.start - before, span.end + after, span.offset) for span, (before, after) in widened]
 
 
 def _length(seconds: Decimal) -> str:
