@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import PurePath
+from pathlib import Path
 from typing import Any
 
 from airflow_dbt_audit.core.arguments import names
@@ -21,11 +21,11 @@ def rows_command(plan: Plan, planned: Mapping[str, Any], outcome: CompareResult)
     if "manifests" not in plan:
         return None
     given, columns = plan["comparisons"][planned["map_index"]], [entry.column_name for entry in outcome.schema]
-    a, b = (plan["manifests"][side]["path"] for side in "ab")
-    is_state = PurePath(a).name == "manifest.json" and "://" not in a
+    a, b = (plan["manifests"][side]["path"].removeprefix(f"{Path.cwd()}/") for side in "ab")
+    is_state = Path(a).name == "manifest.json" and "://" not in a
     words = ["airflow-dbt-audit", "compare", planned["model"]]
-    words += ["--state", str(PurePath(a).parent)] if is_state else ["--a-manifest", a]
-    words += [] if PurePath(b).parts[-2:] == ("target", "manifest.json") else ["--b-manifest", b]
+    words += ["--state", str(Path(a).parent)] if is_state else ["--a-manifest", a]
+    words += [] if Path(b).parts[-2:] == ("target", "manifest.json") else ["--b-manifest", b]
     for argument in ("primary_key", "exclude_columns", "mask_columns"):
         # An expression is left out, since it may quote a masked value.
         if named := [name for name in names(argument, given.get(argument)) if find_name(name, columns)]:

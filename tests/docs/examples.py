@@ -55,6 +55,9 @@ def build_shop(folder):
         run_dbt(write_project(scratch, {**files, "models/orders.sql": _CHANGED_MODEL}), target, "build", schema="dev")
 
     cached_folder(folder, [files, _CHANGED_MODEL, version("duckdb")], build)
+    # The folder has moved since dbt ran.
+    target = {"type": "duckdb", "path": _DATABASE, "schema": "dev"}
+    Path(folder, "profiles.yml").write_text(json.dumps({"shop": {"target": "dev", "outputs": {"dev": target}}}))
 
 
 @contextmanager

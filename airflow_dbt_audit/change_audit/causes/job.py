@@ -39,7 +39,7 @@ def find_causes(
     affected = affected_nodes(diff, included)
     trace, labels = Trace(diff, affected, evidence), {key: node.label for key, node in diff.new.items()}
     return {
-        key: cause_of(key, trace.found(key), labels, same_count=_has_same_count(outcome))
+        key: cause_of(key, trace.found(key), labels, gained_rows=_gained_rows(outcome))
         if key in affected
         else ModelCause("unknown", detail="The files beside b_manifest have changed since the plan was made.")
         for key, outcome in differing.items()
@@ -55,5 +55,5 @@ def _planned_from(plan: Plan, side: str, given: Any) -> Manifest:
     return manifest
 
 
-def _has_same_count(outcome: CompareResult) -> bool:
-    return not outcome.row_counts or outcome.row_counts.a == outcome.row_counts.b
+def _gained_rows(outcome: CompareResult) -> int:
+    return outcome.row_counts.b - outcome.row_counts.a if outcome.row_counts else 0

@@ -26,10 +26,10 @@ class ModelCause(NamedTuple):
     data_moved: bool = False
 
 
-def cause_of(unique_id: str, found: Mapping[str, Starts], labels: Mapping[str, str], *, same_count: bool) -> ModelCause:
+def cause_of(unique_id: str, found: Mapping[str, Starts], labels: Mapping[str, str], *, gained_rows: int) -> ModelCause:
     """Sum up the starts of a model's differences, which are given by column and under ``ROWS``.
 
-    :param same_count: This is true if both sides have as many rows, as they do however a tie falls.
+    :param gained_rows: B has so many more rows than A. No tie changes their number, and no history adds to B's.
     """
     starts = without_hints(start for each in found.values() for start in each)
     of_code = [start for start in starts if start.kind is StartKind.CODE]
@@ -37,7 +37,8 @@ def cause_of(unique_id: str, found: Mapping[str, Starts], labels: Mapping[str, s
     inherited = _named([start for start in of_code if start.unique_id != unique_id], labels)
     is_own = len(inherited) < len(caused_by)
     here = {start.column for start in starts if start[:2] == (StartKind.DATA, unique_id)}
-    hints = {start.kind for name in here for start in found[name]} - (set() if same_count else {StartKind.TIES})
+    hints = {start.kind for name in here for start in found[name]}
+    hints -= {StartKind.TIES, StartKind.HISTORY} if gained_rows > 0 else {StartKind.TIES} if gained_rows else set()
     sentences = [
         *([f"It inherits {listing(inherited)}."] if inherited else []),
         *([f"Its own change reaches {_parts(_reached_by_own(unique_id, found))}."] if is_own else []),
@@ -52,7 +53,7 @@ def cause_of(unique_id: str, found: Mapping[str, Starts], labels: Mapping[str, s
         tuple(sorted({labels[start.unique_id] for start in starts})),
         " ".join(sentences),
         is_expected=bool(starts) and all(start.is_expected for start in starts),
-        data_moved=bool(here) and not (same_count and hints & {StartKind.TIES, StartKind.VOLATILE}),
+        data_moved=bool(here) and bool(gained_rows or not hints & {StartKind.TIES, StartKind.VOLATILE}),
     )
 
 

@@ -42,8 +42,11 @@ def causes_line(models: Sequence[ModelAudit]) -> str | None:
 
 
 def _about_start(model: ModelAudit | None, name: str, starts: set[str], heirs: set[str]) -> Iterator[str]:
-    changed = f"the rows of {name}" if f"{name}.*" in starts else listing(sorted(starts), _MOST_STARTS)
-    yield f"{changed} changed{', as expected' if model and model.expected else ''}"
+    columns = listing(sorted(starts - {f"{name}.*"}), _MOST_STARTS)
+    changed = f"{columns} changed"
+    if f"{name}.*" in starts:
+        changed = f"{changed}, and {name} has other rows" if columns else f"{name} has other rows"
+    yield f"{changed}{', as expected' if model and model.expected else ''}"
     if heirs:
         yield plural(len(heirs), "model inherits it", "models inherit it")
 
