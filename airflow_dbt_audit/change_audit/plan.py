@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from airflow_dbt_audit.arguments.change_audit import ChangePlanArguments
@@ -25,6 +26,8 @@ from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.fan_out import Item, Plan
 
 log = logging.getLogger(__name__)
+
+_MOST_SETTINGS_ERRORS = 3
 
 
 def plan_change_audit(
@@ -117,7 +120,7 @@ class _Planner:
         yield from self._expectations.warnings({key: each.compare.get("expect") for key, each in in_production.items()})
         # The comparison of any other model fails with the same message.
         uncompared = (model["unique_id"] for model in models if model["map_index"] is None)
-        yield from filter(None, map(self._wrong_settings.get, uncompared))
+        yield from islice(filter(None, map(self._wrong_settings.get, uncompared)), _MOST_SETTINGS_ERRORS)
         if models and all(self._left_out.get(model["unique_id"]) == NOT_SELECTED for model in models):
             yield "select has none of the models that the change touches. To compare others, give include_models."
 
