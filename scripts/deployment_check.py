@@ -47,8 +47,8 @@ def quiet_night(airflow: Deployment) -> None:
     expect("dbt builds production", airflow.triggered("dbt_audit_deploy").outcome(), "success")
     night = airflow.scheduled(NIGHTLY)
     expect("the scheduler runs the nightly DAG", night.outcome(), "success")
-    expect("the first night has no drift", night.result("alert_on_drift")["changes"], [])
-    expect("the first night equals production", _equal(night), [True, True, True])
+    expect("the first night has no drift", night.result("audit_sources.drift")["changes"], [])
+    expect("the first night equals the old pipeline", _equal(night), [True, True])
 
 
 def night_with_drift(airflow: Deployment, hook: Any) -> Run:
@@ -58,11 +58,12 @@ def night_with_drift(airflow: Deployment, hook: Any) -> Run:
     expect("the other sensor still waits", watch.task("for_drift")["state"], "deferred")
     shop.lose_region(hook)
     night = airflow.triggered(NIGHTLY)
-    expect("the night survives a lost column", night.outcome(), "success")
-    changes = {(each["column"], each["change"]) for each in night.result("alert_on_drift")["changes"]}
+    expect("the differing model fails the run", night.outcome(), "failed")
+    expect("dbt survives a lost column", night.task("dbt_build")["state"], "success")
+    changes = {(each["column"], each["change"]) for each in night.result("audit_sources.drift")["changes"]}
     expect("the drift is found", changes, {("region", "column_missing"), ("region", "default_served")})
-    expect("only the model with that column differs", _equal(night), [False, True, True])
-    expect("the unread model is found", night.result("check_usage")["counts"]["unused"], 1)
+    expect("only the model with that column differs", _equal(night), [False, True])
+    expect("the unread model is found", night.result("audit.usage")["counts"]["unused"], 1)
     expect("the triggerer wakes the sensor", watch.reaches("for_drift"), "success")
     expect("the trigger itself saw the drift", "there is something to announce" in watch.log("for_drift"))
     expect("the sensor announces it once", watch.log("for_drift").count("Announced: "), 1)
@@ -70,7 +71,7 @@ def night_with_drift(airflow: Deployment, hook: Any) -> Run:
 
 
 def _equal(night: Run) -> list[bool]:
-    return [night.result("compare_with_production", index)["equal"] for index in range(3)]
+    return [night.result("audit.compare", index)["equal"] for index in range(2)]
 
 
 def report_tab(airflow: Deployment, night: Run, screenshot: Path) -> None:
@@ -78,7 +79,7 @@ def report_tab(airflow: Deployment, night: Run, screenshot: Path) -> None:
     with chromium() as browser:
         page = browser.new_page(viewport={"width": 1680, "height": 940})
         services.log_in(page, USER)
-        for task, index in (("alert_on_drift", -1), ("compare_with_production", 0)):
+        for task, index in (("audit_sources.drift", -1), ("audit.compare", 0)):
             links = airflow.api("GET", f"{night.path}/taskInstances/{task}/links?map_index={index}")["extra_links"]
             page.goto(services.origin + links["Audit report"])
             shown = page.locator("h1").text_content()

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from airflow_dbt_audit import compare, doctor, drift, operators, sensors, usage
+from airflow_dbt_audit import compare, doctor, drift, history, operators, sensors, usage
 from airflow_dbt_audit.arguments.change_audit import ChangePlanArguments
 from airflow_dbt_audit.cli import flags
 from airflow_dbt_audit.results.base import Absent, Result, keys_of
@@ -38,7 +38,9 @@ def _operators() -> Iterator[str]:
     yield "Each also takes Airflow's usual arguments, and returns its [result](results.md) as JSON."
     for task in (getattr(module, name) for module in (operators, sensors) for name in module.__all__):
         ours = [base for base in reversed(task.__mro__) if base.__module__.startswith("airflow_dbt_audit")]
-        meanings = _field_meanings(task.job.model if hasattr(task, "job") else ChangePlanArguments)
+        meanings = _field_meanings(
+            task.job.model if hasattr(task, "job") else getattr(task, "arguments_model", ChangePlanArguments)
+        )
         for base in ours:
             meanings |= _parameter_meanings(base)
         yield from (f"## {task.__name__}", _purpose(task), _arguments(_defaults(task.__init__), meanings))
@@ -47,9 +49,10 @@ def _operators() -> Iterator[str]:
 
 def _functions() -> Iterator[str]:
     yield "# Functions"
-    yield "A `hook` comes from `airflow_dbt_audit.hooks.get_audit_hook(conn_id, **hook_params)`."
+    yield "A `hook` comes from `get_audit_hook(conn_id, **hook_params)` or `get_dbt_hook(project_dir, target=None)`."
+    yield "Both are in `airflow_dbt_audit.hooks`."
     yield "The arguments after it are keywords. See [an example](../how-to/shell-and-python.md#from-python)."
-    for package in (compare, drift, usage, doctor):
+    for package in (compare, drift, usage, history, doctor):
         for function in filter(inspect.isfunction, (getattr(package, name) for name in package.__all__)):
             if model := getattr(function, "arguments_model", None):
                 fields = model.model_fields.items()
