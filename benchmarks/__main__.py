@@ -11,7 +11,7 @@ import psutil
 
 from tests.support.environment import isolate
 
-JOBS = ("command", "compare", "explain", "drift", "usage")
+JOBS = ("command", "compare", "explain", "drift", "overview", "usage")
 
 
 def main() -> None:
