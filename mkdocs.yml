@@ -31,6 +31,7 @@ nav:
       - docs/how-to/find-unused.md
       - docs/how-to/query-logs.md
       - docs/how-to/airflow.md
+      - docs/how-to/history.md
       - docs/how-to/shell-and-python.md
       - example_dags/README.md
   - Reference:

@@ -63,4 +63,4 @@ def _xcoms(checks: int, nights: int) -> Iterator[tuple]:
                 "compare",
                 index,
             )
-            yield *ids, RECORD_KEY, f"{at:%F %T.%f}", json.dumps(json.dumps(record))
+            yield *ids, RECORD_KEY, f"{at:%F %T.%f}", json.dumps(record)

@@ -50,11 +50,12 @@ def check_histories(
     by_check: dict[tuple, dict[object, Entry]] = defaultdict(dict)
     last_of_task = {}
     for entry in sorted(entries, key=attrgetter("checked_at")):
-        runs = by_check[entry.dag_id, entry.task_id, *entry.record[:3]]
+        _, dag_id, task_id, run_id, _, record, _ = entry
+        runs = by_check[dag_id, task_id, record.kind, record.subject, record.scope]
         # The instances of a mapped task may check one subject, and one that passed must not hide one that failed.
-        other = runs.pop(run := entry.run_id or len(runs), entry)
-        runs[run] = other if _RANKS[other.record.status] < _RANKS[entry.record.status] else entry
-        last_of_task[entry.dag_id, entry.task_id] = entry
+        other = runs.pop(run_id, None)
+        runs[run_id or len(runs)] = other if other and _RANKS[other.record.status] < _RANKS[record.status] else entry
+        last_of_task[dag_id, task_id] = entry
 
     def was_left_out(entry: Entry) -> bool:
         last, run = last_of_task[entry.dag_id, entry.task_id], latest_runs.get(entry.dag_id or "")
@@ -102,10 +103,12 @@ def _history(runs: Sequence[Entry], was_left_out: bool, now: datetime) -> CheckH
 
 def _run(entry: Entry) -> CheckRun:
     at, _, _, run_id, map_index, record, report = entry
-    by_table = {
-        table: TableFindings(status, len(names)) for table, status, names in record.finding_names if table != OWN
-    }
+    by_table = _by_table(record) if record.findings else {}
     return CheckRun(at, run_id, map_index, record.status, record.findings, by_table, report)
+
+
+def _by_table(record: Record) -> dict[str, TableFindings]:
+    return {table: TableFindings(status, len(names)) for table, status, names in record.finding_names if table != OWN}
 
 
 def _night_before(runs: Sequence[Entry]) -> Record | None:

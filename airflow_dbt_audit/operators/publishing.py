@@ -1,6 +1,5 @@
 """Publish a task's result or error, and decide whether the task passes, fails or is retried."""
 
-import json
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from airflow_dbt_audit.history.records import record_of
 from airflow_dbt_audit.operators.task_log import unfold_error, unfolded, unfolded_logging
 from airflow_dbt_audit.plugin.link import ERROR_KEY, RECORD_KEY, RESULT_KEY
 from airflow_dbt_audit.reports.files import write_report
-from airflow_dbt_audit.results.base import MAX_XCOM_BYTES, Result
+from airflow_dbt_audit.results.base import MAX_XCOM_BYTES, Result, as_plain
 from airflow_dbt_audit.versions import (
     AirflowFailException,
     AirflowRescheduleException,
@@ -41,7 +40,7 @@ def publish(task: Any, result: Result, context: Context, announce: Callable[[dic
             # Airflow itself stores what a task returns only if the task succeeds.
             for key in (RESULT_KEY, "return_value"):
                 context["ti"].xcom_push(key=key, value=published)
-            context["ti"].xcom_push(key=RECORD_KEY, value=json.dumps(record_of(result)))
+            context["ti"].xcom_push(key=RECORD_KEY, value=as_plain(record_of(result)))
         for asset in [outlet for outlet in task.outlets if hasattr(outlet, "uri")]:
             context["outlet_events"][asset].extra.update({key: published[key] for key in ("kind", "passed", "summary")})
         task.store(result, context)

@@ -1,15 +1,18 @@
 """Make the overview from the records that tasks have left in Airflow's own database. No warehouse is asked."""
 
+import gc
 import json
 import logging
 from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 from typing import Any
 
 from airflow.models.dagrun import DagRun
 from airflow.utils.session import create_session
-from pydantic import TypeAdapter
-from sqlalchemy import func, select
+from pydantic import TypeAdapter, ValidationError
+from sqlalchemy import LargeBinary, Text, cast, func, select
 from sqlalchemy.orm import Session
 
 from airflow_dbt_audit.history.checks import Entry, LatestRun, check_histories
@@ -37,32 +40,44 @@ def overview_page(may_read: Callable[[str], bool]) -> str:
     # An auth manager may use this thread's session, and close it.
     dag_ids = list(filter(may_read, found))
     is_shown = is_recent & _XCOMS.dag_id.in_(dag_ids)
-    with create_session() as session:
+    with _without_garbage_collection(), create_session() as session:
         entries = list(_records(session, is_shown))
         entries += _errors(session, is_shown, entries)
         checks = check_histories(entries, _latest_runs(session, dag_ids), now)
-    return as_html(OverviewResult(passed=True, as_of=now, days=_DAYS, airflow_url=root_path(), checks=checks))
+        return as_html(OverviewResult(passed=True, as_of=now, days=_DAYS, airflow_url=root_path(), checks=checks))
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """So many new objects would make Python search the whole server for cycles, which doubles the page's time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _records(session: Session, is_shown: Any) -> Iterator[Entry]:
-    unreadable = 0
-    query = select(*_RUN, _XCOMS.value).where(is_shown, _XCOMS.key == RECORD_KEY)
-    for row in session.connection().execute(query).all():
-        at, dag_id, task_id, run_id, map_index, value = row
+    """Read each record straight from its JSON. Going through the XCom backend takes many times as long."""
+    stored = _XCOMS.value if isinstance(_XCOMS.value.type, LargeBinary) else cast(_XCOMS.value, Text)
+    query, parse = select(*_RUN, stored).where(is_shown, _XCOMS.key == RECORD_KEY), _RECORDS.validator.validate_json
+    for at, dag_id, task_id, run_id, map_index, value in session.connection().execute(query).all():
         try:
-            record = _RECORDS.validate_json(_as_text(value) or XCom.deserialize_value(row))
-        except Exception:  # Any task can push any value under the key, and a custom XCom backend can fail in any way.
-            record = _error(task_id, map_index, "Its record could not be read. The task's report may still open.")
-            unreadable += 1
+            record = parse(value)
+        except ValidationError:
+            record = _from_backend(value) or _error(task_id, map_index, "Its record for the overview cannot be read.")
         yield Entry(at, dag_id, task_id, run_id, map_index, record)
-    if unreadable:
-        log.warning("%d XComs with the key %s could not be read as records.", unreadable, RECORD_KEY)
 
 
-def _as_text(value: Any) -> str | None:
-    """Return a record that lies in the database itself. Going through the XCom backend takes many times as long."""
-    text = json.loads(value) if isinstance(value, bytes) and value.startswith(b'"[') else value
-    return text if isinstance(text, str) and text.startswith("[") else None
+def _from_backend(value: str | bytes | None) -> Record | None:
+    try:
+        row = SimpleNamespace(value=json.loads(value) if isinstance(value, str) else value)
+        return _RECORDS.validate_python(XCom.deserialize_value(row))
+    except Exception:  # Any task can push any value under the key, and a custom XCom backend can fail in any way.
+        log.debug("An XCom with the key %s is no record.", RECORD_KEY, exc_info=True)
+        return None
 
 
 def _errors(session: Session, is_shown: Any, records: list[Entry]) -> list[Entry]:

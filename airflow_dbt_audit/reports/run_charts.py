@@ -5,8 +5,9 @@ Hundreds of charts with a link for each run would make a page slow to open, and 
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
+from itertools import accumulate, pairwise
 from urllib.parse import quote
 
 from airflow_dbt_audit.core.wording import plural, spell_time
@@ -42,22 +43,17 @@ class RunCharts:
         """Draw the runs, which are the check's own, or the same runs with one table's findings."""
         slots = (self._slots - 1 - age for age in self._ages[id(check)])
         shown = [(slot, run) for slot, run in zip(slots, runs, strict=True) if slot >= 0] or [(0, runs[-1])]
-        peak = max(run.findings for _, run in shown) or 1
-        columns = defaultdict(list)
-        for slot, run in shown:
-            height = 25 if run.status == "passed" else 50 + 50 * run.findings // peak
-            columns[TONES[run.status]].append(f"M{slot}.1 100v-{height}h.8V100z")
         drawing = element(
             "svg",
-            *(element("path", css=tone, d="".join(paths)) for tone, paths in columns.items()),
+            *_columns(shown),
             element("rect", css="picked", x=str(shown[-1][0]), width="1", height="100"),
             viewBox=f"0 0 {self._slots} 100",
             preserveAspectRatio="none",
             role="img",
-            aria_label=f"{plural(len(shown), 'run')}, {len(columns.get('good', ())):,} without findings",
+            aria_label=plural(len(shown), "run"),
         )
         listed = [(slot, self._name(check, x), _NUMBERS[x.status], x.findings, x.map_index) for slot, x in shown]
-        letters = {slot: _LETTERS[run.status] for slot, run in shown}
+        letters = {slot: _LETTERS[run.status] for slot, run in shown[-_SLOTS_IN_TEXT:]}
         return element(
             "a",
             drawing,
@@ -90,14 +86,23 @@ class RunCharts:
         return f"{self._result.airflow_url}{_REPORTS}/{dag}/{{}}/{name}"
 
 
+def _columns(shown: Sequence[tuple[int, CheckRun]]) -> Iterator[Element]:
+    """Yield a path for each tone. Most runs pass, so a stretch of those is a single dashed line."""
+    found = [(slot, run) for slot, run in shown if run.status != "passed"]
+    peak, columns = max([1, *(run.findings for _, run in found)]), defaultdict(list)
+    for slot, run in found:
+        columns[TONES[run.status]].append(f"M{slot}.1 100v-{50 + 50 * run.findings // peak}h.8V100z")
+    yield from (element("path", css=tone, d="".join(paths)) for tone, paths in columns.items())
+    passed = {slot for slot, run in shown if run.status == "passed"}
+    starts, ends = (sorted(slot for slot in passed if slot + step not in passed) for step in (-1, 1))
+    yield element("path", css="good passed", d="".join(f"M{a}.1 88H{b + 1}" for a, b in zip(starts, ends, strict=True)))
+
+
 def _ages(check: CheckHistory, now: datetime) -> list[int]:
     """Return how many slots from the right each run stands. A run that was missed leaves its slot empty."""
-    interval, later = timedelta(check.interval_days), check.last.checked_at
-    ages = [max((now - later) // interval, 0) if check.did_not_run else 0]
-    for run in reversed(check.runs[:-1]):
-        ages.append(ages[-1] + (round((later - run.checked_at) / interval) or 1))
-        later = run.checked_at
-    return ages[::-1]
+    interval, times = timedelta(check.interval_days), [run.checked_at for run in reversed(check.runs)]
+    steps = [round((later - earlier) / interval) or 1 for later, earlier in pairwise(times)]
+    return list(accumulate(steps, initial=max((now - times[0]) // interval, 0) if check.did_not_run else 0))[::-1]
 
 
 def to_the_minute(moment: datetime) -> str:

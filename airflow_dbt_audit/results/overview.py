@@ -20,7 +20,8 @@ class TableFindings:
     findings: int
 
 
-@dataclass(frozen=True, slots=True)
+# An overview has tens of thousands of these, and a frozen one takes five times as long to make.
+@dataclass(slots=True)
 class CheckRun:
     """It is one run of a check."""
 

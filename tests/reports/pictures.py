@@ -10,7 +10,7 @@ from tests.support.environment import isolate
 from tests.support.sandboxes.duckdb import DuckDBSandbox
 
 # The README has room for the first samples only.
-CROPPED = "#modified ~ section"
+CROPPED = "#modified ~ section, #reports"
 
 
 def draw(folder=ROOT / "docs" / "images"):
@@ -20,6 +20,7 @@ def draw(folder=ROOT / "docs" / "images"):
         sandbox.open()
         usage = scenes.shop_usage(sandbox)
         results = [scenes.changed_orders(sandbox), scenes.shop_drift(sandbox, usage), usage]
+        results.append(scenes.nights(sandbox, *results))
     with chromium() as browser:
         page = browser.new_page(viewport={"width": 1040, "height": 400})
         for result in results:
