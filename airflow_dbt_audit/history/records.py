@@ -42,7 +42,7 @@ class Record(NamedTuple):
 
 
 def record_of(result: Result) -> Record:
-    named = list(dict.fromkeys(_findings(result))) if result.has_findings else []
+    named = list(_findings(result)) if result.has_findings else []
     by_table = defaultdict(list)
     for table, name in islice(named, MOST_NAMES):
         by_table[table].append(one_line(name))

@@ -82,6 +82,8 @@ def test_a_team_sees_only_its_own_dag(site, page):
     page.goto(f"{site.url}/dbt-audit/overview")
     fill_in_sign_in_form(page, "Team")
     page.wait_for_selector("#needs-you")
-    assert [row[1].splitlines()[-1] for row in cells(page, "#needs-you tbody tr")] == ["ours / check"]
+    assert [row[:3] for row in cells(page, "#needs-you tbody tr")] == [
+        ["query B", "compare against query A\nours / check", "failed"]
+    ]
     assert "theirs" not in page.content()
     assert page.goto(f"{site.url}/dbt-audit/report/theirs/check/{site.run_id}").status == 403

@@ -20,7 +20,7 @@ def draw(folder=ROOT / "docs" / "images"):
         sandbox.open()
         usage = scenes.shop_usage(sandbox)
         results = [scenes.changed_orders(sandbox), scenes.shop_drift(sandbox, usage), usage]
-        results.append(scenes.nights(sandbox, *results))
+        results = [scenes.payments_in_yen(sandbox), *results[1:], scenes.nights(sandbox, *results)]
     with chromium() as browser:
         page = browser.new_page(viewport={"width": 1040, "height": 400})
         for result in results:

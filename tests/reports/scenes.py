@@ -30,6 +30,18 @@ SELECT * REPLACE (
 UNION ALL SELECT * REPLACE (order_id + 48000 AS order_id) FROM prod.orders WHERE order_id <= 1520
 """
 
+PAYMENTS = """
+CREATE TABLE prod.payments AS
+SELECT order_id AS payment_id, ordered_on AS paid_on, ['EUR', 'USD', 'JPY', 'EUR', 'GBP'][1 + customer_id % 5] AS currency,
+    amount, city
+FROM prod.orders;
+CREATE TABLE dev.payments AS
+SELECT * REPLACE (
+    CAST(IF(currency = 'JPY', 100, 1) * amount AS decimal(10, 2)) AS amount,
+    IF(paid_on = '2026-02-14', UPPER(city), city) AS city
+) FROM prod.payments WHERE paid_on < '2026-03-30'
+"""
+
 # Each habit: how many people, up to how many queries a day, until how many days ago, and the query.
 SHOP_IN_USE = """
 CREATE SCHEMA audit;
@@ -62,6 +74,13 @@ def changed_orders(sandbox, **options):
     sandbox.run(ORDERS)
     relations = {"a_relation": "prod.orders", "b_relation": "dev.orders"}
     return compare(sandbox.hook, **relations | {"primary_key": "order_id", "sample_limit": 4} | options)
+
+
+def payments_in_yen(sandbox):
+    """After `changed_orders`: a comparison whose differences have plain causes."""
+    sandbox.run(PAYMENTS)
+    relations = {"a_relation": "prod.payments", "b_relation": "dev.payments"}
+    return compare(sandbox.hook, **relations, primary_key="payment_id", sample_limit=4)
 
 
 def shop_usage(sandbox):

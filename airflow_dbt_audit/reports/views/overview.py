@@ -45,7 +45,7 @@ class OverviewView(View[OverviewResult]):
         counted = f"{len(needy):,} of {plural(len(checks), 'check')} need{'s' * (len(needy) == 1)} you"
         verdict = counted if needy else f"None of {plural(len(checks), 'check')} needs you"
         yield verdict + (f", and {missing:,} did not run." if missing else ".")
-        yield from (f"{check.subject}: {_headline(check)}" for check in needy[:_IN_A_SUMMARY])
+        yield from (f"{x.subject} ({x.last.status}): {_headline(x)}" for x in needy[:_IN_A_SUMMARY])
 
     def tone(self) -> Tone:
         if self._needy:
