@@ -63,13 +63,13 @@ def check_histories(
 
     checks, replaced = [], set(_replaced(by_check))
     for key, by_run in by_check.items():
-        runs = list(by_run.values())
-        check = _history(runs, was_left_out(runs[-1]), now)
+        in_order = list(by_run.values())
+        check = _history(in_order, was_left_out(in_order[-1]), now)
         checks.append(replace(check, needs_attention=False, news=(), did_not_run=False) if key in replaced else check)
     return tuple(sorted(checks, key=lambda each: (_RANKS[each.last.status], each.subject, each.kind, each.scope)))
 
 
-def _replaced(by_check: Mapping[tuple, Mapping[object, Entry]]) -> Iterator[tuple]:
+def _replaced(by_check: Mapping[tuple, dict[object, Entry]]) -> Iterator[tuple]:
     """Yield the checks that another task of the DAG has taken over: it checks the same, later, and never in one run."""
     alike = defaultdict(list)
     for key, runs in by_check.items():

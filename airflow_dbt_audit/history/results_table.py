@@ -72,10 +72,10 @@ def store_result(
         {"results_table": results_table, "keep_results": keep_results, "checked_at": checked_at, **origin}
     )
     whole = as_result(result)
-    result = without_row_values(replace(whole, _summary=whole.summary))
+    stored = without_row_values(replace(whole, _summary=whole.summary))
     with hook.session():
         table = StoredTable.open(Catalog(hook), given.results_table, RESULTS)
-        row = _row(result, given, table.dialect.storage.max_statement_bytes // _SHARE_OF_STATEMENT)
+        row = _row(stored, given, table.dialect.storage.max_statement_bytes // _SHARE_OF_STATEMENT)
         table.create()
         # Most writes only insert, and inserts do not get in each other's way on any warehouse.
         outdated = batches(list(_outdated(table, row, given.keep_results)), 1000)

@@ -84,7 +84,7 @@ def _errors(session: Session, is_shown: Any, records: list[Entry]) -> list[Entry
     """Return an entry for each error in a task's last run. An error does not say which table it is about."""
     rows = session.execute(select(*_RUN).where(is_shown, _XCOMS.key == ERROR_KEY)).all()
     text = "The task stopped with an error. Its report has the message."
-    errors = [Entry(*row, _error(row.task_id, row.map_index, text)) for row in rows]
+    errors = [Entry(at, dag, task, run, index, _error(task, index, text)) for at, dag, task, run, index in rows]
     tasks = {(each.dag_id, each.task_id) for each in errors}
     of_tasks = sorted((x for x in (*records, *errors) if (x.dag_id, x.task_id) in tasks), key=lambda x: x.checked_at)
     last_runs = {(each.dag_id, each.task_id): each.run_id for each in of_tasks}

@@ -16,7 +16,7 @@ STATUSES: tuple[RunStatus, ...] = get_args(RunStatus)
 class TableFindings:
     """It says what one run found in one of its tables."""
 
-    status: str
+    status: RunStatus
     findings: int
 
 
@@ -28,7 +28,7 @@ class CheckRun:
     checked_at: datetime
     run_id: str | None
     map_index: int
-    status: str
+    status: RunStatus
     """It is ``failed``, ``error``, or for a check that passed ``breaking``, ``warning``, ``info`` or ``passed``."""
     findings: int
     by_table: Mapping[str, TableFindings]

@@ -32,8 +32,8 @@ UNION ALL SELECT * REPLACE (order_id + 48000 AS order_id) FROM prod.orders WHERE
 
 PAYMENTS = """
 CREATE TABLE prod.payments AS
-SELECT order_id AS payment_id, ordered_on AS paid_on, ['EUR', 'USD', 'JPY', 'EUR', 'GBP'][1 + customer_id % 5] AS currency,
-    amount, city
+SELECT order_id AS payment_id, ordered_on AS paid_on,
+    ['EUR', 'USD', 'JPY', 'EUR', 'GBP'][1 + customer_id % 5] AS currency, amount, city
 FROM prod.orders;
 CREATE TABLE dev.payments AS
 SELECT * REPLACE (

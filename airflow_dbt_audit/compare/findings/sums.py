@@ -58,7 +58,9 @@ def _matched_totals(sides: AlignedSides, indexes: Sequence[int]) -> list[_Total]
 def _added(one: _Total, other: _Total) -> _Total:
     if one is None or other is None:
         return other if one is None else one
-    return float(one) + float(other) if float in (type(one), type(other)) else _EXACT.add(one, other)
+    if isinstance(one, float) or isinstance(other, float):
+        return float(one) + float(other)
+    return _EXACT.add(one, other)
 
 
 def _summable(dialect: Dialect, raw: Typed) -> exp.Expr:

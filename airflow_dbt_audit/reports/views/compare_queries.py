@@ -15,7 +15,7 @@ def queries_section(result: CompareResult, is_page: bool) -> Section:
     parts = [Section(_title(query), CodeBlock(query.sql), anchor=str(at)) for at, query in enumerate(shown)]
     note = None if shown == result.queries else f"the first {len(shown)} of {len(result.queries):,}"
     return Section(
-        "SQL for the rows", Paragraph(shown and _advice(result)), Subsections(parts), note=note, anchor=_ANCHOR
+        "SQL for the rows", Paragraph(_advice(result) if shown else None), Subsections(parts), note=note, anchor=_ANCHOR
     )
 
 
