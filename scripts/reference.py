@@ -6,7 +6,7 @@ import inspect
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import is_dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from enum import Enum
 from itertools import pairwise
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from airflow_dbt_audit import compare, doctor, drift, history, operators, sensors, usage
 from airflow_dbt_audit.arguments.change_audit import ChangePlanArguments
+from airflow_dbt_audit.arguments.history import StoreArguments
 from airflow_dbt_audit.cli import flags
 from airflow_dbt_audit.results.base import Absent, Result, keys_of
 from airflow_dbt_audit.results.compare_findings import Value
@@ -23,7 +24,15 @@ from airflow_dbt_audit.results.kinds import RESULT_TYPES
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "reference"
 _NOTICE = "<!-- `python -m scripts.reference` writes this page from the docstrings. Edit those instead. -->"
 _REQUIRED = inspect.Parameter.empty
-_JSON_TYPES = {str: "text", int: "integer", float: "number", bool: "boolean", datetime: "time", NoneType: "null"}
+_JSON_TYPES = {
+    str: "text",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    datetime: "time",
+    date: "date",
+    NoneType: "null",
+}
 
 
 def pages() -> dict[Path, str]:
@@ -60,7 +69,8 @@ def _functions() -> Iterator[str]:
                 call, meanings = "hook, ...", _field_meanings(model)
             else:
                 defaults = _defaults(function)
-                call, meanings = "...", _field_meanings(ChangePlanArguments) | _parameter_meanings(function)
+                shared = StoreArguments if package is history else ChangePlanArguments
+                call, meanings = "...", _field_meanings(shared) | _parameter_meanings(function)
             yield from (f"## {function.__name__}", f"`{package.__name__}.{function.__name__}({call})`")
             yield from (_purpose(function), _arguments(defaults, meanings))
 
@@ -133,7 +143,7 @@ def _key_rows(record: type) -> dict[str, tuple[str, str, str]]:
 
 def _json_type(annotation: Any) -> str:
     origin, parts = get_origin(annotation), get_args(annotation)
-    if annotation == Value:
+    if annotation in (Value, Any):
         return "value"
     if origin in (Union, UnionType):
         return " or ".join(dict.fromkeys(_json_type(part) for part in parts if part is not Absent))

@@ -66,7 +66,11 @@ def store_result(
     map_index: int = -1,
     checked_at: datetime | str | None = None,
 ) -> None:
-    """Add a result, or its dictionary, to a table in the warehouse. No value of a row is stored."""
+    """Add a result to a table in the warehouse. No value of a row is stored.
+
+    :param hook: The table is on this connection.
+    :param result: This is a result, or its dictionary.
+    """
     origin = {"dag_id": dag_id, "task_id": task_id, "run_id": run_id, "map_index": map_index}
     given = StoreArguments.read(
         {"results_table": results_table, "keep_results": keep_results, "checked_at": checked_at, **origin}
