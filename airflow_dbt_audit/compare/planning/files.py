@@ -13,7 +13,7 @@ from airflow_dbt_audit.arguments.compare import CompareArguments
 from airflow_dbt_audit.compare.planning.column_pairs import ColumnPairs
 from airflow_dbt_audit.compare.planning.csv_types import typed_columns
 from airflow_dbt_audit.compare.planning.sides import Side, describe
-from airflow_dbt_audit.core.paths import as_path, opening, path_label
+from airflow_dbt_audit.core.paths import as_path, opening, path_label, url_path_of
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.results.compare import SideName
 from airflow_dbt_audit.warehouse.client import Warehouse
@@ -84,7 +84,7 @@ def with_csv_types(a: Side, b: Side, arguments: CompareArguments) -> tuple[Side,
 
 def _path(argument: str, file: Any) -> Any:
     path = as_path(argument, file)
-    return path if hasattr(path, "fs") else as_path(argument, str(path))
+    return path if hasattr(path, "fs") else url_path_of(str(path))
 
 
 def _location(argument: str, path: Any) -> str:
