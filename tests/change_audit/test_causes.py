@@ -216,5 +216,5 @@ def test_causes_are_traced_in_each_warehouses_sql(warehouse, tmp_path):
         warehouse.create_table("mart", "id int, total int", [(1, 5 * factor)], schema=schema)
         manifests[side] = moved_to(warehouse, manifest_of(files(factor)), tmp_path / f"{side}.json", {"main": schema})
     options = {"expect": {"stg": {"columns": ["amount"]}}, "model_options": {"*": {"explain": False}}}
-    mart = by_name(run_change_audit(warehouse.hook, **manifests, **options))["mart"]
+    mart = by_name(run_change_audit(warehouse.hook, threads=1, **manifests, **options))["mart"]
     assert (mart.cause, [each.lower() for each in mart.caused_by], mart.expected) == ("inherited", ["stg.amount"], True)
