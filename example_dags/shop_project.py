@@ -28,20 +28,26 @@ def manifest(schema: str) -> str:
     return str(PROJECT / "target" / schema / "manifest.json")
 
 
-def dbt_build(task_id: str, *, schema: str) -> BashOperator:
-    """Return a task that builds the project into a schema."""
+def dbt_variables(schema: str) -> dict[str, str]:
+    """Return the environment variables that the project reads, filled from the Airflow connection."""
     fields = {"TYPE": "conn_type", "HOST": "host", "PORT": "port or 5432", "USER": "login", "DATABASE": "schema"}
     connection = {f"SHOP_{name}": f"{{{{ conn.{CONN_ID}.{field} }}}}" for name, field in fields.items()}
+    return connection | {
+        "DBT_ENV_SECRET_PASSWORD": f"{{{{ conn.{CONN_ID}.password or '' }}}}",
+        "DBT_AUDIT_PACKAGE": str(PACKAGE_PATH),
+        "SHOP_SCHEMA": schema,
+    }
+
+
+def dbt_build(task_id: str, *, schema: str) -> BashOperator:
+    """Return a task that builds the project into a schema."""
     return BashOperator(
         task_id=task_id,
         bash_command="{ test -e dbt_packages/airflow_dbt_audit || dbt deps; } && dbt build",
         cwd=str(PROJECT),
         append_env=True,
-        env=connection
+        env=dbt_variables(schema)
         | {
-            "DBT_ENV_SECRET_PASSWORD": f"{{{{ conn.{CONN_ID}.password or '' }}}}",
-            "DBT_AUDIT_PACKAGE": str(PACKAGE_PATH),
-            "SHOP_SCHEMA": schema,
             "DBT_TARGET_PATH": f"target/{schema}",
             # dbt belongs in a virtual environment of its own, on the PATH. Failing that, it may be beside Airflow.
             "PATH": os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)]),

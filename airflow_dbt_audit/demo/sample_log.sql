@@ -13,6 +13,7 @@ JOIN (
         ('dashboard', 1, 0, 'select ordered_on, revenue from analytics.daily_revenue order by 1'),
         ('dashboard', 1, 0, 'select region, sum(revenue) from analytics.customers group by 1'),
         ('finance', 7, 0, 'select sum(revenue), sum(orders) from analytics.daily_revenue'),
+        ('finance', 7, 0, 'select * from analytics.orders'),
         ('sales', 3, 0, 'select c.customer_id, c.name, c.orders from analytics.customers c where c.revenue > 1000'),
         ('marketing', 2, 40, 'select first_ordered_on, count(*) from analytics.first_orders group by 1')
 ) AS habits (user_name, every_days, until_age, query_text) ON age % every_days = 0 AND age >= until_age;

@@ -22,3 +22,8 @@ def restore_region(hook: Warehouse) -> None:
     hook.execute("ALTER TABLE raw.accounts ADD COLUMN region text")
     hook.execute("UPDATE raw.accounts SET region = lost.region FROM audit.lost WHERE lost.id = accounts.id")
     hook.execute("DROP TABLE audit.lost")
+
+
+def scale_yen(hook: Warehouse) -> None:
+    """Let a loader take yen for a currency with cents."""
+    hook.execute("UPDATE raw.orders SET amount = amount * 100 WHERE currency = 'JPY'")

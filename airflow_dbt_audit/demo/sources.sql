@@ -14,6 +14,15 @@ SELECT
     CAST(n AS integer) AS id,
     CAST(1 + n * 37 % 180 AS integer) AS account_id,
     DATE '2025-09-01' + CAST(n % 90 AS integer) AS ordered_on,
+    CASE n % 7 WHEN 0 THEN 'JPY' WHEN 1 THEN 'USD' ELSE 'EUR' END AS currency,
     CAST(5 + n * 53 % 20000 / 100.0 AS numeric(10, 2)) AS amount,
     CASE WHEN n % 25 = 0 THEN 'cancelled' ELSE 'paid' END AS status
 FROM generate_series(1, 5000) AS numbers (n);
+
+-- The old pipeline, which the dbt project is to replace, fills these tables.
+CREATE SCHEMA legacy;
+
+CREATE TABLE legacy.customers AS SELECT id AS customer_id, name, region FROM raw.accounts;
+
+CREATE TABLE legacy.orders AS
+SELECT id AS order_id, ordered_on, currency, amount FROM raw.orders WHERE status <> 'cancelled';

@@ -51,7 +51,7 @@ def deploy(examples, run_dag, monkeypatch):
 
     def fill_and_build(sandbox):
         monkeypatch.setenv("AIRFLOW_CONN_WAREHOUSE", json.dumps(sandbox.connection))
-        for schema in ("raw", "audit", "analytics", "nightly", "staging", "proposed"):
+        for schema in ("raw", "audit", "analytics", "legacy", "staging", "proposed"):
             sandbox.cleanup.callback(sandbox.run, f"DROP SCHEMA IF EXISTS {schema} CASCADE")
         shop.fill(sandbox.hook)
         assert run_dag(examples.load("deploy.py")["dag"]).state == "success"

@@ -1,0 +1,32 @@
+"""The audit around Cosmos's task for each model. It needs astronomer-cosmos, and the manifest that deploy.py writes."""
+
+from datetime import datetime
+
+from airflow import DAG
+from cosmos import DbtTaskGroup, ProfileConfig, ProjectConfig, RenderConfig
+from cosmos.constants import TestBehavior
+from shop_project import CONN_ID, PRODUCTION, PROJECT, LogNotifier, dbt_variables, manifest
+
+from airflow_dbt_audit.operators import DbtAuditTaskGroup
+
+with DAG(
+    "dbt_audit_with_cosmos", schedule=None, start_date=datetime(2026, 1, 1), max_active_runs=1, max_active_tasks=1
+) as dag:
+    models = DbtTaskGroup(
+        group_id="dbt",
+        # Cosmos runs each model in a scratch folder, and leaves no manifest. So both read the one from the deployment.
+        project_config=ProjectConfig(PROJECT, manifest_path=manifest(PRODUCTION), install_dbt_deps=False),
+        profile_config=ProfileConfig(
+            profile_name="shop", target_name="duckdb", profiles_yml_filepath=PROJECT / "profiles.yml"
+        ),
+        render_config=RenderConfig(select=["+customers", "+orders"], test_behavior=TestBehavior.BUILD),
+        operator_args={"env": dbt_variables(PRODUCTION)},
+    )
+
+    DbtAuditTaskGroup(
+        conn_id=CONN_ID,
+        manifest=manifest(PRODUCTION),
+        audit_schema="audit",
+        build=models,
+        notifiers=[LogNotifier("{{ audit.summary }}")],
+    )
