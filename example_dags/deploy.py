@@ -1,4 +1,4 @@
-"""Build production, which the other examples compare with. Run this one first."""
+"""Build production, which the other examples start from. Run this one first."""
 
 from datetime import datetime
 

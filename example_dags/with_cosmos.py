@@ -3,8 +3,8 @@
 from datetime import datetime
 
 from airflow import DAG
-from cosmos import DbtTaskGroup, ProfileConfig, ProjectConfig, RenderConfig
-from cosmos.constants import TestBehavior
+from cosmos import DbtTaskGroup, ExecutionConfig, ProfileConfig, ProjectConfig, RenderConfig
+from cosmos.constants import InvocationMode, TestBehavior
 from shop_project import CONN_ID, PRODUCTION, PROJECT, LogNotifier, dbt_variables, manifest
 
 from airflow_dbt_audit.operators import DbtAuditTaskGroup
@@ -15,12 +15,15 @@ with DAG(
     models = DbtTaskGroup(
         group_id="dbt",
         # Cosmos runs each model in a scratch folder, and leaves no manifest. So both read the one from the deployment.
-        project_config=ProjectConfig(PROJECT, manifest_path=manifest(PRODUCTION), install_dbt_deps=False),
+        project_config=ProjectConfig(
+            PROJECT, manifest_path=manifest(PRODUCTION), install_dbt_deps=False, env_vars=dbt_variables(PRODUCTION)
+        ),
         profile_config=ProfileConfig(
             profile_name="shop", target_name="duckdb", profiles_yml_filepath=PROJECT / "profiles.yml"
         ),
-        render_config=RenderConfig(select=["+customers", "+orders"], test_behavior=TestBehavior.BUILD),
-        operator_args={"env": dbt_variables(PRODUCTION)},
+        render_config=RenderConfig(select=["+orders"], test_behavior=TestBehavior.BUILD),
+        # Run inside the task's process, dbt would keep the DuckDB file open.
+        execution_config=ExecutionConfig(invocation_mode=InvocationMode.SUBPROCESS),
     )
 
     DbtAuditTaskGroup(

@@ -9,6 +9,7 @@ from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any, TextIO
 
+from airflow_dbt_audit import history
 from airflow_dbt_audit.demo import shop
 from airflow_dbt_audit.errors import AuditError
 from airflow_dbt_audit.results.base import Result
@@ -29,32 +30,36 @@ class Demo:
         self._print("Setting up Airflow, and building production with dbt on DuckDB, all in a scratch folder ...")
         hook = _set_up()
         logging.getLogger("shop.alerts").addHandler(self.alerts)
-        _run_dag("deploy")
-        self._night(1, "nothing has changed")
+        if import_module("deploy").dag.test().state != "success":
+            raise AuditError("dbt could not build production.")
+        self._night(1, "nothing has changed", with_usage=True)
+        shop.pass_a_day(hook)
         shop.lose_region(hook)
-        self._night(2, "the source column raw.accounts.region is gone", with_usage=True)
+        self._night(2, "the source column raw.accounts.region is gone")
+        shop.pass_a_day(hook)
         shop.restore_region(hook)
-        self._night(3, "the column is back")
-        self._print(f"\nOpen the HTML reports in {self.reports}, such as night-2-compare-customers.html.")
+        shop.scale_yen(hook)
+        self._night(3, "the column is back, but a loader has a bug")
+        self._write("overview", history.overview(hook, results_table="audit.results"))
+        self._print(f"\nEach check's report is in {self.reports}.")
+        self._print(f"For all three nights on one page, open {self.reports / 'overview.html'}")
 
     def _night(self, number: int, event: str, *, with_usage: bool = False) -> None:
         self._print(f"\nNight {number}: {event}")
         self.alerts.flush()
-        results = _run_dag("nightly")
-        (profile,), (drift,), (usage,) = results["profile"], results["drift"], results["usage"]
-        self._step("profile", profile.summary)
-        for alert in self.alerts.buffer:
-            self._step("ALERT", alert.getMessage())
-        if not self.alerts.buffer:
-            self._step("drift", drift.summary)
-        self._step("dbt build", "Succeeded.")
-        for comparison in results["compare"]:
-            self._step("compare", f"{comparison.b.name}: {comparison.summary}")
-            self._write(f"night-{number}-compare-{comparison.b.name}", comparison)
+        results = _run_night()
+        (drift,), (usage,), (summary,) = results["drift"], results["usage"], results["nightly"]
+        self._step("drift", drift.summary)
         self._write(f"night-{number}-drift", drift)
+        self._step("dbt build", next(each.detail for each in summary.checks if each.check == "build"))
+        for comparison in results["compare"]:
+            self._step("compare", comparison.summary)
+            self._write(f"night-{number}-compare-{comparison.b.name}", comparison)
         if with_usage:
             self._step("usage", f"From a sample query log: {usage.summary}")
             self._write(f"night-{number}-usage", usage)
+        for alert in self.alerts.buffer:
+            self._step("ALERT", alert.getMessage().partition("\n")[0])
 
     def _step(self, name: str, text: str) -> None:
         lines = [piece for line in text.splitlines() for piece in textwrap.wrap(line, _WIDTH, subsequent_indent="  ")]
@@ -83,17 +88,17 @@ def _set_up() -> Any:
     return hook
 
 
-def _run_dag(example: str) -> dict[str, list[Any]]:
-    """Run an example DAG, and give the results that its tasks published, by kind."""
+def _run_night() -> dict[str, list[Any]]:
+    """Run the nightly DAG, and give the results that its tasks published, by kind."""
     from airflow_dbt_audit.plugin.link import RESULT_KEY
 
-    run = import_module(example).dag.test()
-    if run.state != "success":
-        raise AuditError(f"The DAG {run.dag_id} ended in the state {run.state}.")
+    run = import_module("nightly").dag.test()
     results: dict[str, list[Any]] = {}
     for task in sorted(run.get_task_instances(), key=lambda task: task.map_index):
         if result := task.xcom_pull(task_ids=task.task_id, key=RESULT_KEY, map_indexes=task.map_index):
             results.setdefault(result["kind"], []).append(as_result(result))
+    if missing := {"drift", "compare", "usage", "nightly"} - results.keys():
+        raise AuditError(f"The DAG {run.dag_id} gave no result of these kinds: {', '.join(sorted(missing))}.")
     return results
 
 

@@ -27,3 +27,8 @@ def restore_region(hook: Warehouse) -> None:
 def scale_yen(hook: Warehouse) -> None:
     """Let a loader take yen for a currency with cents."""
     hook.execute("UPDATE raw.orders SET amount = amount * 100 WHERE currency = 'JPY'")
+
+
+def pass_a_day(hook: Warehouse) -> None:
+    """Date the stored results a day back, since the demo's nights are only seconds apart."""
+    hook.execute("UPDATE audit.results SET checked_at = checked_at - INTERVAL '1 day'")

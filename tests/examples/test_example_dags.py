@@ -1,6 +1,7 @@
 """The example DAGs, under real Airflow with real dbt."""
 
 import json
+from importlib.util import find_spec
 
 import pytest
 
@@ -10,11 +11,14 @@ from airflow_dbt_audit.versions import AirflowSkipException, at_least
 from tests.examples.conftest import EXAMPLES
 from tests.support.airflow_names import DAG
 
+needs_cosmos = pytest.mark.skipif(not find_spec("cosmos"), reason="astronomer-cosmos is not installed.")
 needs_approvals = pytest.mark.skipif(not at_least("apache-airflow", "3.1"), reason="Approvals came with Airflow 3.1.")
+# Cosmos reads a manifest while its DAG is parsed.
+WITHOUT_A_BUILD = [name for name in EXAMPLES if name != "with_cosmos.py"]
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[needs_approvals] * (name == "accept_drift.py")) for name in EXAMPLES]
+    "name", [pytest.param(name, marks=[needs_approvals] * (name == "accept_drift.py")) for name in WITHOUT_A_BUILD]
 )
 def test_each_example_parses(examples, monkeypatch, name):
     dags, leave = [], DAG.__exit__
@@ -41,19 +45,34 @@ def test_the_night_goes_on_when_a_column_is_gone(examples, deploy, run_dag, post
     shop.lose_region(postgres_warehouse.hook)
     nightly = examples.load("nightly.py")["dag"]
     run = run_dag(nightly)
-    assert set(run.states.values()) == {"success"}
+    assert (run.states["dbt_build"], run.state) == ("success", "failed")
     (alert,) = examples.alerts()
     assert "raw.accounts.region" in alert
     assert "Sales dashboard" in alert
-    changes = {(each["column"], each["change"]) for each in run.xcom("alert_on_drift")["changes"]}
+    changes = {(each["column"], each["change"]) for each in run.xcom("audit_sources.drift")["changes"]}
     assert changes == {("region", "column_missing"), ("region", "default_served")}
-    assert labels(run) == ["ref('customers')", "ref('daily_revenue')", "ref('first_orders')"]
-    assert postgres_warehouse.rows("SELECT DISTINCT region FROM nightly.customers") == [("__MISSING__",)]
-    customers, revenue, _ = (run.xcom("compare_with_production", map_index=index) for index in range(3))
+    assert labels(run) == ["customers", "orders"]
+    assert postgres_warehouse.rows("SELECT DISTINCT region FROM analytics.customers") == [("__MISSING__",)]
+    customers, orders = (run.xcom("audit.compare", map_index=index) for index in range(2))
     assert [column["column_name"] for column in customers["columns"] if column["has_difference"]] == ["region"]
-    assert (customers["rows"]["modified"], revenue["equal"]) == (200, True)
-    verdicts = {model["name"]: model["verdict"] for model in run.xcom("check_usage")["models"]}
-    assert verdicts == {"customers": "used", "daily_revenue": "used", "first_orders": "unused"}
+    assert (customers["rows"]["modified"], orders["equal"]) == (200, True)
+    assert "Account 1" not in json.dumps(customers)
+    assert [model["name"] for model in run.xcom("audit.usage")["models"] if model["verdict"] == "unused"] == [
+        "first_orders"
+    ]
+    stored = postgres_warehouse.rows("SELECT kind FROM audit.results ORDER BY 1")
+    assert [kind for (kind,) in stored] == ["compare", "compare", "drift", "nightly", "profile", "usage"]
+
+
+@needs_cosmos
+def test_the_audit_goes_around_cosmos(examples, run_dag, deployed):
+    shop.scale_yen(deployed.hook)
+    run = run_dag(examples.load("with_cosmos.py")["dag"])
+    assert {state for task_id, state in run.states.items() if str(task_id).startswith("dbt.")} == {"success"}
+    statuses = {each["table"] or each["check"]: each["status"] for each in run.xcom("audit.summary")["checks"]}
+    # Only Cosmos's build can have carried the change of the source into the table.
+    assert (statuses["build"], statuses["orders"], statuses["customers"]) == ("passed", "failed", "passed")
+    assert (run.state, len(examples.alerts())) == ("failed", 1)
 
 
 def test_only_an_audited_build_is_published(examples, run_dag, deployed):
