@@ -1,4 +1,7 @@
-"""The audit around Cosmos's task for each model. It needs astronomer-cosmos, and the manifest that deploy.py writes."""
+"""The audit around Cosmos's task for each model. It needs astronomer-cosmos, and the manifest that deploy.py writes.
+
+Cosmos sends usage statistics unless DO_NOT_TRACK=1 or AIRFLOW__COSMOS__ENABLE_TELEMETRY=false is set.
+"""
 
 from datetime import datetime
 

@@ -84,7 +84,7 @@ _USAGE = Section(
 )
 NODE = Section(
     "These are the audit's settings for a model, seed, snapshot or source.",
-    _keys(_NodeKeys) | {name: CompareArguments for name in CompareArguments.model_fields if name == "expect"},
+    _keys(_NodeKeys) | {"expect": CompareArguments},
     {
         "compare": Section(
             "These arguments of compare() are used wherever this table is compared.",

@@ -22,8 +22,10 @@ from airflow_dbt_audit.operators.nightly_tasks import (
 )
 from airflow_dbt_audit.versions import BaseOperator, TaskGroup
 
-#: Whatever default_args say, the summary alone notifies and writes the report, and it needs each step's XComs.
-_STEP = {"notifiers": [], "report_path": None, "do_xcom_push": True, "trigger_rule": "all_success"}
+#: Whatever default_args say, the summary alone notifies and writes the report.
+_STEP: dict[str, Any] = {"notifiers": [], "report_path": None}
+#: Whatever the DAG's default_args say, no check follows a failed build, and the summary gets each step's XComs.
+_ALL_TASKS = {"do_xcom_push": True, "trigger_rule": "all_success"}
 
 
 class DbtAuditTaskGroup(TaskGroup):
@@ -79,6 +81,7 @@ class DbtAuditTaskGroup(TaskGroup):
         built = _tasks_of(build)
         schema = text("audit_schema", audit_schema).strip()
         stop_on_drift = choice("stop_on_drift", stop_on_drift, (*SEVERITIES, "never"))
+        group_arguments["default_args"] = {**(group_arguments.get("default_args") or {}), **_ALL_TASKS}
         super().__init__(group_id=group_id, dag=dag or built[0].dag, **group_arguments)
         # Were the tasks before the build in this group, it and the build would be a circle, which Airflow cannot draw.
         beside = {**group_arguments, "parent_group": self.parent_group}
@@ -94,9 +97,10 @@ class DbtAuditTaskGroup(TaskGroup):
         project = {**_STEP, **shared, "manifest": manifest}
         profiles = {**project, "profile_table": profile_table or f"{schema}.profiles"}
         profile = profiles | mapping("profile_options", profile_options)
-        drift = profiles | {"fail_on": stop_on_drift} | mapping("drift_options", drift_options)
+        stopping = {} if stop_on_drift == "never" else {"fail_on": stop_on_drift}
+        drift = profiles | stopping | mapping("drift_options", drift_options)
 
-        start, steps = self._add_before(build, profile, drift, may_stop=stop_on_drift != "never")
+        start, steps = self._add_before(build, profile, drift, may_stop=bool(stopping))
         alert = {
             "profile_table": drift["profile_table"],
             "alert_key": steps["drift"].alert_key or f"{self.dag.dag_id}/{steps['drift'].task_id}",

@@ -148,7 +148,7 @@ class NightlySummaryOperator(SummaryOperator):
         if (start := _state(context, self.start_task_id)) == "skipped":
             raise AirflowSkipException("The build and its audit were skipped.")
         if start != "success":
-            detail = "A task before the audit failed, so nothing was built or checked."
+            detail = "A task before the audit failed, so the audit did not run."
             return sum_up([NightlyCheck(check="build", status="not_run", detail=detail)])
         is_late = _state(context, self.steps["profile"]) == "skipped"
         sources = (

@@ -76,6 +76,7 @@ def test_a_failed_build_fails_the_run_and_nothing_stale_is_judged(dag, box, mani
     inbox = Inbox()
     with TaskGroup("dbt") as build:
         step("build", AirflowFailException) >> step("clean_up", trigger_rule="all_done")
+    dag.default_args["trigger_rule"] = "all_done"
     DbtAuditTaskGroup(manifest=manifest, audit_schema="ours", build=build, notifiers=inbox)
     run = run_dag(dag)
     assert (run.state, steps(run)) == ("failed", {"build": "failed", "profile": "passed", "drift": "passed"})

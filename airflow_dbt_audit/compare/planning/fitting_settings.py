@@ -67,6 +67,8 @@ def _has(side: Side, name: str) -> bool:
 
 def _is_applicable(name: str, value: Any, pairs: ColumnPairs) -> bool:
     """Tell whether both sides have the columns that the setting needs on both."""
+    if name == "expect" and "where" in value:
+        return not _lacks_a_name(value["where"], pairs)
     if name == "where" or (name == "primary_key" and isinstance(value, str) and not pairs.find(value)):
         return not _lacks_a_name(value if name == "where" else f"({value}) IS NULL", pairs)
     if name in ("primary_key", "event_time"):

@@ -104,6 +104,13 @@ def test_a_conversion_or_path_is_taken_where_it_fits(run):
 
 
 @on_duckdb
+def test_expected_columns_that_the_model_lacks_expect_nothing(run):
+    assert run({"expect": {"columns": ["amount", "batch", "email", "phone", "absent"]}}).passed
+    assert not run({"expect": {"columns": ["absent"], "where": "id > 0"}}).passed
+    assert not run({"expect": {"where": "absent > 0"}}).passed
+
+
+@on_duckdb
 def test_masks_hold_for_queries_errors_and_slips_of_the_fingers(run):
     queries = {"a_relation": None, "b_relation": None, "a_query": "FROM legacy", "b_query": "FROM orders"}
     assert "secret" not in run(**queries).to_html()
