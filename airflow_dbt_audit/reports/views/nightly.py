@@ -31,7 +31,10 @@ class NightlyView(View[NightlyResult]):
         parts = ", ".join(f"{counts[each]:,} {words}" for each, (words, _) in _STATUSES.items() if counts[each])
         yield f"Audit {'passed' if result.passed else 'failed'}: of {plural(len(result.checks), 'step')}, {parts}."
         notable = [each for each in result.checks if each.status != "passed"]
-        yield from (f"- {_name(each)}: {each.headline}" for each in notable[:_MOST_LINES])
+        for each in notable[:_MOST_LINES]:
+            # A comparison's second line is its first explanation, or else names the columns.
+            shown = each.detail.splitlines()[: 2 if each.check == "compare" else 1]
+            yield f"- {_name(each)}: {' '.join(line for line in shown if not line.startswith('Waived:'))}"
         if len(notable) > _MOST_LINES:
             yield f"- and {len(notable) - _MOST_LINES:,} more"
         waived = defaultdict(list)
