@@ -130,7 +130,8 @@ class DbtAuditTaskGroup(TaskGroup):
         self.summary = add_fan_out(
             self,
             DECLARED_COMPARISONS,
-            plan_arguments={"manifest": manifest, "started_at": "{{ dag_run.start_date }}"},
+            # As a template, the start's output makes no edge across the build.
+            plan_arguments={"manifest": manifest, "started_at": str(start.output)},
             item_operator=CompareItemOperator,
             item_arguments={"task_id": "compare", **project, **comparing},
             notifiers=notifiers,

@@ -1,6 +1,7 @@
 """These are the tasks of ``DbtAuditTaskGroup``. One that has nothing to work on skips itself, and says why."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any, NoReturn
 
 from airflow_dbt_audit import jobs
@@ -46,10 +47,10 @@ def _read_sources(context: Context, arguments: Mapping[str, Any]) -> dict[str, A
 
 
 class JoinOperator(BaseOperator):
-    """This task does nothing. Its trigger rule decides whether the tasks after it run."""
+    """This task only returns the time. Its trigger rule decides whether the tasks after it run."""
 
-    def execute(self, context: Context) -> None:
-        pass
+    def execute(self, context: Context) -> str:
+        return datetime.now(UTC).isoformat()
 
 
 class SourcesProfileOperator(SchemaProfileOperator):

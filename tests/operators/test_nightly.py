@@ -88,6 +88,10 @@ def test_a_failed_build_fails_the_run_and_nothing_stale_is_judged(dag, box, mani
 def test_one_failure_hides_no_other(dag, box, manifest, run_dag, tmp_path):
     set_settings(manifest, new={"compare_to": "old"}, paused={"compare_too": "old"})
     box.create_table("log", "query_text text, start_time timestamptz", [("select * from new", datetime.now(UTC))])
+    failed = [{"unique_id": "model.shop.new", "status": "error"}]
+    # These are of an earlier build, and so say nothing of tonight's.
+    earlier = {"metadata": {"generated_at": datetime.now(UTC).isoformat()}, "results": failed}
+    manifest.with_name("run_results.json").write_text(json.dumps(earlier))
     inbox, report = Inbox(), tmp_path / "audit.html"
     dag.default_args["notifiers"] = [Inbox(failures=9)]
     DbtAuditTaskGroup(

@@ -10,6 +10,7 @@ from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.operators import (
     ChangeAuditTaskGroup,
     CompareOperator,
+    DbtAuditTaskGroup,
     ModelUsageOperator,
     SchemaDriftCheckOperator,
     SchemaProfileOperator,
@@ -91,7 +92,7 @@ def test_a_dag_is_stored_the_same_each_time_and_reads_no_manifest():
     with DAG("stored", schedule=None, default_args={"conn_id": "warehouse", "profile_table": "profiles"}) as dag:
         ChangeAuditTaskGroup(a_manifest="s3://nowhere/a.json", b_manifest="absent.json")
         ModelUsageOperator(task_id="usage", manifest="absent.json", **WINDOW)
-        SchemaDriftSensor(task_id="sensor")
+        DbtAuditTaskGroup(manifest="absent.json", audit_schema="audit", build=SchemaDriftSensor(task_id="sensor"))
     serializer = getattr(
         serialized_objects, "DagSerialization" if at_least("apache-airflow", "3.2") else "SerializedDAG"
     )
