@@ -53,7 +53,9 @@ class Demo:
         self._write(f"night-{number}-drift", drift)
         self._step("dbt build", next(each.detail for each in summary.checks if each.check == "build"))
         for comparison in results["compare"]:
-            self._step("compare", comparison.summary)
+            self._step("compare", comparison.summary.partition("\n")[0])
+            for explanation in comparison.explanations:
+                self._step("why", explanation.text)
             self._write(f"night-{number}-compare-{comparison.b.name}", comparison)
         if with_usage:
             self._step("usage", f"From a sample query log: {usage.summary}")

@@ -20,7 +20,7 @@ def test_three_nights_are_told_and_the_users_airflow_is_left_alone(tmp_path):
     assert "ALERT" not in first
     assert re.search(r"sample.*first_orders", first, re.S)
     assert re.search(r"raw\.accounts\.region.*The build succeeded.*200.*ALERT", second, re.S)
-    assert re.search(r"amount.*100.*currency.*ALERT.*overview\.html$", third, re.S)
+    assert re.search(r"amount.*100.*currency.*JPY.*ALERT.*overview\.html$", third, re.S)
     assert "orders" in (tmp_path / "demo-reports" / "overview.html").read_text()
     assert len(demo.stdout.splitlines()) < 60
     assert "__MISSING__" in (tmp_path / "demo-reports" / "night-2-compare-customers.html").read_text()
