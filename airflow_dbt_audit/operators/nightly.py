@@ -44,8 +44,8 @@ class DbtAuditTaskGroup(TaskGroup):
     :param drift_options: These are further arguments of the ``SchemaDriftCheckOperator``, such as ``remind_after``.
     :param compare_options: These are further arguments of each ``CompareOperator``, such as ``pool``. With a
         ``conn_id``, the ``compare_to`` relations are read through that connection.
-    :param usage_options: These are further arguments of the ``ModelUsageOperator``, such as ``log_table``. The window
-        is 30 days, and unused models fail nothing. With any option, a log that cannot be read is an error, and no skip.
+    :param usage_options: These are further arguments of the ``ModelUsageOperator``, such as ``log_table``. By default,
+        unused models fail nothing. With any option, a log that cannot be read is an error, and no skip.
     :param hook_params: These are further settings of the connection's hook.
     :param notifiers: These notifiers are called once, with the summary, if something failed or is new.
     :param report_path: The summary is written here.
@@ -190,7 +190,7 @@ class DbtAuditTaskGroup(TaskGroup):
         if not (named.get("log_table") or named.get("log_files")):
             log_table = f"{schema}.statement_log"
             steps["snapshot"] = NeededSnapshotOperator(task_id="snapshot", log_table=log_table, **shared, **own)
-        usual = {"num_units": 30, "time_unit": "day", "fail_on": "never", "trigger_rule": "none_failed_min_one_success"}
+        usual = {"fail_on": "never", "trigger_rule": "none_failed_min_one_success"}
         usage = ProjectUsageOperator(
             task_id="usage",
             snapshot_task_id=steps["snapshot"].task_id if steps else None,

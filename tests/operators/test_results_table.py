@@ -10,7 +10,7 @@ SAME = {"a_relation": "old", "b_relation": "old"}
 
 
 def test_a_retry_replaces_its_row_and_old_runs_are_pruned(dag, box, run_dag):
-    dag.default_args |= {"results_table": "audit.results", "keep_results": 2}
+    dag.default_args |= {"results_table": "audit.{{ 'results' }}", "keep_results": 2}
     retried = {"a_relation": "old", "b_relation": "new", "fail_on": "never", "notifiers": Inbox(failures=1)}
     CompareOperator(task_id="retried", **retried) >> CompareOperator.partial(task_id="mapped", **SAME).expand(
         depth=["rows", "counts"]

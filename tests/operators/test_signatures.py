@@ -32,6 +32,7 @@ def test_the_signature_has_the_models_names_and_defaults(operator):
 def test_every_argument_is_templated_and_hides_nothing_of_airflow(operator):
     templated = inspect.signature(operator.__init__).parameters.keys() - NOT_TEMPLATED
     assert sorted(vars(operator)["template_fields"]) == sorted(templated)
+    assert {"results_table", "keep_results"} <= templated
     assert not templated & set(dir(BaseSensorOperator(task_id="plain")))
 
 
