@@ -5,6 +5,7 @@ It talks protobuf to the WebAssembly module directly: the wrapper's Python objec
 
 import ctypes
 import re
+import threading
 from functools import cache
 from importlib.metadata import version
 from unittest import mock
@@ -30,6 +31,8 @@ from tests.support.bigquery_views import VIEWS
 SetAllowOversizeProtos(True)
 
 NOT_IN_BIGQUERY = {options.FEATURE_ARRAY_EQUALITY, options.FEATURE_ARRAY_ORDERING, options.FEATURE_JSON_TYPE_COMPARISON}
+# The WebAssembly module has one memory, and crashes if two threads enter it.
+ONE_AT_A_TIME = threading.Lock()
 SCRATCH_NAME = re.compile(r"(?<=_)[0-9a-f]{10}\b")
 
 
@@ -57,7 +60,8 @@ class Module(WasmClient):
         return ctypes.addressof(self.memory.data_ptr().contents) + ctypes.c_uint32(ptr).value
 
     def call(self, name, request, response_type):
-        return self.call_grpc_func(f"ZetaSqlLocalService_{name}", request, response_type)
+        with ONE_AT_A_TIME:
+            return self.call_grpc_func(f"ZetaSqlLocalService_{name}", request, response_type)
 
 
 class InvalidSQLError(Exception):
