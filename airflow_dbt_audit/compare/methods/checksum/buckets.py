@@ -6,7 +6,8 @@ a bucket differs, the two sides' weighted sums are apart by its weight times wha
 known without a further scan, and the bucket's other rows need not travel.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from operator import sub
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -29,12 +30,9 @@ class Checksum(NamedTuple):
     short_hashes: int = 0
     weighted: int = 0
 
-    def without(self, other: "Checksum") -> "Checksum":
-        """Subtract another checksum."""
-        return Checksum(*(own - theirs for own, theirs in zip(self, other, strict=True)))
 
-
-Checksums = Mapping[int, Checksum]
+#: Each bucket's numbers are in the order of a checksum's. Most buckets agree, and never need to become one.
+Checksums = Mapping[int, Sequence[int]]
 _EMPTY = Checksum()
 
 
@@ -73,19 +71,18 @@ class Differences(NamedTuple):
 def find_differences(a: Checksums, b: Checksums, modulus: int) -> Differences:
     """Compare both sides' buckets. The modulus must not be less than ``BUCKETS``."""
     keys, buckets = {}, {}
-    for bucket, gap in gaps(a, b):
+    for bucket, gap in gaps(a, b).items():
         if (key := _only_key(bucket, gap, modulus)) is None:
-            buckets[bucket] = max(a.get(bucket, _EMPTY).rows, b.get(bucket, _EMPTY).rows)
+            buckets[bucket] = max(Checksum(*side.get(bucket, ())).rows for side in (a, b))
         else:
             keys[key] = abs(gap.rows) or 1
     return Differences(keys, buckets, sum(keys.values()), sum(buckets.values()))
 
 
-def gaps(a: Checksums, b: Checksums) -> Iterator[tuple[int, Checksum]]:
-    """Yield each bucket that differs, with what A has more than B."""
-    for bucket in a.keys() | b.keys():
-        if (own := a.get(bucket, _EMPTY)) != (other := b.get(bucket, _EMPTY)):
-            yield bucket, own.without(other)
+def gaps(a: Checksums, b: Checksums) -> dict[int, Checksum]:
+    """Return each bucket that differs, with what A has more than B."""
+    differing = (bucket for bucket in a.keys() | b.keys() if a.get(bucket) != b.get(bucket))
+    return {bucket: Checksum(*map(sub, a.get(bucket, _EMPTY), b.get(bucket, _EMPTY))) for bucket in differing}
 
 
 def _only_key(bucket: int, gap: Checksum, modulus: int) -> int | None:

@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Sequence
+from operator import sub
 
 from sqlglot import exp
 
 from airflow_dbt_audit.compare.methods.aligned import A, AlignedSides, B, rows_changed
-from airflow_dbt_audit.compare.methods.checksum.buckets import BUCKETS, KeySet, find_differences, gaps
+from airflow_dbt_audit.compare.methods.checksum.buckets import BUCKETS, Checksum, KeySet, find_differences, gaps
 from airflow_dbt_audit.compare.methods.checksum.hashed_rows import RowHashes, values_of
 from airflow_dbt_audit.compare.methods.checksum.matched import RowsLeftBehind
 from airflow_dbt_audit.compare.methods.checksum.sums import (
@@ -42,7 +43,7 @@ class Search:
         self.rows_fetched = self.checksums = 0
         log.info("Computing checksums on both sides.")
         self._sums = self._fetch([self._first_queries(side) for side in (A, B)])
-        self.totals = PerSide(*(sums.rows for sums in self._sums))
+        self.totals = PerSide(*(sums.total().rows for sums in self._sums))
         #: These keys differ or repeat, or share a bucket with several that do. The larger side has about so many rows.
         self.wanted, self.wanted_rows = self._find_wanted()
 
@@ -80,7 +81,7 @@ class Search:
                 rows += repeats.rows
             else:
                 crowded.append(bucket)
-                rows += counted.checksums[bucket].rows
+                rows += Checksum(*counted.checksums[bucket]).rows
         return KeySet([{KEY_HASHES: keys}, buckets, {BUCKETS: crowded}]), min(rows, max(self.totals.a, self.totals.b))
 
     def _second_query(self, side: int, keys: KeySet) -> exp.Query:
@@ -89,26 +90,24 @@ class Search:
         return checksums_query(source.warehouse.dialect, rows, _SECOND_MODULUS)
 
     def left_behind(self, copies: AlignedSides, moved: KeySet) -> RowsLeftBehind:
-        """Return the rows that were not copied. Their checksums, which are what the copies leave over, must agree.
+        """Return the rows that were not copied. The copies must account for every gap between the checksums.
 
         So a verdict never rests on which keys were found, nor on the tables' having stayed the same since.
         """
         copied = [fetch_sums(copies.warehouse, self._queries_of_copy(copies, side)) for side in (A, B)]
-        a, b = (dict(gaps(self._sums[side].checksums, copied[side].checksums)) for side in (A, B))
-        counts = [
-            own - gone for own, gone in zip(*(x[self._counting].counts for x in (self._sums, copied)), strict=True)
-        ]
-        rows = sum(checksum.rows for checksum in a.values())
-        if a != b or any(checksum.rows <= 0 for checksum in a.values()) or not all(0 <= n <= rows for n in counts):
+        whole, part = self._sums[self._counting], copied[self._counting]
+        left, counts = Checksum(*map(sub, whole.total(), part.total())), list(map(sub, whole.counts, part.counts))
+        found, explained = (gaps(a.checksums, b.checksums) for a, b in (self._sums, copied))
+        if found != explained or not all(0 <= count <= left.rows for count in (0, *counts)):
             raise rows_changed()
         return RowsLeftBehind(
-            rows=rows,
+            rows=left.rows,
             null_keys=counts[0] if counts else 0,
             present=counts[1:],
             sources=self._sources,
             hashes=self._hashes,
             moved=moved,
-            sum_of_hashes=sum(checksum.hashes for checksum in a.values()),
+            sum_of_hashes=left.hashes,
         )
 
     def _queries_of_copy(self, copies: AlignedSides, side: int) -> list[exp.Query]:

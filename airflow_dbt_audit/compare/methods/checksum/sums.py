@@ -52,9 +52,9 @@ class Sums(NamedTuple):
     counts: Sequence[int]
     rows_fetched: int
 
-    @property
-    def rows(self) -> int:
-        return sum(checksum.rows for checksum in self.checksums.values())
+    def total(self) -> Checksum:
+        """Add up all buckets."""
+        return Checksum(*map(sum, zip(*self.checksums.values(), strict=True)))
 
 
 def checksums_query(dialect: Dialect, rows: exp.Expr, modulus: int = BUCKETS) -> exp.Query:
@@ -96,7 +96,7 @@ def fetch_sums(warehouse: Warehouse, queries: Sequence[exp.Query]) -> Sums:
     for part, entries in rows:
         parts[part].append(entries)
     return Sums(
-        checksums={bucket: Checksum(*rest) for text in parts["checksums"] for bucket, *rest in _entries(text)},
+        checksums={bucket: rest for text in parts["checksums"] for bucket, *rest in _entries(text)},
         repeats={bucket: Repeats(*rest) for text in parts["repeats"] for bucket, *rest in _entries(text)},
         counts=[count for text in parts["counts"] for count in json.loads(text)],
         rows_fetched=len(rows),
