@@ -22,6 +22,7 @@ nav:
       - docs/how-to/settings.md
       - docs/how-to/compare.md
       - docs/how-to/explain.md
+      - docs/how-to/migrate.md
       - docs/how-to/files-and-formats.md
       - docs/how-to/compare-schemas.md
       - docs/how-to/audit-a-change.md

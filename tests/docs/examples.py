@@ -93,6 +93,16 @@ def table(query):
         return f"> {query}\n{connection.sql(query)}"
 
 
+def migrated():
+    """Give the warehouse a large table, and the connection `new_warehouse` a copy in which three rows differ."""
+    events = "SELECT id, id % 500 + 1 AS amount FROM range(200000) AS ids (id)"
+    sql(f"CREATE TABLE raw.events AS {events}")
+    with duckdb.connect("new.duckdb") as connection:
+        connection.execute(f"CREATE TABLE events AS {events} WHERE id <> 7")
+        connection.execute("UPDATE events SET amount = 0 WHERE id IN (8, 90)")
+    os.environ["AIRFLOW_CONN_NEW_WAREHOUSE"] = json.dumps({"conn_type": "duckdb", "host": "new.duckdb"})
+
+
 def helpers():
     """Return the names that an output's code may use, with tasks for the pages that show no operator of that kind."""
     from airflow_dbt_audit import operators
@@ -104,6 +114,7 @@ def helpers():
         "run": run,
         "sql": sql,
         "table": table,
+        "migrated": migrated,
         "COMPARE": operators.CompareOperator(a_relation="prod.orders", b_relation="dev.orders", **project),
         "PROFILE": operators.SchemaProfileOperator(schemas=["raw"], **profiles),
         "DRIFT": operators.SchemaDriftCheckOperator(**profiles | project),

@@ -94,12 +94,15 @@ def test_checksums_give_the_result_of_a_copy(pair, monkeypatch):
     monkeypatch.setattr(drawn_keys, "FEWEST_DRAWN", 1)
     monkeypatch.setattr("airflow_dbt_audit.compare.methods.across.FEWEST_DRAWN", 1)
     is_real = {sandbox.name for sandbox in pair} <= set(ENGINES)
-    for seed in range(3 if is_real else 1):
+    # Two different real engines meet in every family of types, and any other pair in some.
+    names = [sandbox.name for sandbox in pair]
+    for seed in range(3) if is_real and names[0] != names[1] else [WAREHOUSES.index(names[0])]:
         rng = random.Random(f"{seed} {pair[0].name} {pair[1].name}")
         families = [TEXTS, TEXTS, *FAMILIES[seed::3]] if is_real else ON_EMULATORS
         tables = random_tables(*pair, rng, families, rows=60)
         for key in (["id"], ["id", "c0"], None)[:: 1 if is_real else 3]:
-            result, transfer = by_both_methods(*pair, **tables, primary_key=key, sample_limit=2)
+            options = {"primary_key": key, "sample_limit": 2, "explain": is_real}
+            result, transfer = by_both_methods(*pair, **tables, **options)
             assert result["equal"] is False
             assert int(transfer["detail"].split()[0]) < sum(result["row_counts"].values())
 
@@ -163,9 +166,9 @@ def test_what_travels_grows_with_the_differences_and_not_with_the_table(two):
 
 def test_buckets_with_several_differing_keys_are_split_again(two, monkeypatch):
     sides = numbers(150_000), numbers(150_000, "id * 3 + CAST(id % 10 = 0 AS INT)")
-    once = two(*sides)
+    once = two(*sides, explain=False)
     monkeypatch.setattr(search, "_WORTH_A_SCAN", 0)
-    twice = two(*sides)
+    twice = two(*sides, explain=False)
     assert once.pop("transfer")["rows_moved"] - 3_000 > twice.pop("transfer")["rows_moved"] > 30_000
     assert once == twice
 
@@ -175,6 +178,27 @@ def test_rows_that_repeat_or_trade_values_do_not_cancel(two):
     assert statuses(two(f"{rest} (1, 1, 'x'), (2, 2, 'x')", f"{rest} (1, 2, 'x'), (2, 1, 'x')"))["modified"] == 2
     result = two(f"{rest} (1, 1, 'x'), (1, 1, 'x')", f"{rest} (1, 2, 'x'), (1, 2, 'x')", primary_key=None)
     assert statuses(result) == {"identical": 498, "added": 2, "removed": 2}
+
+
+@pytest.mark.parametrize("pair", [("postgres", "duckdb"), ("snowflake", "bigquery")], indirect=True, ids="-".join)
+def test_whole_numbers_of_any_size_and_sign_are_hashed_alike_as_keys(pair):
+    rows = [(key, 0) for key in (*range(-150, 150), 2**63 - 1, 1 - 2**63, 2**36, None)]
+    a = pair[0].create_table("a", "id bigint, amount int", rows)
+    b = pair[1].create_table("b", "id bigint, amount int", [(-150, 1), *rows[1:]])
+    result, transfer = by_both_methods(*pair, a_relation=a, b_relation=b, primary_key="id", explain=False)
+    assert (statuses(result), result["null_keys"]) == ({"identical": 303, "modified": 1}, {"a": 1, "b": 1})
+    assert transfer["rows_moved"] < 300
+
+
+def test_a_wide_table_passes_the_limit_on_a_functions_arguments(postgres_warehouse, duckdb_warehouse):
+    many = ", ".join(f"id % {at} AS c{at}" for at in range(2, 120))
+    a, b = (
+        f"SELECT id, {many}, {last} AS z FROM generate_series(1, 300) AS t (id)"
+        for last in ("'%s'", "CASE WHEN id = 9 THEN '' ELSE '%s' END")
+    )
+    options = {"b_hook": duckdb_warehouse.hook, "primary_key": "id", "method": "checksum", "explain": False}
+    result = compare(postgres_warehouse.hook, a_query=a, b_query=b, **options).to_dict()
+    assert (conflicts(result), result["transfer"]["rows_moved"] < 300) == ({"z": 1}, True)
 
 
 def test_the_limit_is_on_the_rows_that_travel(two):

@@ -14,6 +14,7 @@ from airflow_dbt_audit.compare.methods.copy.transfer import CopySource
 from airflow_dbt_audit.compare.methods.drawn_keys import KEY_HASH, KEY_HASH_DIGITS
 from airflow_dbt_audit.compare.planning.plan import Plan
 from airflow_dbt_audit.compare.values.common_type import Typed
+from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.core.wording import listing
 from airflow_dbt_audit.errors import ConnectionLostError, WarehouseError
 from airflow_dbt_audit.warehouse.client import Warehouse
@@ -22,6 +23,10 @@ from airflow_dbt_audit.warehouse.dialect.base import Dialect
 ROW_HASH = "row_hash"
 _ROW_HASH_DIGITS = 15
 _KNOWN_TEXT = "é, 1"
+# A key that is one whole number is scrambled by arithmetic, at a tenth of the cost of an MD5. The two moduli are the
+# largest primes under 2^36 and 2^26, so that the result is a key's hash and no product needs more than 63 bits.
+_SPREAD = "MOD((CAST(MOD({value}, 68719476731) AS BIGINT) + 68719476731) * 41475557, 68719476731)"
+_SCRAMBLED = f"COALESCE(MOD({_SPREAD} * (MOD({_SPREAD}, 67108859) + 1), 68719476731), 0)"
 
 
 class NoChecksumsError(Exception):
@@ -34,7 +39,7 @@ def values_of(source: CopySource) -> list[Typed]:
     return [Typed(column(f"c{at}"), each.type) for at, each in enumerate(source.columns)]
 
 
-def hash_of(dialect: Dialect, text: exp.Expr, digits: int) -> exp.Expr:
+def _hash_of(dialect: Dialect, text: exp.Expr, digits: int) -> exp.Expr:
     """Write the number that the first hex digits of a text's MD5 spell."""
     sql = dialect.comparison
     assert sql.md5
@@ -62,6 +67,9 @@ class RowHashes:
         # With a new salt in each run, no two rows collide every time, and no hash can be traced to a masked value.
         self._salt = secrets.token_hex(8)
         self._key_salt = self._salt if any(self._fields[index].is_masked for index in self._key) else ""
+        key = [side[index] for side in (a, b) for index in self._key]
+        is_number = len(self._key) == 1 and not self._key_salt and all(map(_is_whole_number, key))
+        self._key_numbers = [each.typed.value for each in key] if is_number else None
 
     @property
     def inexact_names(self) -> list[str]:
@@ -70,8 +78,14 @@ class RowHashes:
             field.name for field, texts in zip(self._fields, self._texts, strict=True) if texts and not texts.is_exact
         ]
 
-    def key_text(self, side: int) -> exp.Expr:
-        return self._joined(side, self._key_salt, self._key)
+    def key(self, side: int) -> exp.Expr:
+        """Write a row's key as one value, which is the same for equal keys and for no others."""
+        return self._key_numbers[side].copy() if self._key_numbers else self._joined(side, self._key_salt, self._key)
+
+    def key_hash(self, side: int, key: exp.Expr) -> exp.Expr:
+        """Write the hash of a value that :meth:`key` gave."""
+        dialect = self._dialects[side]
+        return dialect.template(_SCRAMBLED, value=key) if self._key_numbers else _hash_of(dialect, key, KEY_HASH_DIGITS)
 
     def row_hash(self, side: int) -> exp.Expr:
         return self._row_hashes[side]
@@ -79,7 +93,7 @@ class RowHashes:
     def with_key_hash(self, side: int, rows: exp.Expr) -> exp.Expr:
         """Select a side's rows with their key's hash."""
         dialect = self._dialects[side]
-        key_hash = aliased(hash_of(dialect, self.key_text(side), KEY_HASH_DIGITS), KEY_HASH)
+        key_hash = aliased(self.key_hash(side, self.key(side)), KEY_HASH)
         return dialect.template("SELECT *, {key_hash} FROM {rows} AS unhashed", key_hash=key_hash, rows=rows)
 
     def where(self, side: int, rows: exp.Expr, keys: KeySet, *, negated: bool = False) -> exp.Expr:
@@ -102,7 +116,7 @@ class RowHashes:
         if unlike := [index for index, texts in enumerate(self._texts) if not texts]:
             raise self._unlike(unlike)
         texts = (self._joined(side, self._salt, range(len(self._fields))) for side in (A, B))
-        return [hash_of(dialect, text, _ROW_HASH_DIGITS) for dialect, text in zip(self._dialects, texts, strict=True)]
+        return [_hash_of(dialect, text, _ROW_HASH_DIGITS) for dialect, text in zip(self._dialects, texts, strict=True)]
 
     def _joined(self, side: int, salt: str, indexes: Sequence[int]) -> exp.Expr:
         dialect = self._dialects[side]
@@ -112,6 +126,12 @@ class RowHashes:
     def _unlike(self, indexes: Sequence[int]) -> NoChecksumsError:
         names = listing([self._fields[index].name for index in indexes])
         return NoChecksumsError(f"the two warehouses cannot write the values of {names} alike")
+
+
+def _is_whole_number(own: Hashed) -> bool:
+    # Where decimals have no bounds, they also hold NaN.
+    of, has_bounds = own.typed.type, own.dialect.comparison.decimal_digits is not None
+    return bool(of.bits) if of.kind is Kind.INTEGER else of.kind is Kind.DECIMAL and of.scale == 0 and has_bounds
 
 
 def _delimited(dialect: Dialect, texts: FieldTexts, side: int) -> list[exp.Expr]:
@@ -127,7 +147,7 @@ def _check_known_answer(warehouse: Warehouse) -> None:
     dialect, lacking = warehouse.dialect, NoChecksumsError(f"{warehouse.label} does not compute MD5 hashes as needed")
     if not dialect.comparison.md5:
         raise lacking
-    hashed = hash_of(dialect, dialect.literal(_KNOWN_TEXT), _ROW_HASH_DIGITS)
+    hashed = _hash_of(dialect, dialect.literal(_KNOWN_TEXT), _ROW_HASH_DIGITS)
     try:
         ((found,),) = warehouse.fetch(dialect.sql("SELECT {hashed} AS hashed", hashed=hashed))
     except ConnectionLostError:

@@ -52,7 +52,7 @@ class Search:
         dialect, rows = source.warehouse.dialect, source.query
         queries = [checksums_query(dialect, hashes.with_row_hash(side, hashes.with_key_hash(side, rows)))]
         if self._key and side == self._counting:
-            queries.append(repeats_query(dialect, rows, hashes.key_text(side)))
+            queries.append(repeats_query(dialect, rows, hashes, side))
             queries.append(counts_query(dialect, rows, values_of(source)[: len(self._plan.fields)], self._key))
         return queries
 

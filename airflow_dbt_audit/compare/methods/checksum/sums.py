@@ -3,14 +3,15 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 from sqlglot import exp
 
 from airflow_dbt_audit.compare.methods.aligned import aliased, own_column
 from airflow_dbt_audit.compare.methods.checksum.buckets import BUCKET_BITS, BUCKETS, SHORT_HASHES, Checksum, Checksums
-from airflow_dbt_audit.compare.methods.checksum.hashed_rows import ROW_HASH, NoChecksumsError, hash_of
-from airflow_dbt_audit.compare.methods.drawn_keys import KEY_HASH, KEY_HASH_DIGITS
+from airflow_dbt_audit.compare.methods.checksum.hashed_rows import ROW_HASH, NoChecksumsError, RowHashes
+from airflow_dbt_audit.compare.methods.drawn_keys import KEY_HASH
 from airflow_dbt_audit.compare.values.common_type import Typed
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.warehouse.client import Warehouse
@@ -25,8 +26,8 @@ FROM {rows} AS hashed
 """
 _CHECKSUMS = "SELECT bucket, COUNT(*) AS total, {sums} FROM {terms} AS terms GROUP BY bucket"
 _REPEATED = """
-SELECT {key_hash} AS key_hash, COUNT(*) AS total FROM (SELECT {key_text} AS key_text FROM {rows} AS given) AS texts
-GROUP BY key_text HAVING COUNT(*) > 1
+SELECT {key_hash} AS key_hash, COUNT(*) AS total FROM (SELECT {key} AS whole_key FROM {rows} AS given) AS keyed
+GROUP BY whole_key HAVING COUNT(*) > 1
 """
 _REPEATS = """
 SELECT bucket, {total} AS total, MIN(key_hash) AS lowest, MAX(key_hash) AS highest
@@ -54,7 +55,7 @@ class Sums(NamedTuple):
 
     def total(self) -> Checksum:
         """Add up all buckets."""
-        return Checksum(*map(sum, zip(*self.checksums.values(), strict=True)))
+        return Checksum(*(sum(map(itemgetter(at), self.checksums.values())) for at in range(len(Checksum._fields))))
 
 
 def checksums_query(dialect: Dialect, rows: exp.Expr, modulus: int = BUCKETS) -> exp.Query:
@@ -70,10 +71,10 @@ def checksums_query(dialect: Dialect, rows: exp.Expr, modulus: int = BUCKETS) ->
     return _packed(dialect, "checksums", dialect.template(_CHECKSUMS, sums=sums, terms=terms))
 
 
-def repeats_query(dialect: Dialect, rows: exp.Expr, key_text: exp.Expr) -> exp.Query:
+def repeats_query(dialect: Dialect, rows: exp.Expr, hashes: RowHashes, side: int) -> exp.Query:
     """Ask for the :class:`Repeats` of each bucket that has some."""
-    key_hash = hash_of(dialect, own_column("key_text"), KEY_HASH_DIGITS)
-    repeated = dialect.template(_REPEATED, key_hash=key_hash, key_text=key_text, rows=rows)
+    key_hash = hashes.key_hash(side, own_column("whole_key"))
+    repeated = dialect.template(_REPEATED, key_hash=key_hash, key=hashes.key(side), rows=rows)
     total = dialect.comparison.exact_sum(own_column("total"))
     return _packed(dialect, "repeats", dialect.template(_REPEATS, total=total, modulus=BUCKETS, repeated=repeated))
 
@@ -96,8 +97,8 @@ def fetch_sums(warehouse: Warehouse, queries: Sequence[exp.Query]) -> Sums:
     for part, entries in rows:
         parts[part].append(entries)
     return Sums(
-        checksums={bucket: rest for text in parts["checksums"] for bucket, *rest in _entries(text)},
-        repeats={bucket: Repeats(*rest) for text in parts["repeats"] for bucket, *rest in _entries(text)},
+        checksums=_by_bucket(parts["checksums"], len(Checksum._fields)),
+        repeats={at: Repeats(*each) for at, each in _by_bucket(parts["repeats"], len(Repeats._fields)).items()},
         counts=[count for text in parts["counts"] for count in json.loads(text)],
         rows_fetched=len(rows),
     )
@@ -108,12 +109,14 @@ def _columns(*names: str) -> list[exp.Expr]:
 
 
 def _packed(dialect: Dialect, part: str, query: exp.Query) -> exp.Query:
-    """Write each row as a JSON array, since clients fetch a few long texts much faster than many short rows."""
+    """List the rows' numbers in a few texts, which clients fetch much faster than many short rows."""
     numbers = [dialect.cast(column, Kind.TEXT) for column in _columns(*query.named_selects)]
     separated = [each for number in numbers for each in (",", number)]
-    entries = exp.GroupConcat(this=dialect.values.concat(["[", *separated[1:], "]"]), separator=dialect.literal(","))
+    entries = exp.GroupConcat(this=dialect.values.concat(separated[1:]), separator=dialect.literal(","))
     return dialect.template(_PACKED, part=part, entries=entries, rows=query, count=_ROWS_OF_AN_ANSWER)
 
 
-def _entries(text: str) -> list[list[int]]:
-    return json.loads(f"[{text}]", parse_float=lambda whole: int(whole.partition(".")[0]))
+def _by_bucket(texts: Sequence[str], width: int) -> dict[int, tuple[int, ...]]:
+    """Read the texts, in which each bucket's number is followed by so many others."""
+    numbers = iter(json.loads(f"[{','.join(texts)}]", parse_float=lambda whole: int(whole.partition(".")[0])))
+    return dict(zip(numbers, zip(*[numbers] * width, strict=False), strict=False))

@@ -42,7 +42,7 @@ _HASHES = {
 }
 # A row's binary form gives each value's length, and is far cheaper than its text.
 _HASH_OF_OTHERS = "HASH_ARRAY_EXTENDED(ARRAY[RECORD_SEND(ROW({values}))], 0)"
-_MOST_ARGUMENTS = 100
+_MOST_ARGUMENTS = 99
 # An index holds for a table's inheritance children only if they are its partitions.
 _UNIQUE_KEYS = """
 SELECT ARRAY(
@@ -118,8 +118,12 @@ class PostgresComparisonSql(ComparisonSql):
         return super().only_value(value, of)
 
     def joined(self, texts: Sequence[exp.Expr]) -> exp.Expr:
-        parts = [exp.Anonymous(this="CONCAT", expressions=list(some)) for some in batches(texts, _MOST_ARGUMENTS)]
-        return parts[0] if len(parts) == 1 else self.joined(parts)
+        if len(texts) > _MOST_ARGUMENTS:
+            return self.joined([self.joined(some) for some in batches(texts, _MOST_ARGUMENTS)])
+        # Unlike CONCAT, FORMAT does not convert each constant anew for each row.
+        pattern = "".join(text.name.replace("%", "%%") if text.is_string else "%s" for text in texts)
+        values = [text for text in texts if not text.is_string]
+        return exp.Anonymous(this="FORMAT", expressions=[self.builder.literal(pattern), *values])
 
     def computed_once(self, query: exp.Expr) -> exp.Expr:
         return self.builder.template("SELECT * FROM {query} AS computed OFFSET 0", query=query)

@@ -55,6 +55,11 @@ CASE WHEN ABS({{value}}) < 9007199254740992 THEN CAST(CAST({{value}} AS TEXT) AS
   THEN CAST({{value}} / POWER(CAST(2 AS DOUBLE PRECISION), {_SHIFT}) AS BIGINT)
     * POWER(CAST(2 AS NUMERIC), {_SHIFT}) END
 """
+# Within these bounds, Postgres itself writes a double without an exponent.
+_FLOAT = f"""
+CASE WHEN ABS({{value}}) >= 1e-4 AND ABS({{value}}) < 1e15 THEN {_TEXT}
+  ELSE COALESCE(CAST(TRIM_SCALE({AS_DECIMAL}) AS TEXT), {_TEXT}) END
+"""
 HAS_OWN_BOUNDS = "REPLACE(ARRAY_DIMS({array}), '[1:', '') LIKE '%[%'"
 # UNNEST flattens an array, so the items' texts are put back into an outline of its dimensions.
 _ITEMS = f"""
@@ -101,7 +106,7 @@ class PostgresValueSql(NestedValueSql):
     """Postgres writes every scalar exactly. It sorts the keys of JSON by their length, so documents are not exact."""
 
     forms: ClassVar = {
-        Kind.FLOAT: f"COALESCE(CAST(TRIM_SCALE({AS_DECIMAL}) AS TEXT), {_TEXT})",
+        Kind.FLOAT: _FLOAT,
         Kind.DECIMAL: "CAST(TRIM_SCALE({value}) AS TEXT)",
         Kind.DATE: _MOMENT,
         Kind.TIMESTAMP: _MOMENT,
