@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import tempfile
+import threading
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,7 @@ from sqlglot import exp
 
 from tests.support import ROOT, free_port, wait_until
 
+_ANALYZING = threading.RLock()
 PYTHON = ROOT / ".venv-bigquery/bin/python"
 PROJECT = "audit-project"
 START_SECONDS = 120
@@ -53,7 +55,9 @@ class BigQueryEmulator:
 
     def _checked(self, query):
         def checked_query(client, sql, *args, **kwargs):
-            problem = None if os.environ.get("ZETASQL") == "off" else self._problem(sql)
+            # The analyzer takes one statement at a time, and both sides of a comparison send theirs at once.
+            with _ANALYZING:
+                problem = None if os.environ.get("ZETASQL") == "off" else self._problem(sql)
             job = query(client, sql, *args, **kwargs)
             self.jobs.append(job)
             if problem and (job.dry_run or not job.exception()):

@@ -25,11 +25,14 @@ def estimate_differences(sides: AlignedSides, sample: KeySample) -> Findings:
             "narrow the comparison with where. Rows also travel if their key repeats: then leave primary_key out."
         )
     worst = sorted(counts.columns() if plan.key else (), key=lambda column: -column.conflicting_values)
+
+    def scaled(count: int) -> int:
+        """Scale a count up, to two digits, which is all that a sample can tell."""
+        return round(float(f"{count / sample.share:.2g}"))
+
     estimate = DifferenceEstimate(
-        differing_keys=max(round(found / sample.share), abs(totals.a - totals.b)),
-        columns={
-            each.column_name: round(each.conflicting_values / sample.share) for each in worst if each.has_difference
-        },
+        differing_keys=max(scaled(found), abs(totals.a - totals.b)),
+        columns={each.column_name: scaled(each.conflicting_values) for each in worst if each.has_difference},
     )
     return Findings(
         row_counts=totals,

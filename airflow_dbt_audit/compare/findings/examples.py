@@ -36,7 +36,8 @@ SELECT {key} AS key_texts, {differs} AS differs, {texts} AS texts FROM (
 _REPEATED_ROWS = """
 SELECT place, in_a, in_b, {texts} AS texts FROM (
   SELECT * FROM (
-    SELECT *, ROW_NUMBER() OVER (PARTITION BY {keys} ORDER BY ABS(in_a - in_b) DESC, in_a DESC) AS place FROM (
+    SELECT *, ROW_NUMBER() OVER (PARTITION BY {keys} ORDER BY ABS(in_a - in_b) DESC, in_a DESC, {texts}) AS place
+    FROM (
       SELECT *, SUM(in_a) OVER (PARTITION BY {keys}) AS a_rows, SUM(in_b) OVER (PARTITION BY {keys}) AS b_rows,
         SIGN(MAX(ABS(in_a - in_b)) OVER (PARTITION BY {keys})) AS conflicting
       FROM {rows} AS distinct_rows
