@@ -81,7 +81,8 @@ class MatchedRows:
                 dialect.template("COUNT(CASE WHEN {met} THEN 1 END)", met=met(dialect, values)) for met in conditions
             ]
 
-        return list((conditions and self.fetch(side, counts)) or [0] * len(conditions))
+        row = self.fetch(side, counts) if conditions else None
+        return list(row) if row else [0] * len(conditions)
 
 
 class SharedRange(NamedTuple):
