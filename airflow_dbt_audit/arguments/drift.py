@@ -106,10 +106,12 @@ class ProfileArguments(ProfileTableArguments):
     """This schema profile holds the accepted schemas."""
     auto_baseline: Flag = True
     """A table that the base lacks is entered there too, so that it is checked from now on."""
-    null_rates: Flag = False
-    """NULLs are counted too, with one scan of each table, to find columns that are NULL in all or in new rows."""
+    null_rates: Annotated[bool | None, read_by(arguments.flag)] = None
+    """NULLs are counted too, with one scan of each table, to find columns that are NULL in all or in new rows. By
+    default, they are counted wherever rows are."""
     row_counts: Flag = False
-    """Rows are counted too, to find tables that were emptied, have shrunk, or have stopped growing."""
+    """Rows are counted too, to find tables that were emptied, have shrunk, or have stopped growing. So are NULLs, which
+    reads every column, unless ``null_rates`` is false."""
     json_keys: Flag = False
     """The keys and value types of JSON columns are stored too, from a sample of their documents."""
     value_sets: Annotated[Mapping[str, Sequence[str]] | None, read_by(_value_sets)] = None

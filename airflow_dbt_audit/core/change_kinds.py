@@ -1,13 +1,16 @@
-"""The kinds of schema change that drift reports. The rules that find them are in ``drift/detect/rules.py``."""
+"""Drift reports these kinds of change. The rules that find them are in ``drift/detect/rules.py``."""
 
+import re
 from typing import NamedTuple
 
 #: The worst comes first.
 SEVERITIES = ("breaking", "warning", "info")
+#: A sentence that was cut short may lack the closing quote.
+_QUOTED_VALUE = re.compile(r"""(has gained|has lost) the value (['"])(?:\\.|(?!\2).)*\2?""")
 
 
 class ChangeKind(NamedTuple):
-    """How one kind of change is graded and told."""
+    """It says how one kind of change is graded and told."""
 
     severity: str
     #: These words follow the name of the table or column.
@@ -30,8 +33,8 @@ CHANGE_KINDS = {
     "table_emptied": ChangeKind("warning", "is empty (it had {before})"),
     "table_shrank": ChangeKind("warning", "has shrunk from {before} to {note}"),
     "table_stalled": ChangeKind("warning", "has stopped growing: it has had {after} since {note}"),
-    "nulls_rose": ChangeKind("warning", "is NULL in most or all new rows (it was {note} filled)"),
-    "key_missing": ChangeKind("warning", "is missing from most or all new rows (was {before})"),
+    "nulls_rose": ChangeKind("warning", "is NULL in many new rows (it was {note} filled)"),
+    "key_missing": ChangeKind("warning", "is missing from many new rows (was {before})"),
     "key_type_changed": ChangeKind("warning", "changed its JSON type from {before} to {after}"),
     "value_added": ChangeKind("warning", "has gained {note}"),
     "table_added": ChangeKind("info", "is new"),
@@ -44,3 +47,8 @@ CHANGE_KINDS = {
     "key_added": ChangeKind("info", "is a new key ({after})"),
     "value_removed": ChangeKind("info", "has lost {note}"),
 }
+
+
+def without_quoted_values(text: str) -> str:
+    """Return sentences about changes without the values of rows that ``value_added`` and ``value_removed`` quote."""
+    return _QUOTED_VALUE.sub(r"\1 a value", text)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from airflow_dbt_audit.arguments.drift import AlertArguments, as_timedelta
 from airflow_dbt_audit.core import arguments
+from airflow_dbt_audit.core.change_kinds import without_quoted_values
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.core.wording import one_line, plural
 from airflow_dbt_audit.drift.fingerprint import fingerprint_of
@@ -102,10 +103,15 @@ def pending_alert(
         revision=last.revision + 1,
         fingerprint=fingerprint_of(changes),
         changes={
-            fingerprint_of([change]): change.detail[:_REMEMBERED_LENGTH] if position < _REMEMBERED else ""
+            fingerprint_of([change]): _remembered(change) if position < _REMEMBERED else ""
             for position, change in enumerate(listed[:_RECOGNISED])
         },
     )
+
+
+def _remembered(change: SchemaChange) -> str:
+    """No value is kept, since its column may be masked by the time that the change is over."""
+    return without_quoted_values(change.detail)[:_REMEMBERED_LENGTH]
 
 
 def _distinct(changes: Sequence[SchemaChange]) -> list[SchemaChange]:

@@ -58,7 +58,7 @@ class SchemaProfileOperator(JobTask):
         profile_name: Text = "current",
         base_profile: Text = "base",
         auto_baseline: Flag = True,
-        null_rates: Flag = False,
+        null_rates: Flag | None = None,
         row_counts: Flag = False,
         json_keys: Flag = False,
         value_sets: Options | None = None,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
 
-from airflow_dbt_audit.core.change_kinds import SEVERITIES
+from airflow_dbt_audit.core.change_kinds import SEVERITIES, without_quoted_values
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.results.base import Cut, Result, keep_first
 from airflow_dbt_audit.results.schema_changes import ChangeEvent, SchemaChange, TableName
@@ -22,6 +22,10 @@ class _ProfileTableResult(Result):
     @property
     def datasets(self) -> tuple[list[Relation], list[Relation]]:
         return [name.as_relation() for name in self.relations if name.schema], [self.profile_relation.as_relation()]
+
+    def without_values(self) -> Self:
+        warnings = tuple(map(without_quoted_values, self.warnings))
+        return replace(self, warnings=warnings, _summary=without_quoted_values(self.summary))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,11 +1,11 @@
 """Drift is a list of schema changes, each with its impact on the dbt project."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
 
-from airflow_dbt_audit.core.change_kinds import SEVERITIES
+from airflow_dbt_audit.core.change_kinds import SEVERITIES, without_quoted_values
 from airflow_dbt_audit.core.tables import Relation
 
 
@@ -95,6 +95,10 @@ class SchemaChange:
     def acceptable(self) -> bool:
         """Tell whether accepting can end the change."""
         return self.change != "default_served"
+
+    def without_values(self) -> Self:
+        detail = without_quoted_values(self.detail)
+        return self if detail == self.detail else replace(self, before=None, after=None, detail=detail)
 
     def reaches(self, severity: str) -> bool:
         """Tell whether the change is at least that severe. Nothing reaches ``never``."""

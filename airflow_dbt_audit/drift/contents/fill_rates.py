@@ -13,6 +13,8 @@ from airflow_dbt_audit.profiles.contents import FillRate
 _FEWEST_VALUES = 10
 #: Where rows are also replaced, the count wanders by chance. A loss must be this many standard deviations.
 _DEVIATIONS = 4
+#: What had a value in this share of the rows is lost sooner, since new rows may have taken the place of old ones.
+_NEARLY_ALL = 0.99
 
 
 def follow_fill_rate(
@@ -41,8 +43,9 @@ def follow_fill_rate(
         chance = _DEVIATIONS * math.sqrt(total * whole * (1 - whole))
         is_short = added > 0 and gained <= expected / 4
         lacks_in_new_rows = is_short and expected >= _FEWEST_VALUES and (not gained or expected > chance)
-        has_halved = filled < whole * total / 2 and whole * total - filled >= max(_FEWEST_VALUES, chance)
-        if lacks_in_new_rows or has_halved or (can_vanish and whole == 1 and not filled):
+        too_many = max(total / 10, added / 2) if whole >= _NEARLY_ALL else whole * total / 2
+        has_fallen = whole * total - filled > too_many and whole * total - filled >= max(_FEWEST_VALUES, chance)
+        if lacks_in_new_rows or has_fallen or (can_vanish and whole == 1 and not filled):
             return FillRate(total, filled, share, at)
         if is_short or (added == 0 and gained < 0):
             return earlier

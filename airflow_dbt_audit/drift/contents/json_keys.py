@@ -22,7 +22,7 @@ _COMMON_SHARE = 0.1
 #: The first look takes rarer keys, so that one whose share wavers around the limit is no news later.
 _FIRST_SHARE = 0.01
 #: Numbers, dates, UUIDs, hashes and addresses are data. So is a word with a long number, such as cus_48213.
-_ID = re.compile(r"^[\W_]*\d|@|\d{4}|^[0-9a-fA-F-]{12,}$|^.{101}|(?:\d+[A-Za-z]+){3}", re.DOTALL)
+_ID = re.compile(r"^[\W_]*\d|.@|\d{4}|^[0-9a-fA-F-]{12,}$|^.{101}|(?:\d+[A-Za-z]+){3}", re.DOTALL)
 #: So many keys that differ only in a number are ids too, unlike line1 and line2.
 _MOST_NUMBERED = 5
 _TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", float: "number"}

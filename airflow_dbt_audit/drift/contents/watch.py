@@ -49,9 +49,10 @@ def watch_of(
     kinds = {name: dialect.parse_type(column.data_type).kind for name, column in readable.items()}
     named = {find_name(name, readable, dialect.names) for name in valued}
     documents = [name for name in readable if kinds[name] is Kind.JSON and name not in masked]
+    counts_nulls = options.get("null_rates", options.get("row_counts"))
     return Watch(
         bool(options.get("row_counts")),
-        list(readable.values()) if options.get("null_rates") else (),
+        list(readable.values()) if counts_nulls else (),
         [column for name, column in readable.items() if name in named and kinds[name] not in DOCUMENTS],
         [readable[name] for name in documents] if options.get("json_keys") else (),
         masked,

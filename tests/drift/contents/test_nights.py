@@ -9,6 +9,7 @@ from airflow_dbt_audit import jobs
 from airflow_dbt_audit.drift.alerts import pending_alert, record_alert
 from airflow_dbt_audit.drift.contents import scan
 from airflow_dbt_audit.errors import InputError
+from airflow_dbt_audit.history import store_result
 from tests.drift.nights import Nights, found
 from tests.support.manifests import manifest_of, moved_to
 
@@ -117,6 +118,30 @@ def test_a_masked_column_gives_away_no_value_even_of_earlier_nights(orders):
     new = rows(3, "secret") + rows(3, "secret too", payload={"secret too": 1})
     assert orders.load(new, **ALL, mask_columns=["STATUS", "payload"]) == ["orders.status value_added"]
     assert "secret" not in orders.stored() + str(orders.detect().to_dict())
+
+
+@one_warehouse
+def test_a_value_shows_in_the_result_but_is_stored_with_no_result_or_alert(orders):
+    warehouse = orders.warehouse
+    orders.load(rows(1, "secret"))
+    orders.load(rows(1, 'it\'s \\ "secret"'), rows(1, "o'secret"), rows(1, "\\" * 150 + "secret"))
+    drift, table = orders.detect(), warehouse.relation("results")
+    assert "has lost the value 'secret'" in drift.summary
+    orders.alert()
+    for result in (drift, drift.to_dict(), orders.accept()):
+        store_result(warehouse.hook, result, results_table=table)
+    for name in (table, f"{orders.table}__alerts"):
+        stored = str(warehouse.rows(f"SELECT * FROM {name}"))
+        assert "has gained a value" in stored
+        assert "secret" not in stored
+
+
+@one_warehouse
+def test_row_counts_alone_find_nulls_in_new_rows_unless_told_not_to(orders):
+    old, new = rows(30), rows(30, note=None)
+    orders.load(old, row_counts=True)
+    assert orders.load(old, new, row_counts=True, null_rates=False) == []
+    assert orders.night(row_counts=True) == ["orders.note nulls_rose"]
 
 
 @one_warehouse
