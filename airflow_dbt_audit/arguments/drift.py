@@ -1,4 +1,4 @@
-"""The arguments of the jobs that take, check, accept and list schema profiles."""
+"""These are the arguments of the jobs that take, check, accept and list schema profiles."""
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
@@ -68,10 +68,10 @@ def as_timedelta(duration: timedelta | float | None) -> timedelta | None:
 
 
 class ProfileTableArguments(Arguments):
-    """The argument that all these jobs have, and the rules that hold for each job that has the arguments in them."""
+    """All these jobs take ``profile_table``. Each rule here holds for the jobs that have the arguments in it."""
 
     profile_table: Annotated[str, read_by(_trimmed)]
-    """This table holds the schema profiles. The first snapshot creates it, with its schema."""
+    """This table holds the schema profiles. The first one creates it, with its schema."""
 
     @model_validator(mode="after")
     def _references_have_a_manifest(self) -> Self:
@@ -86,22 +86,22 @@ class ProfileTableArguments(Arguments):
         values = dict(self)
         name = values.get("current_profile", PENDING)
         if name is not PENDING and name == values["base_profile"] and not values.get("live"):
-            raise InputError(f"base_profile and current_profile are both {name!r}. Name two profiles.")
+            raise InputError(f"base_profile and current_profile are both {name!r}. Name two schema profiles.")
         return self
 
 
 class ProfileArguments(ProfileTableArguments):
-    """The arguments of ``take_profile``."""
+    """These are the arguments of ``take_profile``."""
 
     tables: _Selection = None
     """These tables are profiled. Give names, patterns such as ``raw.sf_*``, or ``source()`` and ``ref()`` calls.
-    A snapshot needs this, ``schemas`` or ``manifest``."""
+    Give this, ``schemas`` or ``manifest``."""
     schemas: _Selection = None
     """All tables of these schemas are profiled. Give ``schema`` or ``database.schema``, in place of ``tables``."""
     exclude_tables: OptionalNames = None
     """Tables with these names or patterns are left out."""
     profile_name: ProfileName = "current"
-    """The snapshot is stored under this name. A table's base is never written over; accept its drift instead."""
+    """The schema profile is stored under this name. A base is never written over; accept its drift instead."""
     base_profile: ProfileName = "base"
     """This schema profile holds the accepted schemas."""
     auto_baseline: Flag = True
@@ -135,7 +135,7 @@ class ProfileArguments(ProfileTableArguments):
 
 
 class DriftArguments(ProfileTableArguments):
-    """The arguments of ``detect_drift``."""
+    """These are the arguments of ``detect_drift``."""
 
     tables: _Selection = None
     """Only these tables are checked, in place of all that are profiled. Give names, patterns, or ``source()``
@@ -145,17 +145,17 @@ class DriftArguments(ProfileTableArguments):
     base_profile: ProfileName = "base"
     """This schema profile holds the accepted schemas."""
     current_profile: ProfileName = "current"
-    """This schema profile holds the latest snapshot. It is an error if there is none."""
+    """This is the name of the latest schema profile. It is an error if there is none."""
     fail_on: _Threshold = "breaking"
     """A change of at least this severity fails the check: breaking, warning or info. With never, none does."""
     severities: Annotated[Mapping[str, str] | None, read_by(_severities)] = None
     """These severities replace the usual ones, as in ``{"column_added": "warning"}``."""
     max_profile_age: Duration = None
-    """An older current profile is an error. Give a timedelta or seconds. Otherwise, one that is over a day old gives
+    """An older schema profile is an error. Give a timedelta or seconds. Otherwise, one that is over a day old gives
     way to the live catalog."""
     live: Flag = False
-    """The check reads the catalog itself in place of the current profile. It sees new tables only where ``tables``
-    covers them."""
+    """The check reads the catalog itself in place of the current schema profile. It sees new tables only where
+    ``tables`` covers them."""
     manifest: ManifestPath = None
     """This is the path of dbt's manifest.json. With it, each change lists the models and exposures that it reaches,
     and a default that a model gets in place of a column is reported."""
@@ -170,7 +170,7 @@ class DriftArguments(ProfileTableArguments):
 
 
 class AcceptArguments(ProfileTableArguments):
-    """The arguments of ``accept_profile``."""
+    """These are the arguments of ``accept_profile``."""
 
     tables: _Selection = None
     """Only the changes to these tables are accepted, in place of all. Give names, patterns, or ``source()``
@@ -186,13 +186,13 @@ class AcceptArguments(ProfileTableArguments):
     base_profile: ProfileName = "base"
     """This schema profile holds the accepted schemas."""
     current_profile: ProfileName = "current"
-    """This schema profile holds the latest snapshot. It is an error if there is none."""
+    """This is the name of the latest schema profile. It is an error if there is none."""
     manifest: ManifestPath = None
     """This is the path of dbt's manifest.json, which resolves ``source()`` and ``ref()``."""
 
 
 class HistoryArguments(ProfileTableArguments):
-    """The arguments of ``profile_history``."""
+    """These are the arguments of ``profile_history``."""
 
     tables: _Selection = None
     """Only these tables are listed, in place of all that are profiled. Give names, patterns, or ``source()``
@@ -202,13 +202,13 @@ class HistoryArguments(ProfileTableArguments):
     base_profile: ProfileName = "base"
     """This schema profile holds the accepted schemas."""
     current_profile: ProfileName = "current"
-    """This schema profile holds the latest snapshot. It is an error if there is none."""
+    """This is the name of the latest schema profile. It is an error if there is none."""
     manifest: ManifestPath = None
     """This is the path of dbt's manifest.json, which resolves ``source()`` and ``ref()``."""
 
 
 class AlertArguments(ProfileTableArguments):
-    """The arguments of ``pending_alert``, which the drift check and the drift sensor pass on."""
+    """These are the arguments of ``pending_alert``, which the drift check and the drift sensor pass on."""
 
     alert_key: Annotated[str, read_by(_trimmed)]
     """Announcements are remembered under this name."""

@@ -1,4 +1,4 @@
-"""The arguments of the command that sets a dbt project up."""
+"""These are the arguments of the command that sets a dbt project up."""
 
 from typing import Annotated
 
@@ -9,7 +9,7 @@ _Text = Annotated[str, read_by(arguments.text)]
 
 
 class InitArguments(Arguments):
-    """The arguments of ``init_project``."""
+    """These are the arguments of ``init_project``."""
 
     conn_id: _Text = "warehouse"
     """The DAG reaches the warehouse through this Airflow connection."""

@@ -1,4 +1,4 @@
-"""The arguments of the safe select."""
+"""These are the arguments of the safe select."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date, time
@@ -54,7 +54,7 @@ def _defaults(argument: str, value: Any) -> str | dict[str, Any]:
 
 
 class SafeSelectArguments(ProfileTableArguments):
-    """The arguments of ``safe_select``."""
+    """These are the arguments of ``safe_select``."""
 
     table_name: Annotated[str, read_by(arguments.text)]
     """The columns come from this profiled table. Add its schema, or its database too, if its name is ambiguous."""
@@ -65,7 +65,7 @@ class SafeSelectArguments(ProfileTableArguments):
     base_profile: ProfileName = "base"
     """This schema profile holds the accepted schemas, which give the defaults their types."""
     current_profile: ProfileName = "current"
-    """This schema profile holds the latest snapshot, which tells what is there."""
+    """This is the name of the latest schema profile, which tells what is there."""
     required_columns: OptionalNames = None
     """These columns get no default: it is an error if one is missing."""
     renames: Renames = None

@@ -51,7 +51,7 @@ _OPENINGS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Alert:
-    """A message that is due."""
+    """An alert is a message that is due."""
 
     #: It is ``new``, ``changed``, ``reminder`` or ``recovered``.
     status: str
@@ -163,7 +163,7 @@ def _message(status: str, result: DriftResult, last: _Announced, conn_id: str) -
         opening = "Schema drift recovered" + (
             f" in part. {accepted[0]}" if accepted else ": it was undone or accepted."
         )
-        return [opening + minor, *served, *rest, *accepted[1:], f"The profiles are {where}."]
+        return [opening + minor, *served, *rest, *accepted[1:], f"The schema profiles are {where}."]
     known = last.changes if status == "changed" else {}
     news = [change for change in result.changes if fingerprint_of([change]) not in known]
     old = [change for change in result.changes if fingerprint_of([change]) in known]
@@ -206,7 +206,7 @@ def _advice(result: DriftResult, where: str) -> Iterator[str]:
     if any(change.acceptable for change in result.changes):
         yield f"If this is intended, accept it {where} with the fingerprint {result.fingerprint}."
     else:
-        yield f"The profiles are {where}."
+        yield f"The schema profiles are {where}."
 
 
 def _section(title: str, lines: list[str]) -> list[str]:

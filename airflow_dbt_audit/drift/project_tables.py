@@ -12,7 +12,7 @@ from airflow_dbt_audit.warehouse.dialect.base import Dialect
 
 
 class ProjectTables:
-    """A manifest's tables, under the names that the warehouse stores."""
+    """These are a manifest's tables, under the names that the warehouse stores."""
 
     def __init__(self, manifest: Manifest, dialect: Dialect) -> None:
         self.manifest, self.dialect = manifest, dialect

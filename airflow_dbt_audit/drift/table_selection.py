@@ -16,7 +16,7 @@ from airflow_dbt_audit.warehouse.catalog import Catalog
 
 
 class TableSelection(NamedTuple):
-    """The names in ``tables`` and in ``exclude_tables``, and the settings of the project that may disable some."""
+    """A selection holds ``tables`` and ``exclude_tables``, and the project's settings that may disable some."""
 
     catalog: Catalog
     settings: SourceSettings
@@ -41,7 +41,7 @@ class TableSelection(NamedTuple):
         for name, fitting in zip(self.names, stored_matches(self.catalog, self.names, stored), strict=True):
             if not fitting:
                 hint = nearest(name.text, map(store.label, stored))
-                raise InputError(f"{name.text!r} matches no table in the profiles in {store.table.label}.{hint}")
+                raise InputError(f"{name.text!r} matches no table in the schema profiles in {store.table.label}.{hint}")
             chosen.update(fitting)
         return self.not_excluded(chosen)
 
@@ -99,14 +99,13 @@ def stored_matches(catalog: Catalog, names: Sequence[Name], stored: Collection[R
     """Return the stored tables that each name means. A bare one that no default schema has may be in any."""
     searchable = [name for name in names if name.schema or catalog.namespace.schemas]
     found = dict(zip(searchable, catalog.select(searchable, stored), strict=True))
-    unadopted = adoption.unadopted(stored)
     matches = []
     for name in names:
         fitting = found.get(name) or ([] if name.schema else _in_any_schema(catalog, name, stored))
         if len(fitting) > 1 and not name.wildcard:
             candidates = listing([catalog.label(relation) for relation in fitting])
             raise InputError(f"{name.text!r} is ambiguous: it could mean {candidates}. Write it as schema.table.")
-        matches.append(fitting + (adoption.matching(catalog, name, unadopted) if name.wildcard or not fitting else []))
+        matches.append(fitting + (adoption.matching(catalog, name, stored) if name.wildcard or not fitting else []))
     return matches
 
 

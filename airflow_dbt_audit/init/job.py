@@ -159,6 +159,7 @@ def _protection(project: DbtProject) -> Files:
         return {}
     if unprotected := sorted(_unprotected(project)):
         log.warning("Not protected, as a snapshot or as no plain read of a source: %s.", ", ".join(unprotected))
+    log.info("With the patch, each model that reads a source also reads the profile table. Let dbt's role select it.")
     return {path: read_text(ours)}
 
 

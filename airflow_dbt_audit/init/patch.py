@@ -6,10 +6,15 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from airflow_dbt_audit.errors import InputError
+
 
 def read_text(path: Path) -> str:
     """Return a file with its own line ends, which a patch has to repeat."""
-    return path.read_bytes().decode()
+    try:
+        return path.read_bytes().decode()
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8, so nothing was written.") from None
 
 
 def patch_of(folder: Path, new_texts: Mapping[Path, str]) -> str:

@@ -16,7 +16,7 @@ _LISTS = ("data_tests", "tests")
 
 
 class _Holder(NamedTuple):
-    """A model or column, with the one usage test of its list."""
+    """A holder is a model or column, with the one usage test of its list."""
 
     node: yaml.Node
     list_name: str

@@ -1,1 +1,1 @@
-"""The stored schema profiles and their history."""
+"""This package holds the stored schema profiles and their history."""

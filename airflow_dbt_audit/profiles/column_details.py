@@ -1,4 +1,4 @@
-"""What a profile keeps of a column beside its type's spelling, as one line of JSON."""
+"""What a profile keeps of a column beside its type's spelling is stored as one line of JSON."""
 
 import json
 from collections.abc import Collection

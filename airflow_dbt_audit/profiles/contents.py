@@ -1,4 +1,4 @@
-"""What a schema profile says about the rows of a table, as one JSON document.
+"""What a schema profile says about the rows of a table is stored as one JSON document.
 
 Each snapshot carries the document forward, so the current profile's has what stands today, and the base's what was
 accepted. The names of the fields are the keys of the stored JSON.

@@ -49,7 +49,7 @@ WHERE {event} = 'snapshot' AND {profile_name} IN ({profiles}) ORDER BY {recorded
 
 
 class TableVersion(NamedTuple):
-    """A table as a profile had it from some time on."""
+    """A version is a table as a profile had it from some time on."""
 
     profile: str
     #: It was ``profiled``, ``baselined``, ``accepted`` or ``adopted``.
@@ -64,7 +64,7 @@ class TableVersion(NamedTuple):
 
 
 class ProfileHistory:
-    """The history of one profile table. Rows are only ever added to it."""
+    """This is the history of one profile table. Rows are only ever added to it."""
 
     def __init__(self, profiles: StoredTable) -> None:
         self.table = profiles.companion("history", HISTORY)

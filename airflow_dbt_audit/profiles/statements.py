@@ -1,4 +1,4 @@
-"""The statements that change a profile table. Their number does not grow with the number of tables."""
+"""These statements change a profile table. Their number does not grow with the number of tables."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence

@@ -1,7 +1,7 @@
 """Read the profile table."""
 
 from collections import defaultdict, namedtuple
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -14,8 +14,8 @@ from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.core.wording import listing
 from airflow_dbt_audit.profiles import adoption
 from airflow_dbt_audit.profiles.contents import TableContents
-from airflow_dbt_audit.profiles.history import ProfileHistory
-from airflow_dbt_audit.profiles.outline import IndexEntry, outline_sql
+from airflow_dbt_audit.profiles.history import ProfileHistory, TableVersion
+from airflow_dbt_audit.profiles.schema_signature import IndexEntry, signature_sql
 from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, TableProfile
 from airflow_dbt_audit.profiles.tables import FORMAT_VERSION, PROFILES, require_profiles, rows_about
 from airflow_dbt_audit.warehouse.catalog import Catalog
@@ -43,15 +43,15 @@ _READ = "SELECT * FROM {rows} AS r ORDER BY ordinal_position, taken_at, column_n
 _INDEX = """
 SELECT profile_name, database_name, schema_name, table_name, MAX(taken_at) AS newest, MAX(format_version) AS highest,
   COUNT(*) - COUNT(format_version) AS unversioned, COUNT(row_count) + COUNT(values_seen_at) AS counts,
-  MAX(CASE WHEN null_count = row_count THEN row_count END) AS all_null, MAX(table_kind) AS kind, {outline} AS outline,
-  COUNT(table_contents) AS contents
+  MAX(CASE WHEN null_count = row_count THEN row_count END) AS all_null, MAX(table_kind) AS kind,
+  {signature} AS signature, COUNT(table_contents) AS contents
 FROM {rows} AS r GROUP BY table_name, profile_name, schema_name, database_name
 """
 _TABLES = "SELECT DISTINCT profile_name, database_name, schema_name, table_name FROM {rows} AS r"
 
 
 class ProfileStore:
-    """A profile table. Each read is one statement, so that it never sees half of a write."""
+    """A store reads one profile table. Each read is one statement, so that it never sees half of a write."""
 
     def __init__(self, catalog: Catalog, profile_table: str, *, must_exist: bool = False) -> None:
         self.catalog = catalog
@@ -88,8 +88,8 @@ class ProfileStore:
     def index(self, profiles: Sequence[str]) -> dict[str, dict[Relation, IndexEntry]]:
         """Return what each of the profiles says of each table."""
         index: dict[str, dict[Relation, IndexEntry]] = defaultdict(dict)
-        rows = self.table.fetch(_INDEX, rows=self._rows(profiles), outline=outline_sql(self.dialect))
-        for profile, *names, taken_at, format_version, unversioned, counts, all_null, kind, outline, contents in rows:
+        rows = self.table.fetch(_INDEX, rows=self._rows(profiles), signature=signature_sql(self.dialect))
+        for profile, *names, taken_at, format_version, unversioned, counts, all_null, kind, signature, contents in rows:
             self.table.check_version(format_version, FORMAT_VERSION)
             index[profile.removesuffix(MISSING_SUFFIX)][adoption.stored_relation(*names)] = IndexEntry(
                 taken_at=_utc(taken_at),
@@ -98,7 +98,7 @@ class ProfileStore:
                 counted=bool(counts),
                 has_empty_column=bool(all_null),
                 kind=kind,
-                outline=outline,
+                signature=signature,
                 has_contents=bool(contents),
             )
         return index
@@ -118,6 +118,16 @@ class ProfileStore:
             table = self._table_profile(adoption.stored_relation(*names), rows, profile.endswith(MISSING_SUFFIX))
             found[profile.removesuffix(MISSING_SUFFIX)][table.relation] = table
         return found
+
+    def adopted_versions(
+        self, profiles: Sequence[str], moves: Mapping[Relation, Relation], now: datetime
+    ) -> list[TableVersion]:
+        """Return what the history has to learn of the tables that get their full name by these moves."""
+        return [
+            TableVersion.adopted(profile, table._replace(relation=moves[relation]), now)
+            for profile, tables in self.read(profiles, adoption.unadopted(moves)).items()
+            for relation, table in tables.items()
+        ]
 
     def _table_profile(self, relation: Relation, rows: list[_ProfileRow], missing: bool) -> TableProfile:
         self.table.check_version(max(row.format_version or 0 for row in rows), FORMAT_VERSION)

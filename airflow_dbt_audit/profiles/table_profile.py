@@ -1,4 +1,4 @@
-"""What a schema profile says about a table."""
+"""These types hold what a schema profile says about a table."""
 
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -22,7 +22,7 @@ class ProfileNames(NamedTuple):
 
 
 class ProfiledColumn(NamedTuple):
-    """A column, or a field of a struct. None stands for what is not known of it."""
+    """It is a column, or a field of a struct. None stands for what is not known of it."""
 
     #: A field's name is its path, such as ``addr.zip``.
     name: str
@@ -57,7 +57,7 @@ class ProfiledColumn(NamedTuple):
 
 
 class TableProfile(NamedTuple):
-    """One table in one profile. The relation's database and schema are empty where they are not known."""
+    """It is one table in one profile. The relation's database and schema are empty where they are not known."""
 
     relation: Relation
     kind: str | None

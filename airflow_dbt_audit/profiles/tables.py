@@ -1,4 +1,4 @@
-"""The columns of a profile table and of its history, and what other jobs may ask of them."""
+"""Define the columns of a profile table and of its history, and what other jobs may ask of them."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -84,5 +84,5 @@ def require_profiles(profiles: StoredTable) -> None:
         unseen = " that the role can see" if profiles.dialect.catalog.hides_tables else ""
         raise InputError(
             f"There is no profile table {profiles.label}{unseen}, and so no current profile. Check profile_table, "
-            "or take a profile first (take_profile, SchemaProfileOperator)."
+            "or take a schema profile first (take_profile, SchemaProfileOperator)."
         )

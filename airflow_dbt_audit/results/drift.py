@@ -53,7 +53,7 @@ class ProfileResult(_ProfileTableResult):
 
 @dataclass(frozen=True, kw_only=True)
 class DriftResult(_ProfileTableResult):
-    """``detect_drift`` returns how the current profile differs from the base."""
+    """``detect_drift`` returns how the current schema profile differs from the base."""
 
     kind = "drift"
 
@@ -144,7 +144,7 @@ class ProfileSnapshot:
 
 @dataclass(frozen=True, kw_only=True)
 class ColumnLifetime:
-    """It is one unbroken stretch of snapshots that had a column."""
+    """It is one unbroken stretch of schema profiles that had a column."""
 
     table: str
     column: str

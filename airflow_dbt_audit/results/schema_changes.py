@@ -82,7 +82,7 @@ class SchemaChange:
     """It tells the change in a sentence without a full stop."""
     relation: TableName
     since: datetime | None = None
-    """It is the time of the snapshot that first showed the change, if the history tells."""
+    """It is the time of the schema profile that first showed the change, if the history tells."""
     impact: Impact | None = None
     """It is null unless a manifest knows the table."""
 
@@ -107,7 +107,7 @@ class SchemaChange:
 
 @dataclass(frozen=True, kw_only=True)
 class ChangeEvent:
-    """It is a change from one snapshot to the next."""
+    """It is a change from one schema profile to the next."""
 
     at: datetime
     table: str

@@ -1,1 +1,1 @@
-"""Select lists that keep a model running when source columns vanish."""
+"""Write select lists that keep a model running when source columns vanish."""

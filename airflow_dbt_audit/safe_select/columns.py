@@ -15,7 +15,7 @@ from airflow_dbt_audit.warehouse.dialect.base import Dialect
 
 
 class KnownColumn(NamedTuple):
-    """A column of either profile."""
+    """It is a column of either profile."""
 
     #: This is from the base profile, if that has the column.
     profiled: ProfiledColumn
@@ -33,7 +33,7 @@ class KnownColumn(NamedTuple):
 
 
 class KnownColumns:
-    """Every column of a table's two profiles. One that only changed its letter case is still one column."""
+    """These are all columns of a table's two profiles. One that only changed its letter case is still one."""
 
     def __init__(
         self,
@@ -53,7 +53,7 @@ class KnownColumns:
         self._rename(renames or {}, used)
 
     def __getitem__(self, typed: str) -> KnownColumn:
-        where = f"any profile of {self.label}"
+        where = f"any schema profile of {self.label}"
         return self._by_name[match_name(typed, self._by_name, where=where, rules=self.dialect.names)]
 
     def has(self, typed: str) -> bool:
@@ -86,7 +86,9 @@ class KnownColumns:
         if unknown and self._current and any(self[typed].current is None for typed in filter(self.has, used)):
             needed = {self._find(typed) for typed in (*used, *given.values())}
             if idle := [old for old in unknown if old not in needed]:
-                raise InputError(f"There is no column {idle[0]!r} in any profile of {self.label}. Check renames.")
+                raise InputError(
+                    f"There is no column {idle[0]!r} in any schema profile of {self.label}. Check renames."
+                )
 
     def _as_stored(self, typed: str) -> str:
         return self.dialect.names.fold(typed.strip()) if is_plain(typed.strip()) else unquoted(typed)

@@ -60,7 +60,7 @@ def castable_type(column: ProfiledColumn, dialect: Dialect) -> ColumnType:
     if parsed.kind is Kind.OTHER and parsed.name in _NAMELESS:
         return ColumnType(Kind.OTHER, parsed.name, sql=dialect.type_names[Kind.TEXT])
     if not _stays_in_its_cast(parsed.sql):
-        raise InputError(f"The profile holds {parsed.sql!r}, which is not a type. Accept a new profile.")
+        raise InputError(f"The schema profile holds {parsed.sql!r}, which is not a type. Accept a new one.")
     return parsed
 
 

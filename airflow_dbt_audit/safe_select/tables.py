@@ -1,6 +1,6 @@
 """Find a table's base and current profile. The macros in profiles.sql follow the same rules."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -38,12 +38,12 @@ def read_table(store: ProfileStore, name: Name, arguments: SafeSelectArguments) 
             profiles[profile] = {relation._replace(name=name.table.text): table for relation, table in tables.items()}
     base, current = profiles[arguments.base_profile], profiles[arguments.current_profile]
     relation = _choose(store.catalog, name, {*base, *current})
-    latest, accepted = _profile_of(relation, current), _profile_of(relation, base)
+    latest, accepted = adoption.profile_of(relation, current), adoption.profile_of(relation, base)
     if latest is None:
         hint = nearest(name.text, map(store.label, store.tables()[arguments.current_profile]))
         raise InputError(
             f"There is no current profile of {name.text!r}: {store.table.label} has no rows for it under "
-            f"{arguments.current_profile!r}. Check the name, or take a profile first.{hint}"
+            f"{arguments.current_profile!r}. Check the name, or take a schema profile first.{hint}"
         )
     _check_age(latest, name, arguments)
     relation = relation or adoption.locate(store.catalog, [name])[0]
@@ -68,18 +68,13 @@ def _choose(catalog: Catalog, name: Name, relations: Iterable[Relation]) -> Rela
     return next(iter(fitting), None)
 
 
-def _profile_of(relation: Relation | None, tables: Mapping[Relation, TableProfile]) -> TableProfile | None:
-    unadopted = next((tables[each] for each in adoption.unadopted(tables)), None)
-    return tables.get(relation, unadopted) if relation else unadopted
-
-
 def _check_age(current: TableProfile, name: Name, arguments: SafeSelectArguments) -> None:
     if (max_age := as_timedelta(arguments.max_profile_age)) is None:
         return
     if current.taken_at is None:
-        raise InputError(f"The profile of {name.text!r} has no time, so max_profile_age cannot be checked.")
+        raise InputError(f"The schema profile of {name.text!r} has no time, so max_profile_age cannot be checked.")
     if datetime.now(UTC) - current.taken_at > max_age:
         raise InputError(
-            f"The profile {arguments.current_profile!r} of {name.text!r}, taken at "
+            f"The schema profile {arguments.current_profile!r} of {name.text!r}, taken at "
             f"{current.taken_at.isoformat(timespec='seconds')}, is older than max_profile_age. Take a new one."
         )

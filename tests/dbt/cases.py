@@ -119,7 +119,7 @@ CASES = {
     ),
     "another_word_for_defaults_fails": Case("account", ["id"], "or the word 'null'", (), {"defaults": "zero"}),
     "a_retired_column_is_still_defaulted": Case("account", ["old"], (0,), ("old",)),
-    "an_unknown_column_fails": Case("account", ["id", "nmae"], "no column 'nmae' in any profile"),
+    "an_unknown_column_fails": Case("account", ["id", "nmae"], "no column 'nmae' in any schema profile"),
     "a_default_for_an_unknown_column_fails": Case(
         "account", ["id"], "no column 'x'", (), {"column_defaults": {"x": 1}}
     ),

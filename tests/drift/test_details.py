@@ -255,4 +255,4 @@ def test_a_role_that_only_checks_needs_no_grant_on_the_sources(warehouse, nights
     )
     result = detect_drift(hook, profile_table=nights.table, live=True)
     assert found(result) == ["t.b column_missing"]
-    assert "has taken no snapshot" in result.warnings[0]
+    assert "has taken none of them" in result.warnings[0]

@@ -125,9 +125,11 @@ def test_what_cannot_be_done_is_left_and_said(tmp_path, caplog):
     assert "own.sql overrides" in caplog.text
 
 
-def test_a_broken_file_is_named_and_nothing_is_written(tmp_path):
-    project = write(tmp_path, {"models/a.yml": "models: ["})
+@pytest.mark.parametrize("content", [b"models: [", b"# caf\xe9"])
+def test_a_broken_file_is_named_and_nothing_is_written(tmp_path, content):
+    project = write(tmp_path, {"models/a.yml": ""})
+    (tmp_path / "models/a.yml").write_bytes(content)
     before = contents(tmp_path)
-    with pytest.raises(InputError, match=r"a\.yml is not valid YAML"):
+    with pytest.raises(InputError, match=r"a\.yml is not (valid YAML|UTF-8)"):
         init_project(project)
     assert contents(tmp_path) == before

@@ -37,7 +37,7 @@ def unreviewed(
         raise InputError(
             f"Nothing was accepted: the drift is no longer the one that was reviewed. Its fingerprint is now "
             f"{found}, not {reviewed} ({listing([change.detail for change in changes], 3)}). Review it again. If "
-            "the check had tables or exclude_tables, give the same here; if it was live, take a profile first."
+            "the check had tables or exclude_tables, give the same here; if it was live, take a schema profile first."
         )
     return [change for change in changes if change.identity in later]
 

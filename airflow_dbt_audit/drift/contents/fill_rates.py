@@ -17,7 +17,7 @@ _DEVIATIONS = 4
 _NEARLY_ALL = 0.99
 
 
-def follow_fill_rate(
+def update_fill_rate(
     earlier: FillRate | None, total: int, filled: int, at: datetime, *, usual: float, can_vanish: bool = False
 ) -> FillRate | None:
     """Take tonight's counts in.

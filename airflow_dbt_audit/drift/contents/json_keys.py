@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from airflow_dbt_audit.drift.contents.fill_rates import follow_fill_rate
+from airflow_dbt_audit.drift.contents.fill_rates import update_fill_rate
 from airflow_dbt_audit.profiles.contents import JsonKey, JsonSample, TableContents
 
 MAX_KEYS = 500
@@ -34,7 +34,7 @@ KeyPath = tuple[str, ...]
 
 @dataclass
 class KeyCounts:
-    """How often each key of a column's sample has a value of each type. JSON's null is no value, as in SQL."""
+    """It counts how often each key of a sample has a value of each type. JSON's null is no value, as in SQL."""
 
     shift: int
     by_path: dict[KeyPath, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
@@ -63,8 +63,8 @@ class KeyCounts:
                         self._add((*path, key), inner, rows)
 
 
-class KeyFollower:
-    """A follower brings one column's keys up to date with tonight's sample."""
+class KeyTracker:
+    """A tracker brings one column's keys up to date with tonight's sample."""
 
     def __init__(self, column: str, counts: KeyCounts, earlier: TableContents, at: datetime) -> None:
         self._column, self._at, self._shift = column, at, counts.shift
@@ -79,14 +79,14 @@ class KeyFollower:
 
     def keys(self) -> dict[str, JsonKey]:
         """Return the keys that were known, and those that have become common."""
-        keys = {path: self._followed(path, key) for path, key in self._known.items()}
+        keys = {path: self._updated(path, key) for path, key in self._known.items()}
         for path, parent in self._parents.items():
             if (
                 path not in keys
                 and len(keys) < MAX_KEYS
                 and (parent is None or (parent in keys and self._is_key(path)))
             ):
-                keys[path] = self._followed(path, JsonKey(self._column, parent, {}))
+                keys[path] = self._updated(path, JsonKey(self._column, parent, {}))
         return keys
 
     def sample(self) -> JsonSample:
@@ -113,7 +113,7 @@ class KeyFollower:
             return True
         return _is_common(count, holders, self._earlier(path, _TYPES.values()), self._earlier(parent, [_HOLDERS]))
 
-    def _followed(self, path: str, key: JsonKey) -> JsonKey:
+    def _updated(self, path: str, key: JsonKey) -> JsonKey:
         tonight = self._types(path)
         filled, filled_before = sum(tonight.values()), self._earlier(path, _TYPES.values())
         types = {
@@ -129,7 +129,7 @@ class KeyFollower:
         rate = rate and replace(rate, total=rate.total * self._scale, filled=rate.filled * self._scale)
         holders = self._counts[key.parent][_HOLDERS]
         is_everywhere = holders >= sum(self._types(self._column).values())
-        rate = follow_fill_rate(rate, holders, filled, self._at, usual=_USUAL_SHARE, can_vanish=is_everywhere)
+        rate = update_fill_rate(rate, holders, filled, self._at, usual=_USUAL_SHARE, can_vanish=is_everywhere)
         return replace(key, types=types or key.types, fill_rate=rate)
 
 

@@ -17,7 +17,7 @@ _FEWEST_GROWTHS = 3
 _PATIENCE = 1.5
 
 
-def follow_rows(earlier: RowHistory | None, rows: int, at: datetime) -> RowHistory:
+def update_rows(earlier: RowHistory | None, rows: int, at: datetime) -> RowHistory:
     """Add tonight's count to the history."""
     if earlier is None:
         return RowHistory(((at, rows),))

@@ -48,7 +48,7 @@ _PART = "SELECT {part} AS part, {most} AS most, {is_shown} AS is_shown, {buckets
 
 
 class ContentScan(NamedTuple):
-    """What one night's query found."""
+    """It holds what one night's query found."""
 
     rows: int
     #: Each counted column has so many values that are not NULL.
@@ -66,7 +66,7 @@ class _Part(NamedTuple):
 
 
 class _Item(NamedTuple):
-    """A distinct value or document. The part has ``items`` in all, of which only the first may have been fetched."""
+    """An item is a distinct value or document. Its part has ``items`` in all, though fewer may have been fetched."""
 
     text: str
     bucket: int

@@ -19,7 +19,7 @@ from airflow_dbt_audit.warehouse.dialect.canonical import DOCUMENTS
 
 
 class Watch(NamedTuple):
-    """What one table's scan is for."""
+    """It says what one table's scan is for."""
 
     row_counts: bool
     #: The NULLs of these columns are counted.

@@ -1,4 +1,4 @@
-"""The rules on a table's rows. Each holds the contents of the current profile against those that were accepted."""
+"""Each rule on a table's rows holds the contents of the current profile against those that were accepted."""
 
 from collections.abc import Iterator
 

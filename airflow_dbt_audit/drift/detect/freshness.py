@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 
 from airflow_dbt_audit.core.batches import batches
-from airflow_dbt_audit.core.names import Name, Part
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.drift.snapshot.catalog_scan import MAX_TABLES, scan_catalog
 from airflow_dbt_audit.drift.snapshot.from_catalog import profiles_of
@@ -31,16 +30,13 @@ def require_fresh(store: ProfileStore, checked: Mapping[Relation, datetime | Non
         age = f"dates from {oldest:%Y-%m-%d %H:%M:%S} UTC, which is older" if oldest else "has no time, so may be older"
         raise InputError(
             f"The current profile of {store.listing(stale)} {age} than max_profile_age ({max_age}). "
-            "Take a new profile, or leave those tables out with exclude_tables."
+            "Take a new schema profile, or leave those tables out with exclude_tables."
         )
 
 
 def live_profiles(store: ProfileStore, relations: Collection[Relation]) -> dict[Relation, TableProfile]:
     """Return stored tables as they are now, under their stored names. One that cannot be located is left out."""
-    catalog, bare = store.catalog, sorted(adoption.unadopted(relations))
-    located = adoption.locate(catalog, [Name(each.name, None, None, Part(each.name)) for each in bare])
-    stored_as = {full: each for each, full in zip(bare, located, strict=True) if full}
-    stored_as |= {relation: relation for relation in relations if relation.schema}
+    catalog, stored_as = store.catalog, adoption.by_full_name(store.catalog, set(relations))
     profiles = {}
     for batch in batches(sorted(stored_as), MAX_TABLES):
         scan = scan_catalog(store, TableSelection.of_exactly(catalog, batch), lenient=True)
@@ -57,6 +53,6 @@ def warn_stale(store: ProfileStore, stale: set[Relation], live: Mapping[Relation
         yield (
             f"The current profile of {store.listing(looked_up)} is over a day old, or its time is wrong, so the live "
             f"catalog was read at {live[min(looked_up)].taken_at:%Y-%m-%d %H:%M:%S} UTC. Safe selects still go by the "
-            "profile, so take a new one."
+            "schema profile, so take a new one."
         )
     yield from adoption.warn_not_located(stale - looked_up)

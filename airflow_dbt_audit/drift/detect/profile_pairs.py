@@ -18,14 +18,14 @@ from airflow_dbt_audit.drift.table_selection import TableSelection, exact_name, 
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.profiles import adoption
 from airflow_dbt_audit.profiles.column_pairs import same_columns
-from airflow_dbt_audit.profiles.outline import IndexEntry, outline_of
+from airflow_dbt_audit.profiles.schema_signature import IndexEntry, signature_of
 from airflow_dbt_audit.profiles.store import ProfileStore
 from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, ProfileNames, TableProfile
 from airflow_dbt_audit.results.schema_changes import SchemaChange
 
 
 class ProfilePair(NamedTuple):
-    """One table, then and now."""
+    """A pair holds one table as it was accepted, and as it is now."""
 
     base: TableProfile | None
     current: TableProfile
@@ -75,10 +75,7 @@ def pair_with_current(
     if not in_base and {name.removesuffix(MISSING_SUFFIX) for name in store.tables()} - {names.current}:
         _require_profile(store, "base", names.base, in_base)
     chosen = selection.among(store, in_base | _present(current))
-    # The rows of an unadopted table are simply absent from a snapshot that did not find it.
-    last_snapshot = max((entry.taken_at for entry in current.values() if entry.taken_at), default=None)
-    taken = dict.fromkeys(adoption.unadopted(chosen), last_snapshot)
-    taken |= {relation: current[relation].taken_at for relation in chosen if relation in current}
+    taken = adoption.times_taken(chosen, current)
     warnings = list(_warn_unprofiled(store, names, chosen - taken.keys(), is_error=bool(selection.names) or not taken))
     if chosen and not in_base:
         warnings.append(f"The base profile {names.base!r} had no table, so every table counts as added.")
@@ -130,8 +127,8 @@ def _qualified(store: ProfileStore, names: Sequence[Name], stored: set[Relation]
     if not names:
         adoption.require_schemas(store.table.label, stored)
         return [exact_name(catalog, relation) for relation in stored]
-    qualified = []
-    for name, found in zip(names, stored_matches(catalog, names, stored - adoption.unadopted(stored)), strict=True):
+    qualified, with_schema = [], {relation for relation in stored if relation.schema}
+    for name, found in zip(names, stored_matches(catalog, names, with_schema), strict=True):
         if name.schema or not found:
             qualified.append(name)
         else:
@@ -140,14 +137,14 @@ def _qualified(store: ProfileStore, names: Sequence[Name], stored: set[Relation]
 
 
 def _is_as_stored(table: TableProfile, entry: IndexEntry | None) -> bool:
-    return entry is not None and not entry.may_be_unreadable and entry.is_like(table.kind, outline_of(table))
+    return entry is not None and not entry.may_be_unreadable and entry.is_like(table.kind, signature_of(table))
 
 
 def _may_differ(base: IndexEntry | None, current: IndexEntry | None) -> bool:
     """Only the tables for which this holds are read, and shown to the rules."""
     if not (base and current) or current.has_empty_column or current.has_contents or current.may_be_unreadable:
         return True
-    return not (current.exact and base.is_like(current.kind, current.outline))
+    return not (current.exact and base.is_like(current.kind, current.signature))
 
 
 def _present(entries: dict[Relation, IndexEntry]) -> set[Relation]:
@@ -167,5 +164,5 @@ def _require_profile(store: ProfileStore, role: str, profile: str, tables: Colle
     if tables or store.history.versions([profile]):
         return
     others = listing(sorted(map(repr, store.tables()))) or "none"
-    cure = "Take one first" if role == "current" else "Take a profile with auto_baseline on"
+    cure = "Take one first" if role == "current" else "Take a schema profile with auto_baseline on"
     raise InputError(f"{store.table.label} has no {role} profile named {profile!r} (it has: {others}). {cure}.")

@@ -1,4 +1,4 @@
-"""The drift rules. Each looks at a table or a column that two profiles both have, and yields what differs.
+"""Each drift rule looks at a table or a column that two profiles both have, and yields what differs.
 
 To add one, write its function here, list it at the end of this file, and give its change a severity and a wording in
 ``core/change_kinds.py``. Checks, alerts, reports, the history and accepting then know it. The rules on a table's rows
@@ -16,7 +16,7 @@ from airflow_dbt_audit.profiles.table_profile import ProfiledColumn, TableProfil
 
 
 class SchemaDifference(NamedTuple):
-    """What a rule found. ``change`` is a key of ``CHANGE_KINDS``."""
+    """A rule yields this. ``change`` is a key of ``CHANGE_KINDS``."""
 
     change: str
     column: str | None = None

@@ -26,7 +26,7 @@ def without_other_grants(
         return changes, []
     warning = (
         f"What this connection can read of {listing(sorted({change.table for change in grants}))} is not what the "
-        "profiles' connection could. It has taken no snapshot, so that does not count as drift."
+        "schema profiles' connection could. It has taken none of them, so that does not count as drift."
     )
     return [change for change in changes if change not in grants], [warning]
 

@@ -8,7 +8,7 @@ from typing import Any
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.dbt.manifest import Manifest, Node
 from airflow_dbt_audit.dbt.protected_sources import spares_source_tests
-from airflow_dbt_audit.drift.impact.effects import STATUSES, Effect, TracedChange, lowered
+from airflow_dbt_audit.drift.impact.effects import STATUSES, ModelEffect, TracedChange, lowered
 from airflow_dbt_audit.drift.impact.trace import trace
 from airflow_dbt_audit.drift.project_tables import ProjectTables
 from airflow_dbt_audit.errors import InputError
@@ -42,7 +42,7 @@ def assess_impact(
         values: dict[Node, str] = {}
         for name in filter(None, (*changed.former_names, changed.column)):
             values |= (defaults or {}).get((changed.relation, name), {})
-        effects = traced[changed] if changed in traced else dict.fromkeys(values, Effect("affected", "column"))
+        effects = traced[changed] if changed in traced else dict.fromkeys(values, ModelEffect("affected", "column"))
         origins = project.nodes_at(changed.relation)
         return _impact(changed, effects, values, origins, manifest, readers) if origins or effects else None
 
@@ -66,7 +66,7 @@ def _usage_models(usage: Any) -> list[Entry]:
 
 def _impact(
     changed: TracedChange,
-    effects: Mapping[Node, Effect],
+    effects: Mapping[Node, ModelEffect],
     values: Mapping[Node, str],
     origins: Sequence[Node],
     manifest: Manifest,

@@ -15,7 +15,7 @@ STATUSES = ("breaks", "may_break", "protected", "affected")
 
 
 class TracedChange(NamedTuple):
-    """A change to follow through the project. ``column`` is its name in the base, such as ``addr.zip`` for a field."""
+    """This change is followed through the project. ``column`` is its name in the base, such as ``addr.zip``."""
 
     relation: Relation
     column: str | None
@@ -38,7 +38,7 @@ class TracedChange(NamedTuple):
 
 
 class Carrier(NamedTuple):
-    """A column in which a change shows: the changed one, or that of a model which passes it on."""
+    """A carrier is a column in which a change shows: the changed one, or that of a model which passes it on."""
 
     changed: TracedChange
     node: Node
@@ -48,8 +48,8 @@ class Carrier(NamedTuple):
     field: str | None = None
 
 
-class Effect(NamedTuple):
-    """What a change does to one model."""
+class ModelEffect(NamedTuple):
+    """It says what a change does to one model."""
 
     status: str
     #: It was told by ``column``, by ``star`` or only by ``table``.
@@ -58,20 +58,20 @@ class Effect(NamedTuple):
     passed_as: frozenset[str] = frozenset()
 
 
-def effect_by_table(model: GraphModel, carrier: Carrier, guards: Sequence[SafeRead]) -> Effect:
+def effect_by_table(model: GraphModel, carrier: Carrier, guards: Sequence[SafeRead]) -> ModelEffect:
     """Judge a model of which we know only that it reads the table."""
     if carrier.changed.change == "table_unreadable":
-        return Effect("breaks", "table")
+        return ModelEffect("breaks", "table")
     if carrier.changed.change == "table_missing":
         allowed = sum(call.allow_missing_table and not call.required for call in guards)
         is_safe = allowed and allowed >= max(len(guards), (model.sql or "").count(carrier.node.relation or ""))
-        return Effect("protected" if is_safe else "breaks", "table")
-    return Effect(_guarded(carrier, guards) or carrier.changed.if_perhaps_named, "table")
+        return ModelEffect("protected" if is_safe else "breaks", "table")
+    return ModelEffect(_guarded(carrier, guards) or carrier.changed.if_perhaps_named, "table")
 
 
 def effect_by_column(
     node: Node, model: GraphModel, carrier: Carrier, guards: Sequence[SafeRead], use: ColumnUse
-) -> Effect | None:
+) -> ModelEffect | None:
     """Judge a model whose SQL was understood. Return None if the change does not reach it."""
     column, changed, guarded = carrier.column or "", carrier.changed, _guarded(carrier, guards)
     if changed.change.startswith("key_") and carrier.field:
@@ -79,27 +79,27 @@ def effect_by_column(
     if carrier.field and carrier.field.lower() not in model.words:
         is_taken_whole = re.search(rf'(?i)\b{re.escape(column)}\b(?!["`)\s]*\.)', model.sql or "")
         whole = frozenset(name for name in use.outputs if is_taken_whole or name.lower() == column.lower())
-        return Effect("affected", "column", whole or frozenset([column])) if whole or guarded else None
+        return ModelEffect("affected", "column", whole or frozenset([column])) if whole or guarded else None
     if use.need == "needed":
-        return Effect(changed.if_named, "column")
+        return ModelEffect(changed.if_named, "column")
     if use.need == "maybe" and guarded != "breaks":
-        return Effect(changed.if_perhaps_named, "star" if use.outputs else "column", use.outputs)
+        return ModelEffect(changed.if_perhaps_named, "star" if use.outputs else "column", use.outputs)
     if guarded:
-        return Effect(guarded, "column", use.outputs)
+        return ModelEffect(guarded, "column", use.outputs)
     if use.outputs:
-        return Effect(changed.if_perhaps_named if _has_fixed_columns(node) else "affected", "star", use.outputs)
+        return ModelEffect(changed.if_perhaps_named if _has_fixed_columns(node) else "affected", "star", use.outputs)
     return None
 
 
-def protected(effect: Effect, carrier: Carrier, guards: Sequence[SafeRead]) -> Effect:
+def protected(effect: ModelEffect, carrier: Carrier, guards: Sequence[SafeRead]) -> ModelEffect:
     """Judge again a model that gets a NULL for each column that its source has lost. It gets none for a field."""
     changed = carrier.changed
     if changed.change != "column_missing" or "." in (changed.column or "") or _guarded(carrier, guards) == "breaks":
         return effect
-    return effect if changed.unprofiled else Effect("protected", effect.evidence)
+    return effect if changed.unprofiled else ModelEffect("protected", effect.evidence)
 
 
-def _effect_of_key(model: GraphModel, carrier: Carrier, use: ColumnUse) -> Effect | None:
+def _effect_of_key(model: GraphModel, carrier: Carrier, use: ColumnUse) -> ModelEffect | None:
     """Judge a model that reads the JSON column which holds a changed key. To take only other keys is safe."""
     if use == ColumnUse("unneeded"):
         return None
@@ -109,13 +109,13 @@ def _effect_of_key(model: GraphModel, carrier: Carrier, use: ColumnUse) -> Effec
     named = set(re.findall(r"\w+", " ".join(paths)))
     *outer, key = (set(re.findall(r"\w+", part)) for part in (carrier.changed.column or "").lower().split(".")[1:])
     if key <= named:
-        return Effect(carrier.changed.if_named, "column")
+        return ModelEffect(carrier.changed.if_named, "column")
     is_taken_whole = re.search(rf"""\b{column}\b(?!["`]?\s*(?:->|#>|[.\[]|:[^:]|,\s*'))""", sql)
     # An object that holds the key is taken out whole if no further step follows its name.
     ends = set(re.findall(r"""(\w++)(?!['"]?\s*(?:->|[.\[]|\]\s*\[)|,\w)""", sql)) & named
     is_passed_on = is_taken_whole or any(part <= ends for part in outer)
     whole = frozenset(name for name in use.outputs if is_passed_on or name.lower() == (carrier.column or "").lower())
-    return Effect("affected", "column", whole) if whole else None
+    return ModelEffect("affected", "column", whole) if whole else None
 
 
 def lowered(names: Iterable[str]) -> set[str]:

@@ -10,7 +10,7 @@ from airflow_dbt_audit.dbt.safe_reads import safe_reads, without_safe_reads
 from airflow_dbt_audit.drift.impact.effects import (
     STATUSES,
     Carrier,
-    Effect,
+    ModelEffect,
     TracedChange,
     effect_by_column,
     effect_by_table,
@@ -20,9 +20,9 @@ from airflow_dbt_audit.drift.project_tables import ProjectTables, is_about
 from airflow_dbt_audit.sql_analysis.column_graph import ColumnGraph, GraphColumn, GraphModel
 
 
-def trace(changes: Iterable[TracedChange], project: ProjectTables) -> dict[TracedChange, dict[Node, Effect]]:
+def trace(changes: Iterable[TracedChange], project: ProjectTables) -> dict[TracedChange, dict[Node, ModelEffect]]:
     """Return for each change the models that use what changed. The project is gone through once, parents first."""
-    effects: dict[TracedChange, dict[Node, Effect]] = {changed: {} for changed in changes}
+    effects: dict[TracedChange, dict[Node, ModelEffect]] = {changed: {} for changed in changes}
     # The inner dictionaries are sets that keep their order.
     carriers: dict[GraphColumn, dict[Carrier, None]] = defaultdict(dict)
     for carrier in (carrier for changed in effects for carrier in _starts(changed, project)):
@@ -42,7 +42,7 @@ def trace(changes: Iterable[TracedChange], project: ProjectTables) -> dict[Trace
     return effects
 
 
-def _rank(effect: Effect) -> tuple[int, str]:
+def _rank(effect: ModelEffect) -> tuple[int, str]:
     """The evidence breaks a tie, so that the order in which columns are met makes no difference."""
     return STATUSES.index(effect.status), effect.evidence
 
@@ -76,7 +76,7 @@ def _effects(
     model: GraphModel,
     node: Node,
     carriers: Mapping[GraphColumn, Iterable[Carrier]],
-) -> Iterator[tuple[Carrier, Effect]]:
+) -> Iterator[tuple[Carrier, ModelEffect]]:
     if not (uses := graph.uses(model, carriers)):
         return
     calls = [(call, project.table_of(call)) for call in safe_reads(node)]

@@ -19,7 +19,7 @@ Tables = dict[Relation, Table]
 
 
 class CatalogScan(NamedTuple):
-    """What the catalog had for some names at one time."""
+    """A scan holds what the catalog had for some names at one time."""
 
     selection: TableSelection
     #: The user did not type lenient names, so one that matches nothing is only a warning.

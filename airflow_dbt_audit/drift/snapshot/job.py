@@ -9,7 +9,7 @@ from airflow_dbt_audit.arguments.base import takes
 from airflow_dbt_audit.arguments.drift import ProfileArguments
 from airflow_dbt_audit.core.wording import plural
 from airflow_dbt_audit.dbt.settings import settings_of
-from airflow_dbt_audit.drift.contents.follow import scan_watched
+from airflow_dbt_audit.drift.contents.profile_update import scan_watched
 from airflow_dbt_audit.drift.snapshot.catalog_scan import CatalogScan, scan_catalog
 from airflow_dbt_audit.drift.snapshot.from_catalog import profiles_of
 from airflow_dbt_audit.drift.snapshot.reconcile import reconcile

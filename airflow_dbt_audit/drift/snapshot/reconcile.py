@@ -21,7 +21,7 @@ _Matches = Mapping[Name, list[Relation]]
 
 
 class Reconciled(NamedTuple):
-    """How the stored tables relate to a scan of the catalog."""
+    """It says how the stored tables relate to a scan of the catalog."""
 
     #: These stored tables go by another name now, since they were adopted or their letter case does not count.
     moves: dict[Relation, Relation]
@@ -59,9 +59,7 @@ def reconcile(store: ProfileStore, scan: CatalogScan, stored: Collection[Relatio
     in_scope = scan.selection.not_excluded(candidates)
     if idle := [name.text for name, hits in scan.selection.excluded(candidates).items() if not hits]:
         warnings.append(f"In exclude_tables, {listing(idle)} matched no table.")
-    waiting = adoption.unadopted(stored) - moves.keys()
-    covered = {each for name in names if name.wildcard for each in adoption.matching(catalog, name, waiting)}
-    warnings += adoption.warn_not_found(covered.difference(*scan.selection.excluded(covered).values()))
+    warnings += adoption.warn_not_found(catalog, names, scan.selection.exclude, set(stored) - moves.keys())
     moves = {old: new for old, new in moves.items() if new in in_scope}
     gone = _confirm_gone(catalog, in_scope.difference(seen, forgotten, moves))
     return Reconciled(moves, [TableProfile.not_found(each, scan.taken_at) for each in gone], forgotten, warnings)
@@ -81,7 +79,9 @@ def _unmatched(catalog: Catalog, scan: CatalogScan, stored: _Matches) -> Iterato
         try:
             catalog.raise_not_found(misses[0])
         except InputError as error:
-            raise InputError(f"{misses[0].text!r} matches nothing, in the catalog or the profiles. {error}") from None
+            raise InputError(
+                f"{misses[0].text!r} matches nothing, in the catalog or the schema profiles. {error}"
+            ) from None
     yield f"Not found and never profiled: {listing([name.text for name in misses])}."
 
 

@@ -7,14 +7,19 @@ from typing import NamedTuple
 from airflow_dbt_audit.arguments.drift import MISSING_SUFFIX, ProfileArguments
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.core.wording import plural
-from airflow_dbt_audit.drift.contents.follow import ScannedTable, bases_with_contents, warn_of_limits, with_contents
+from airflow_dbt_audit.drift.contents.profile_update import (
+    ScannedTable,
+    bases_with_contents,
+    warn_of_limits,
+    with_contents,
+)
 from airflow_dbt_audit.drift.snapshot.catalog_scan import CatalogScan
 from airflow_dbt_audit.drift.snapshot.reconcile import Reconciled, reconcile
 from airflow_dbt_audit.drift.snapshot.upgrade import bases_with_details
 from airflow_dbt_audit.errors import InputError
-from airflow_dbt_audit.profiles import adoption, statements
+from airflow_dbt_audit.profiles import statements
 from airflow_dbt_audit.profiles.history import TableVersion
-from airflow_dbt_audit.profiles.outline import IndexEntry, outline_of
+from airflow_dbt_audit.profiles.schema_signature import IndexEntry, signature_of
 from airflow_dbt_audit.profiles.store import ProfileStore
 from airflow_dbt_audit.profiles.table_profile import ProfileNames, TableProfile, is_in_future
 from airflow_dbt_audit.results.drift import ProfileResult
@@ -23,7 +28,7 @@ from airflow_dbt_audit.warehouse.writes import Step, WritePlan
 
 
 class _Edits(NamedTuple):
-    """A snapshot's tables, by what has to be written for them."""
+    """These are a snapshot's tables, by what has to be written for them."""
 
     changed: list[TableProfile]
     unchanged: list[Relation]
@@ -60,7 +65,7 @@ def plan_snapshot(
         settings.masking(with_contents(t, earlier.get(t.relation), watched.get(t.relation)), masks) for t in tables
     ]
     _refuse_to_replace_a_base(store, names, set(map(found.name_of, stored.get(name, ()))), tables)
-    adopted = _adopted_versions(store, stored, found, scan.taken_at)
+    adopted = store.adopted_versions(list(stored), found.moves, scan.taken_at)
     in_base = set(map(found.name_of, stored[base]))
 
     newest = [table for table in tables if not _is_newer(entries.get(table.relation), scan.taken_at)]
@@ -131,7 +136,7 @@ def _is_newer(entry: IndexEntry | None, taken_at: datetime) -> bool:
 
 def _is_stored(table: TableProfile, entries: Mapping[Relation, IndexEntry]) -> bool:
     entry = entries.get(table.relation)
-    return entry is not None and not entry.is_watched and entry.is_like(table.kind, outline_of(table))
+    return entry is not None and not entry.is_watched and entry.is_like(table.kind, signature_of(table))
 
 
 def _earlier(
@@ -149,24 +154,14 @@ def _earlier(
     return {found.name_of(relation): table for relation, table in store.read([profile], wanted)[profile].items()}
 
 
-def _adopted_versions(
-    store: ProfileStore, profiles: Collection[str], found: Reconciled, now: datetime
-) -> list[TableVersion]:
-    return [
-        TableVersion.adopted(profile, table._replace(relation=found.name_of(relation)), now)
-        for profile, tables in store.read(list(profiles), adoption.unadopted(found.moves)).items()
-        for relation, table in tables.items()
-    ]
-
-
 def _refuse_to_replace_a_base(
     store: ProfileStore, names: ProfileNames, stored: set[Relation], tables: list[TableProfile]
 ) -> None:
     replaced = stored.intersection(table.relation for table in tables)
     if replaced and (names.current == names.base or store.history.is_base(names.current)):
         raise InputError(
-            f"The profile {names.current!r} is the base of {store.listing(replaced)}, and a "
-            "snapshot over it would erase their drift unseen. Nothing was stored. Take the snapshot under "
+            f"The schema profile {names.current!r} is the base of {store.listing(replaced)}, and "
+            "writing over it would erase their drift unseen. Nothing was stored. Take the new one under "
             "another profile_name, then accept it (accept_profile, AcceptSchemaOperator or the accept command)."
         )
 
@@ -188,6 +183,6 @@ def _unreadable(store: ProfileStore, scan: CatalogScan, stored: Collection[Relat
 
 def _warnings(store: ProfileStore, overtaken: int, lost: Collection[Relation]) -> Iterator[str]:
     if overtaken:
-        yield f"A newer snapshot of {plural(overtaken, 'table')} is stored, and was kept."
+        yield f"A newer schema profile of {plural(overtaken, 'table')} is stored, and was kept."
     if lost:
         yield f"{store.table.label} had lost the base of {store.listing(lost)}, which was restored from its history."

@@ -72,7 +72,7 @@ class DriftView(View[DriftResult]):
         stands = ", so this drift fails no task. It stands until it is undone or accepted"
         return {
             "Checked": plural(result.tables_checked, "table"),
-            "Profiles": (code(result.base_profile), " against ", current, ", in ", code(result.profile_table)),
+            "Schema profiles": (code(result.base_profile), " against ", current, ", in ", code(result.profile_table)),
             "As of": spell_time(result.profiled_at) if result.profiled_at else None,
             "Fails on": result.fail_on + (stands if result.changes and result.passed else ""),
             "Fingerprint": code(result.fingerprint) if result.changes else None,
@@ -138,11 +138,11 @@ class AcceptView(View[AcceptResult]):
 
 
 class HistoryView(View[HistoryResult]):
-    title = "Profile history"
+    title = "Schema history"
 
     def summary_lines(self) -> Iterator[str]:
         result = self.result
-        counts = f"{plural(len(result.snapshots), 'snapshot')}, {plural(len(result.changes), 'change')}"
+        counts = f"{plural(len(result.snapshots), 'schema profile')}, {plural(len(result.changes), 'change')}"
         yield f"History of {plural(len(result.relations), 'table')}: {counts}."
 
     def sections(self) -> Iterator[Section]:

@@ -8,8 +8,8 @@ from itertools import chain
 import pytest
 
 from airflow_dbt_audit.core.tables import Relation
-from airflow_dbt_audit.drift.contents.follow import ScannedTable, with_contents
 from airflow_dbt_audit.drift.contents.json_keys import KeyCounts
+from airflow_dbt_audit.drift.contents.profile_update import ScannedTable, with_contents
 from airflow_dbt_audit.drift.contents.scan import ContentScan
 from airflow_dbt_audit.drift.contents.watch import Watch
 from airflow_dbt_audit.drift.detect.grading import Grader

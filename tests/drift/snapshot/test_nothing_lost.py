@@ -109,7 +109,7 @@ def test_a_slow_snapshot_does_not_replace_a_newer_one(warehouse, nights):
 
     with mock.patch.object(take, "rewrite", overtaken):
         result = nights.profile()
-    assert result.warnings == ("A newer snapshot of 1 table is stored, and was kept.",)
+    assert result.warnings == ("A newer schema profile of 1 table is stored, and was kept.",)
     assert nights.columns("current", "t") == nights.columns("base", "t") == ["a", "b"]
 
 

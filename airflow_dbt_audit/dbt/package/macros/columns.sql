@@ -83,7 +83,7 @@
   {% set name = airflow_dbt_audit._known_name(known, typed) %}
   {% if name is none %}
     {% do airflow_dbt_audit._fail(
-        'There is no column {shown} in any profile of {shown}. Among its columns: {}.',
+        'There is no column {shown} in any schema profile of {shown}. Among its columns: {}.',
         typed, table.label, (known.by_name | list)[:20] | join(', ')
     ) %}
   {% endif %}

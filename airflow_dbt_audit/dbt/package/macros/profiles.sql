@@ -27,7 +27,7 @@
     {{ return(none) }}
   {% elif not current %}
     {% do airflow_dbt_audit._fail(
-        'There is no current profile of {shown}: {} has no rows for it under {shown}. Take a profile first.',
+        'There is no current profile of {shown}: {} has no rows for it under {shown}. Take a schema profile first.',
         table_name, profile_table.render(), current_profile
     ) %}
   {% endif %}
@@ -115,7 +115,7 @@
     ) %}
   {% elif not table.taken_at %}
     {% do airflow_dbt_audit._fail(
-        'The profile of {shown} has no time, so max_profile_age cannot be checked.', table.label
+        'The schema profile of {shown} has no time, so max_profile_age cannot be checked.', table.label
     ) %}
   {% endif %}
   {% set datetime, utc = modules.datetime.datetime, modules.pytz.utc %}
@@ -123,7 +123,7 @@
   {% set taken_at = taken_at if taken_at.tzinfo else taken_at.replace(tzinfo=utc) %}
   {% if (datetime.now(utc) - taken_at).total_seconds() > seconds | float %}
     {% do airflow_dbt_audit._fail(
-        'The profile {shown} of {shown}, taken at {}, is older than max_profile_age. Take a new one.',
+        'The schema profile {shown} of {shown}, taken at {}, is older than max_profile_age. Take a new one.',
         current_profile, table.label, modules.re.sub('\\.[0-9]+', '', taken_at.isoformat())
     ) %}
   {% endif %}

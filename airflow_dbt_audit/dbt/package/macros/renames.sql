@@ -56,7 +56,7 @@
   {% endfor %}
   {% for old in unknown if old not in needed and used | rejectattr('current') | list %}
     {% do airflow_dbt_audit._fail(
-        'There is no column {shown} in any profile of {shown}. Check renames.', old, table.label
+        'There is no column {shown} in any schema profile of {shown}. Check renames.', old, table.label
     ) %}
   {% endfor %}
 {% endmacro %}

@@ -27,7 +27,7 @@
     {% set brackets.text = brackets.text | replace('()', '') %}
   {% endfor %}
   {% if brackets.text %}
-    {% do airflow_dbt_audit._fail('The profile holds {shown}, which is not a type. Accept a new profile.', type.sql) %}
+    {% do airflow_dbt_audit._fail('The schema profile holds {shown}, which is not a type. Accept a new one.', type.sql) %}
   {% endif %}
   {{ return(type) }}
 {% endmacro %}

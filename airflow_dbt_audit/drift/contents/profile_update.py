@@ -8,9 +8,9 @@ from typing import NamedTuple
 from airflow_dbt_audit.arguments.drift import ProfileArguments
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.core.wording import listing
-from airflow_dbt_audit.drift.contents.fill_rates import follow_fill_rate
-from airflow_dbt_audit.drift.contents.json_keys import MAX_KEYS, KeyFollower
-from airflow_dbt_audit.drift.contents.row_counts import follow_rows
+from airflow_dbt_audit.drift.contents.fill_rates import update_fill_rate
+from airflow_dbt_audit.drift.contents.json_keys import MAX_KEYS, KeyTracker
+from airflow_dbt_audit.drift.contents.row_counts import update_rows
 from airflow_dbt_audit.drift.contents.scan import ContentScan, scan_contents
 from airflow_dbt_audit.drift.contents.watch import Watch, named_value_sets, watch_of
 from airflow_dbt_audit.drift.snapshot.from_catalog import remembering_values
@@ -55,7 +55,7 @@ def with_contents(table: TableProfile, earlier: TableProfile | None, scanned: Sc
     table = remembering_values(_with_null_counts(table, scanned) if scanned else table, earlier)
     if scanned is None or table.taken_at is None:
         return table
-    return table._replace(contents=_followed(table.contents or TableContents(), scanned, table.taken_at))
+    return table._replace(contents=_updated(table.contents or TableContents(), scanned, table.taken_at))
 
 
 def bases_with_contents(
@@ -89,23 +89,23 @@ def _with_null_counts(table: TableProfile, scanned: ScannedTable) -> TableProfil
     return table._replace(columns=tuple(columns))
 
 
-def _followed(earlier: TableContents, scanned: ScannedTable, at: datetime) -> TableContents:
+def _updated(earlier: TableContents, scanned: ScannedTable, at: datetime) -> TableContents:
     """Take a scan in. What it did not look at stays as it was."""
     watch, scan = scanned
     rates = {
-        name: follow_fill_rate(earlier.fill_rates.get(name), scan.rows, filled, at, usual=_USUAL_SHARE)
+        name: update_fill_rate(earlier.fill_rates.get(name), scan.rows, filled, at, usual=_USUAL_SHARE)
         for name, filled in scan.filled.items()
     }
     # An empty table says nothing of the values that it can have.
     value_sets = {name: _value_set(earlier, name, *found, at) for name, found in scan.values.items() if scan.rows}
-    followers = {name: KeyFollower(name, counts, earlier, at) for name, counts in scan.keys.items()}
+    trackers = {name: KeyTracker(name, counts, earlier, at) for name, counts in scan.keys.items()}
     return replace(
         earlier,
-        rows=follow_rows(earlier.rows, scan.rows, at) if watch.row_counts else earlier.rows,
+        rows=update_rows(earlier.rows, scan.rows, at) if watch.row_counts else earlier.rows,
         fill_rates={**earlier.fill_rates, **{name: rate for name, rate in rates.items() if rate}},
         value_sets={**earlier.value_sets, **value_sets},
-        keys={**earlier.keys, **{path: key for each in followers.values() for path, key in each.keys().items()}},
-        samples={**earlier.samples, **{name: follower.sample() for name, follower in followers.items()}},
+        keys={**earlier.keys, **{path: key for each in trackers.values() for path, key in each.keys().items()}},
+        samples={**earlier.samples, **{name: tracker.sample() for name, tracker in trackers.items()}},
     ).masking(watch.masked)
 
 
