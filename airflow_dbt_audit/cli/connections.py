@@ -53,6 +53,11 @@ class Connections:
         return self.conn_id is None or bool(self.project_dir or self.b_target)
 
     @property
+    def names_b(self) -> bool:
+        """Tell whether a flag gives B a login of its own."""
+        return self.b_target is not None or self.b_conn_id is not None
+
+    @property
     def a(self) -> Target | None:
         return self.project.target() if self.conn_id is None else None
 

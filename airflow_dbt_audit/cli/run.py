@@ -10,6 +10,7 @@ from airflow_dbt_audit.cli.commands import FULL_NAMES, Command
 from airflow_dbt_audit.cli.connections import Connections
 from airflow_dbt_audit.cli.manifests import ProjectManifests, from_model, from_state
 from airflow_dbt_audit.cli.output import write
+from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.fan_out import error_text
 from airflow_dbt_audit.jobs import STORE, with_paths
 from airflow_dbt_audit.reports import render
@@ -54,6 +55,8 @@ def _result(
 ) -> Result:
     given |= {} if state is None else from_state(state, given, connections)
     given |= {} if model is None else from_model(model, given)
+    if model is not None and not connections.names_b and not given.keys() & {"a_manifest", "b_manifest"}:
+        raise InputError(f"Say which builds of {model} to compare, as in --target prod --b-target dev, or --state DIR.")
     given |= ProjectManifests(connections).for_command(command, given, names_model=model is not None)
     command.job.model.check(given)
     hook, b_hook = connections.hooks(command.named_parts if model is None else FULL_NAMES)

@@ -80,8 +80,8 @@ def test_one_model_is_compared_between_two_targets(cli):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("compare orders", "same relation"),
-        ("compare orders --target prod", "same relation"),
+        ("compare orders", "Say which builds of orders"),
+        ("compare orders --target prod", "--target prod --b-target dev, or --state"),
         ("compare orders --target dev --b-target twin", "same relation"),
         ("compare order --target prod --b-target dev", "Nearest: orders"),
         ("compare orders --b-relation x", "leave it or --b-relation out"),
