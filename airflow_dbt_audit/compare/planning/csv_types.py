@@ -32,6 +32,7 @@ _LOCAL_DATES = (
     "%d %b %Y",
 )
 _LOCAL_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_INTERVAL = r"(?i)(-?\d+ (year|mon|month|day|hour|minute|second)s? ?)*(-?\d+:\d\d:\d\d(\.\d{1,6}0*)?)?"
 _FLOAT = r"(?i)[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)"
 
 
@@ -120,6 +121,8 @@ def _spellings_of(of: ColumnType) -> _Spellings | None:
         Kind.BOOLEAN: _Spellings("true or false", [_cast("(?i)true|false|t|f|yes|no|y|n|1|0", "BOOLEAN")]),
         Kind.TIME: _Spellings("13:45:00", [_cast(_MICROSECONDS, "TIME")]),
         Kind.UUID: _Spellings("123e4567-e89b-12d3-a456-426614174000", [_cast("[-0-9a-fA-F]{32,36}", "UUID")]),
+        Kind.INTERVAL: _Spellings("1 day 02:30:00", [_cast(_INTERVAL, "INTERVAL")]),
+        Kind.BINARY: _Spellings("0aff", [_Spelling(r"(\\x)?([0-9a-fA-F]{2})*", r"UNHEX(LTRIM({value}, '\x'))")]),
     }.get(of.kind)
 
 
@@ -139,13 +142,14 @@ def _exact_numbers(own_scale: int) -> _Spellings:
 
 
 def _local_numbers(fraction: str, to: str) -> list[_Spelling]:
+    """Spreadsheets part thousands with spaces that do not break, which look like plain ones."""
     return [
         _cast(
             rf"[-+]?(\d+|[1-9]\d{{0,2}}([{separator}]\d{{3}})+)([{point}]{fraction})?",
             to,
-            f"REPLACE(REPLACE({{value}}, '{separator}', ''), '{point}', '.')",
+            f"TRANSLATE({{value}}, '{point}{separator}', '.')",
         )
-        for separator, point in ((",", "."), (".", ","), (" ", ","))
+        for separator, point in ((",", "."), (".", ","), (" \u00a0\u202f", ","))
     ]
 
 

@@ -18,14 +18,16 @@ from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.results.compare import SideName
 from airflow_dbt_audit.warehouse.client import Warehouse
 
-# Only the delimiter is left to DuckDB's guess. A guessed comment mark or folder partition would drop or invent data.
+# Only the delimiter is left to DuckDB's guess. A guessed comment mark, first row or folder partition would drop or invent
+# data, and without union_by_name, the columns that only later files have would be ignored.
 # As in Postgres, an empty field is NULL and "" is an empty text. https://duckdb.org/docs/stable/data/csv/overview
 _CSV = """
 SELECT * FROM READ_CSV({path}, header = TRUE, all_varchar = TRUE, quote = '"', escape = '"', comment = '',
-    allow_quoted_nulls = FALSE, hive_partitioning = FALSE)
+    skip = 0, allow_quoted_nulls = FALSE, union_by_name = TRUE, hive_partitioning = FALSE)
 """
-_CSV_NEEDS = "It must be UTF-8, with one kind of line end, a header, and equally many fields in each row."
-# Without union_by_name, columns that only later files have would be ignored.
+_CSV_NEEDS = (
+    "It must be UTF-8, with one kind of line end, the header in its first row, and equally many fields in each row."
+)
 _PARQUET = "SELECT * FROM READ_PARQUET({path}, union_by_name = TRUE, hive_partitioning = FALSE)"
 _READERS = {".csv": _CSV, ".tsv": _CSV, ".txt": _CSV, ".parquet": _PARQUET, ".pq": _PARQUET}
 

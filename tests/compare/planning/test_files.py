@@ -47,6 +47,7 @@ def test_a_csv_is_read_as_the_other_sides_types(warehouse, tmp_path):
         "\ufeff" + CSV.replace("\n", "\r\n"),
         CSV.replace("id,code", " ID , Code "),
         CSV.replace(",", ";").replace("1234.5", "1.234,50").replace("0.25", "0,25"),
+        CSV.replace("1234.5", '"1\u00a0234,50"').replace("0.25", '"0,25"'),
         CSV.replace("1234.5", "1.2345E+03"),
         CSV.replace("1234.5", '" 1,234.50"'),
         CSV.replace(",2025-01-31,", ",31/01/2025,").replace(",2025-02-01,", ",1/2/2025,"),
@@ -85,6 +86,7 @@ def test_a_key_is_not_rounded(against):
         (CSV.replace(",2025-01-31,", ",01/03/2025,").replace(",2025-02-01,", ",01/02/2025,"), "in two ways"),
         (CSV.replace("007", "é").encode("cp1252"), "UTF-8"),
         ("Orders,,,,,\n" + CSV, "Make the header the first row"),
+        ("4\n" + CSV, "Make the header the first row"),
         (CSV + "4,x\n", "equally many fields"),
     ],
 )
@@ -107,6 +109,19 @@ def test_the_parts_of_a_parquet_export_are_read_from_object_storage(duckdb_wareh
     (old := tmp_path / "old.csv").write_text("id,x\n1,1.50\n2,1.6\n")
     result = compare(duckdb_warehouse.hook, a_file=old, b_file=f"{folder}/part-*.parquet", primary_key="id")
     assert statuses(result.to_dict()) == {"identical": 1, "modified": 1}
+
+
+def test_a_column_that_only_a_later_part_has_is_not_lost(duckdb_warehouse, tmp_path):
+    (tmp_path / "1.csv").write_text("id\n1\n")
+    (tmp_path / "2.csv").write_text("id,note\n2,x\n")
+    result = compare(duckdb_warehouse.hook, a_file=tmp_path / "*.csv", b_query="SELECT 1 AS id UNION ALL SELECT 2")
+    assert not result.passed
+
+
+def test_intervals_and_bytes_are_read_as_postgres_writes_them(duckdb_warehouse, tmp_path):
+    (path := tmp_path / "t.csv").write_text("span,bytes\n2 mons -1 days 02:00:00.5,\\x6162\n")
+    query = "SELECT INTERVAL '2 months -1 day 02:00:00.5' AS span, 'ab'::BLOB AS bytes"
+    assert compare(duckdb_warehouse.hook, a_query=query, b_file=path).equal
 
 
 @pytest.mark.parametrize(("name", "message"), [("gone.csv", "does not exist"), ("t.xlsx", "must end in .csv")])
