@@ -56,9 +56,9 @@ COMMANDS = {
         default_format="markdown",
     ),
     "profile": Command(jobs.PROFILE, "Store the columns of tables as a schema profile, all at once or not at all."),
-    "drift": Command(jobs.DETECT, "List the changes from the base profile to the current one, graded by harm."),
-    "accept": Command(jobs.ACCEPT, "Make the current profile the base. The old base stays in the history."),
-    "history": Command(jobs.HISTORY, "Read the history of profiled tables."),
+    "drift": Command(jobs.DETECT, "List the changes from the base schema profile to the current one, by harm."),
+    "accept": Command(jobs.ACCEPT, "Make the current schema profile the base. The old base stays in the history."),
+    "history": Command(jobs.HISTORY, "Read the history of the tables' schema profiles."),
     "safe-select": Command(
         jobs.SAFE_SELECT, "Write a select list in which each column that has gone from a table is a typed default."
     ),

@@ -82,8 +82,9 @@ def _other_spelling(csv: Side, name: str, spellings: _Spellings, of: ColumnType)
     column = f"The column {name!r} of {csv.label}"
     cure = f"Write every value like {spellings.example}, or leave the column out with exclude_columns."
     if not fitting:
+        _, example = min(misfits)
         problem = f"cannot be read as {of.sql}, the other side's type. {cure}"
-        raise QuotingError(f"{column} holds {min(misfits)[1][:80]!r}, which {problem}", f"{column} {problem}")
+        raise QuotingError(f"{column} holds {example[:80]!r}, which {problem}", f"{column} {problem}")
     value = values[fitting[0]]
     if fitting[0] >= len(spellings.standard) and fitting[1:]:
         doubt = "ANY_VALUE(CASE WHEN {one} <> {other} THEN {text} END)"

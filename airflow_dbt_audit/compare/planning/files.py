@@ -18,8 +18,8 @@ from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.results.compare import SideName
 from airflow_dbt_audit.warehouse.client import Warehouse
 
-# Only the delimiter is left to DuckDB's guess. A guessed comment mark, first row or folder partition would drop or invent
-# data, and without union_by_name, the columns that only later files have would be ignored.
+# Only the delimiter is left to DuckDB's guess. A guessed comment mark, first row or folder partition would drop or
+# invent data, and without union_by_name, the columns that only later files have would be ignored.
 # As in Postgres, an empty field is NULL and "" is an empty text. https://duckdb.org/docs/stable/data/csv/overview
 _CSV = """
 SELECT * FROM READ_CSV({path}, header = TRUE, all_varchar = TRUE, quote = '"', escape = '"', comment = '',
