@@ -51,6 +51,8 @@ def init_project(project: DbtProject, arguments: InitArguments) -> str:
         _write_new(project, files)
     except OSError as error:
         raise InputError(f"{error.filename} cannot be read or written: {error.strerror}.") from None
+    if any(re.search("^unit_tests:", text, re.MULTILINE) for text in properties.values()):
+        log.warning("A unit test fails without its source's column. Leave them out in production, as the DAG does.")
     if patch:
         log.info("Save the patch, read it, and run `git apply` on it in %s.", project.folder)
     return patch

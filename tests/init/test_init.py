@@ -117,9 +117,13 @@ def test_each_way_to_write_a_usage_test_is_turned(model, expected):
 
 def test_what_cannot_be_done_is_left_and_said(tmp_path, caplog):
     rendered = "models:\n- name: a\n  tests: [{model_queried_within_last: {num_units: \"{{ var('n') }}\"}}]\n"
-    files = {"models/a.yml": rendered, "models/starred.sql": "select {{ dbt_utils.star(source('raw', 't')) }}"}
+    files = {
+        "models/a.yml": f"{rendered}unit_tests: []",
+        "models/starred.sql": "select {{ dbt_utils.star(source('raw', 't')) }}",
+    }
     assert "a.yml" not in init_project(write(tmp_path, files))
     assert "left in models/a.yml" in caplog.text
+    assert "A unit test fails" in caplog.text
     assert "source: starred." in caplog.text
     assert init_project(write(tmp_path, {"macros/own.sql": "{% macro source(a, b) %}{% endmacro %}"})) == ""
     assert "own.sql overrides" in caplog.text
