@@ -7,6 +7,7 @@ from typing import Any
 from airflow_dbt_audit.arguments.base import takes
 from airflow_dbt_audit.arguments.change_audit import ChangeAuditArguments, ChangePlanArguments
 from airflow_dbt_audit.change_audit.plan import plan_change_audit, planned_comparisons
+from airflow_dbt_audit.change_audit.row_counts import with_unpaired_counts
 from airflow_dbt_audit.change_audit.summary import summarize_change_audit
 from airflow_dbt_audit.compare.job import compare
 from airflow_dbt_audit.dbt.manifest import load_manifest
@@ -31,4 +32,5 @@ def run_change_audit(hook: Warehouse, arguments: ChangeAuditArguments) -> Change
     given = {name: value for name, value in arguments.given.items() if name in ChangePlanArguments.model_fields}
     audit = replace(CHANGE_AUDIT, summarize=partial(summarize_change_audit, **manifests))
     plan = audit.plan(**given | manifests)
-    return audit.run_in_threads(plan, threads=arguments.threads, hook=hook, b_hook=arguments.b_hook, **manifests)
+    result = audit.run_in_threads(plan, threads=arguments.threads, hook=hook, b_hook=arguments.b_hook, **manifests)
+    return with_unpaired_counts(result, hook, arguments.b_hook or hook)

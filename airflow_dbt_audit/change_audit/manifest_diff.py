@@ -24,6 +24,8 @@ _HARMLESS_CONFIG = frozenset(
     {*_DESCRIBING, *_LOCATING, "enabled", "freshness", "grants", "loaded_at_field", "loaded_at_query", "persist_docs"}
     | {"query_tag", "snowflake_warehouse", "static_analysis"}
 )
+#: These say how a query's rows are stored. The model is compared if they change, but they account for no difference.
+_STORING = frozenset({"cluster_by", "indexes", "transient", "unlogged", "secure", "copy_grants"})
 _PROPERTIES = (*_DESCRIBING, "alias", "columns", "fqn", "path", "original_file_path", "latest_version", "constraints")
 #: These write no SQL, and mean the same in every release.
 _ONLY_ASKING = frozenset({"macro.dbt.is_incremental", "macro.dbt.should_full_refresh"})
@@ -83,7 +85,7 @@ class ManifestDiff:
         around = [code for side in (old, new) for code in (side.building, *side.hooks)]
         macros = {each for code in around for each in self._changed_macros & code.macros}
         changes = [
-            *self._changes_around_sql(old, new),
+            *self._changes_around_sql(old, new, but_for=_only_storing(old, new)),
             *(each for each in macros if not self.b.macros.is_built_in(each) and not self.a.macros.is_built_in(each)),
             *self._changes_read(old, new, [*new.hooks, new.building]),
         ]
@@ -107,12 +109,13 @@ class ManifestDiff:
         if same_code and _refs(old) != _refs(new):
             yield "refs point elsewhere"
 
-    def _changes_around_sql(self, old: Definition, new: Definition) -> Iterator[str]:
+    def _changes_around_sql(self, old: Definition, new: Definition, but_for: Collection[str] = ()) -> Iterator[str]:
         if self.a.adapter != self.b.adapter and self.a.adapter and self.b.adapter:
             yield f"built on {self.b.adapter} in place of {self.a.adapter}"
         if new.kind == "seed" and _checksum(old) != _checksum(new):
             yield "seed data"
-        if new.kind != "operation" and (settings := self._changed_config(old, new)):
+        changed = self._changed_config(old, new) if new.kind != "operation" else ()
+        if settings := [key for key in changed if key not in but_for]:
             yield f"config {listing(settings)}"
         if not self._same_value(_contract(old), _contract(new)):
             yield "contract"
@@ -226,6 +229,12 @@ class ManifestDiff:
         for part, codes in parts.items():
             if read := sorted({setting for code in codes for setting in code.settings}):
                 yield f"its {part} reads {listing(read, 3)}, which no manifest shows"
+
+
+def _only_storing(*sides: Definition) -> Collection[str]:
+    """Return the settings that cannot change these rows. Only a model that is built whole each time has any."""
+    is_built_whole = all(side.config.get("materialized") in ("table", "view") for side in sides)
+    return _STORING | {"materialized", "unique_key"} if is_built_whole else ()
 
 
 def _why_unseen(old: Definition, new: Definition) -> str:

@@ -123,6 +123,9 @@ class _Planner:
         yield from islice(filter(None, map(self._wrong_settings.get, uncompared)), _MOST_SETTINGS_ERRORS)
         if models and all(self._left_out.get(model["unique_id"]) == NOT_SELECTED for model in models):
             yield "select has none of the models that the change touches. To compare others, give include_models."
+        changed = (model for model in models if model["change"] == "changed")
+        if unselected := [model["model"] for model in changed if model["skipped"] == NOT_SELECTED]:
+            yield f"select leaves out {listing(unselected)}, which changed. The verdict says nothing of that change."
 
 
 def planned_comparisons(plan: Plan) -> list[Item]:

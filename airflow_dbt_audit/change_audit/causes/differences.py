@@ -50,7 +50,7 @@ def as_expected(starts: Iterable[Start]) -> Starts:
 
 
 @dataclass(frozen=True)
-class Differences:
+class ModelDifferences:
     """These are the differences that a model has, or may have."""
 
     #: A column is listed under its stored name.
@@ -61,6 +61,8 @@ class Differences:
     unnamed: Starts = NO_STARTS
     #: This is true if ``columns`` lists all columns in their order, also those without a difference.
     is_complete: bool = False
+    #: This is true if a column stands in another place than before, which matters to a reader such as a UNION.
+    has_moved_columns: bool = False
 
     @property
     def starts(self) -> Starts:

@@ -2,13 +2,21 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from sqlglot.errors import SqlglotError
 
 from airflow_dbt_audit.change_audit.affected_nodes import Inclusion
 from airflow_dbt_audit.change_audit.causes import marks
-from airflow_dbt_audit.change_audit.causes.differences import HINTS, NO_STARTS, Differences, Start, StartKind, Starts
+from airflow_dbt_audit.change_audit.causes.differences import (
+    HINTS,
+    NO_STARTS,
+    ModelDifferences,
+    Start,
+    StartKind,
+    Starts,
+)
 from airflow_dbt_audit.change_audit.causes.model_sql import ModelSql
 from airflow_dbt_audit.change_audit.compiled_sql import adds_by_other_sql
 from airflow_dbt_audit.change_audit.manifest_diff import ManifestDiff
@@ -38,14 +46,14 @@ class Lineage:
         self._diff, self._affected = diff, affected
         self._sql = ModelSql(diff, affected)
 
-    def possible(self, unique_id: str, parents: Mapping[str, Differences]) -> Differences:
+    def possible(self, unique_id: str, parents: Mapping[str, ModelDifferences]) -> ModelDifferences:
         """Return all that may differ in a node, if its parents differ so. Its own nondeterminism is among that."""
         old, new = self._diff.old.get(unique_id), self._diff.new[unique_id]
         own = self._own_change(old, new)
         with suppress(*_BEYOND_US):
             return self._through_sql(old, new, own, parents)
         changed = {Start(StartKind.CODE, unique_id)} if own.is_in_sql else set()
-        return Differences(
+        return ModelDifferences(
             rows=own.anywhere.union(changed, *(_untraced(new, each.starts) for each in parents.values()))
         )
 
@@ -68,30 +76,35 @@ class Lineage:
         return _OwnChange(frozenset(Start(kind, new.unique_id) for kind in kinds), bool(changes))
 
     def _through_sql(
-        self, old: Definition | None, new: Definition, own: _OwnChange, parents: Mapping[str, Differences]
-    ) -> Differences:
+        self, old: Definition | None, new: Definition, own: _OwnChange, parents: Mapping[str, ModelDifferences]
+    ) -> ModelDifferences:
         tree, deferred = self._sql.parse(new)
         anywhere = set(own.anywhere)
+        read = {self._sql.relation(key): each for key, each in parents.items() if key not in deferred}
+        has_moved_columns = any(each.has_moved_columns for each in read.values())
+        if has_moved_columns and marks.reads_tables_by_position(tree):
+            anywhere.add(Start(StartKind.UNTRACED, new.unique_id))
         if old and own.is_in_sql:
             is_confined = False
             with suppress(*_BEYOND_US):
-                is_confined = marks.mark_changes(self._sql.parse(old).tree, tree, self._sql.is_same)
+                old_tree = self._sql.parse(old).tree
+                has_moved_columns |= marks.moves_columns(old_tree, tree)
+                is_confined = marks.mark_changes(old_tree, tree, self._sql.is_same)
             anywhere.update(() if is_confined else [Start(StartKind.CODE, new.unique_id)])
         marks.count_expansions_as_filters(tree)
         marks.mark_nondeterminism(tree)
-        read = {self._sql.relation(key): each for key, each in parents.items() if key not in deferred}
         tables = [KnownTable(key, list(each.columns), partial=not each.is_complete) for key, each in read.items()]
         found = query_origins(self._sql.text(tree), self._sql.dialect, [marks.MARKS, *tables])
         for relation, each in read.items():
             # A hook or a materialization of the project's own may move values from any column to any other.
             is_traced = relation in found.tables and not (new.hooks or new.building.templates)
             anywhere |= each.rows | _untraced(new, each.unnamed) if is_traced else _untraced(new, each.starts)
-        return _follow(new, found, read, frozenset(anywhere))
+        return replace(_follow(new, found, read, frozenset(anywhere)), has_moved_columns=has_moved_columns)
 
 
 def _follow(
-    node: Definition, found: QueryOrigins, read: Mapping[Relation, Differences], anywhere: Starts
-) -> Differences:
+    node: Definition, found: QueryOrigins, read: Mapping[Relation, ModelDifferences], anywhere: Starts
+) -> ModelDifferences:
     def starts(origins: Origins) -> Starts:
         reached: set[Start] = set()
         for relation, column, is_sure in origins:
@@ -103,7 +116,7 @@ def _follow(
         return frozenset(reached)
 
     columns = {name: starts(origins) for name, origins in found.columns.items()}
-    return Differences(columns, anywhere | starts(found.rows), starts(found.unnamed), found.is_complete)
+    return ModelDifferences(columns, anywhere | starts(found.rows), starts(found.unnamed), found.is_complete)
 
 
 def _untraced(node: Definition, upstream: Starts) -> Starts:

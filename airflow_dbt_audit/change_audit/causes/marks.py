@@ -39,6 +39,27 @@ def mark_changes(old: exp.Expr, new: exp.Expr, is_same: SameSql) -> bool:
     return all(_mark_items(before, after, is_same, by_position=by_position) for before, after in pairs)
 
 
+def moves_columns(old: exp.Expr, new: exp.Expr) -> bool:
+    """Tell whether a select item may stand in another place than before."""
+    olds, news = ([list(_by_name(select.expressions)) for select in _selects(tree)] for tree in (old, new))
+    pairs = zip(olds, news, strict=True)
+    return len(olds) != len(news) or any(after[: len(before)] != before for before, after in pairs)
+
+
+def reads_tables_by_position(tree: exp.Expr) -> bool:
+    """Tell whether the order of a table's columns may decide the values, as in ``SELECT * ... UNION SELECT * ...``."""
+    for node in tree.walk():
+        if isinstance(node, exp.SetOperation) and not node.args.get("by_name"):
+            if node.left.unnest().is_star or node.right.unnest().is_star:
+                return True
+        elif isinstance(node, exp.TableAlias):
+            if node.columns and isinstance(node.parent, exp.Table | exp.Subquery | exp.CTE):
+                return True
+        elif not isinstance(node, exp.SetOperation) and _reads_by_position(node):
+            return True
+    return False
+
+
 def _reads_by_position(node: exp.Expr) -> bool:
     """Tell whether a node may take the items of another SELECT by their places, and not by their names."""
     if isinstance(node, exp.Select):
@@ -68,6 +89,8 @@ def _mark_items(old: exp.Select, new: exp.Select, is_same: SameSql, *, by_positi
     places = range(max(len(olds), len(news))) if by_position else _places_referred_to(new)
     if any(list(olds)[place : place + 1] != list(news)[place : place + 1] for place in places):
         return False
+    if _is_one_row(old) != _is_one_row(new):
+        return False
     for name in {**olds, **news}:
         before, after = olds.get(name), news.get(name)
         if before and after and is_same(before, after):
@@ -79,6 +102,14 @@ def _mark_items(old: exp.Select, new: exp.Select, is_same: SameSql, *, by_positi
         elif before:
             new.append("expressions", _named(_marked(exp.null(), CHANGED), before))
     return True
+
+
+def _is_one_row(select: exp.Select) -> bool:
+    """Tell whether an aggregate without GROUP BY folds all rows into one."""
+    calls = (call for item in select.expressions for call in item.find_all(exp.AggFunc))
+    return not select.args.get("group") and any(
+        call.parent_select is select and not isinstance(_whole_call(call), exp.Window) for call in calls
+    )
 
 
 def _by_name(items: Sequence[exp.Expr]) -> dict[str | int, exp.Expr]:

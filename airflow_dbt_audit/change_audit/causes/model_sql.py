@@ -19,6 +19,9 @@ from airflow_dbt_audit.sql_analysis.parsing import NotUnderstoodError, parse
 from airflow_dbt_audit.sql_analysis.statements import MAX_DEFINITION_LENGTH
 from airflow_dbt_audit.warehouse.dialect.base import Dialect
 
+#: A manifest need not name its adapter. This dialect reads standard SQL and most of the others' additions.
+_WIDEST_DIALECT = "duckdb"
+
 
 class ParsedModel(NamedTuple):
     tree: exp.Expr
@@ -47,9 +50,10 @@ class ModelSql:
     @cached_property
     def dialect(self) -> Dialect:
         """Return the dialect of B's adapter, or raise ``NotUnderstoodError``."""
+        adapter = self._diff.b.adapter or _WIDEST_DIALECT
         for conn_type in installed_plugins():
             try:
-                if (plugin := load_plugin(conn_type)).sqlglot_dialect == self._diff.b.adapter:
+                if (plugin := load_plugin(conn_type)).sqlglot_dialect == adapter:
                     return plugin.load(plugin.client).dialect
             except InputError:
                 continue

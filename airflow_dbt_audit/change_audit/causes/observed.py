@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from airflow_dbt_audit.change_audit.causes.differences import (
     NO_STARTS,
     ROWS,
-    Differences,
+    ModelDifferences,
     Start,
     StartKind,
     Starts,
@@ -24,7 +25,7 @@ class Observed(NamedTuple):
     #: These are the starts of the differences that the comparison found, by column and under ``ROWS``.
     found: Mapping[str, Starts]
     #: Readers may inherit these, which include what the comparison did not look at.
-    passed_on: Differences
+    passed_on: ModelDifferences
 
 
 def is_wholly_equal(outcome: CompareResult) -> bool:
@@ -35,7 +36,7 @@ def is_wholly_equal(outcome: CompareResult) -> bool:
 def observe(
     unique_id: str,
     outcome: CompareResult,
-    possible: Differences,
+    possible: ModelDifferences,
     *,
     expected_columns: Collection[str],
     inherited_columns: Collection[str],
@@ -58,8 +59,10 @@ def observe(
         own = own if without_hints(own) else own | {Start(StartKind.DATA, unique_id, name)}
         return as_expected(own) if may_be_covered and coverage.covers(name) else own
 
-    differing = (*differing_columns(outcome), *missing_columns(outcome))
-    found = {name: settled(name, values.get(name, NO_STARTS) | rows) for name in differing}
+    found = {name: settled(name, values.get(name, NO_STARTS) | rows) for name in differing_columns(outcome)}
+    # That other rows were expected is no reason for a column to be gone.
+    unexpected = frozenset(start for start in rows if not start.is_expected)
+    found |= {name: settled(name, values[name] | unexpected) for name in missing_columns(outcome)}
     counts = outcome.row_counts
     keys_differ = outcome.primary_key and outcome.rows and (outcome.rows.added or outcome.rows.removed)
     if keys_differ or (counts and counts.a != counts.b):
@@ -72,11 +75,11 @@ def observe(
         found[ROWS] = found.get(ROWS, NO_STARTS) | {Start(StartKind.UNTRACED, unique_id)}
     if outcome.equal is False and not found:
         found[ROWS] = settled(ROWS, rows)
-    unseen = expecting(Differences(values, possible.rows), unique_id, expected_columns)
+    unseen = expecting(ModelDifferences(values, possible.rows), unique_id, expected_columns)
     return Observed(found, _passed_on(outcome, found, unseen))
 
 
-def expecting(possible: Differences, unique_id: str, columns: Collection[str]) -> Differences:
+def expecting(possible: ModelDifferences, unique_id: str, columns: Collection[str]) -> ModelDifferences:
     """Return the differences of a model that was not compared, with those in the columns marked as expected."""
     wanted = {name.strip().strip('"`').lower() for name in columns}
 
@@ -85,7 +88,7 @@ def expecting(possible: Differences, unique_id: str, columns: Collection[str]) -
         return as_expected(named) if name.lower() in wanted else named
 
     marked = {name: starts(name, values) for name, values in possible.columns.items()}
-    return Differences(marked, possible.rows, possible.unnamed, possible.is_complete)
+    return replace(possible, columns=marked)
 
 
 class _Coverage:
@@ -131,7 +134,7 @@ def _unpaired(unique_id: str, values: Mapping[str, Starts], rows: Starts, covera
     return {**reached, ROWS: NO_STARTS if coverage.columns else frozenset([Start(StartKind.UNTRACED, unique_id)])}
 
 
-def _passed_on(outcome: CompareResult, found: Mapping[str, Starts], unseen: Differences) -> Differences:
+def _passed_on(outcome: CompareResult, found: Mapping[str, Starts], unseen: ModelDifferences) -> ModelDifferences:
     is_partial = _overlooks_rows(outcome)
     overlooked = set(_overlooked_columns(outcome))
 
@@ -139,10 +142,11 @@ def _passed_on(outcome: CompareResult, found: Mapping[str, Starts], unseen: Diff
         is_unseen = is_partial or (name in overlooked and name not in found)
         return found.get(name, NO_STARTS) | (values | unseen.rows if is_unseen else NO_STARTS)
 
-    return Differences(
+    return ModelDifferences(
         {name: starts(name, values) for name, values in unseen.columns.items()},
         found.get(ROWS, NO_STARTS) | (unseen.rows if is_partial else NO_STARTS),
         is_complete=not outcome.truncated,
+        has_moved_columns=any(entry.in_a and not entry.position_match for entry in outcome.schema),
     )
 
 

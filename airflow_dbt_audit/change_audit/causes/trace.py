@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from airflow_dbt_audit.change_audit.affected_nodes import Inclusion
-from airflow_dbt_audit.change_audit.causes.differences import Differences, Start, StartKind, Starts, as_expected
+from airflow_dbt_audit.change_audit.causes.differences import ModelDifferences, Start, StartKind, Starts, as_expected
 from airflow_dbt_audit.change_audit.causes.lineage import Lineage
 from airflow_dbt_audit.change_audit.causes.observed import expecting, is_wholly_equal, observe
 from airflow_dbt_audit.change_audit.manifest_diff import ManifestDiff
@@ -27,9 +27,9 @@ class _ProjectWalk:
     def __init__(self, diff: ManifestDiff, affected: Mapping[str, Inclusion]) -> None:
         self._diff, self._affected = diff, affected
         self._lineage = Lineage(diff, affected)
-        self._done: dict[str, Differences] = {}
+        self._done: dict[str, ModelDifferences] = {}
 
-    def differences(self, unique_id: str) -> Differences:
+    def differences(self, unique_id: str) -> ModelDifferences:
         """Return what the node's readers may inherit."""
         path = [] if unique_id in self._done else [unique_id]
         while path:
@@ -41,7 +41,7 @@ class _ProjectWalk:
                 self._done[key] = self._settle(key)
         return self._done[unique_id]
 
-    def _settle(self, unique_id: str) -> Differences:
+    def _settle(self, unique_id: str) -> ModelDifferences:
         raise NotImplementedError
 
     def _parents(self, unique_id: str) -> list[str]:
@@ -52,9 +52,9 @@ class _ProjectWalk:
             found.update(self._diff.new.keys() & (behind or [key]))
         return sorted(found - {unique_id})
 
-    def _possible(self, unique_id: str) -> Differences:
+    def _possible(self, unique_id: str) -> ModelDifferences:
         # Tables that are named without ref() can form a circle.
-        circular = Differences(rows=frozenset([Start(StartKind.UNTRACED, unique_id)]))
+        circular = ModelDifferences(rows=frozenset([Start(StartKind.UNTRACED, unique_id)]))
         parents = {key: self._done.get(key, circular) for key in self._parents(unique_id)}
         return self._lineage.possible(unique_id, parents)
 
@@ -81,9 +81,9 @@ class Trace(_ProjectWalk):
         outcome = self._evidence.get(unique_id, ModelEvidence()).outcome
         return outcome is not None and is_wholly_equal(outcome)
 
-    def _settle(self, unique_id: str) -> Differences:
+    def _settle(self, unique_id: str) -> ModelDifferences:
         outcome, expected, inherited = self._evidence.get(unique_id, ModelEvidence())
-        possible = Differences() if self._is_equal(unique_id) else self._possible(unique_id)
+        possible = ModelDifferences() if self._is_equal(unique_id) else self._possible(unique_id)
         if outcome is None:
             return expecting(possible, unique_id, expected)
         observed = observe(unique_id, outcome, possible, expected_columns=expected, inherited_columns=inherited)
@@ -119,14 +119,14 @@ class ExpectedReach(_ProjectWalk):
     def _parents(self, unique_id: str) -> list[str]:
         return [key for key in super()._parents(unique_id) if key in self._expected or key in self.downstream]
 
-    def _settle(self, unique_id: str) -> Differences:
+    def _settle(self, unique_id: str) -> ModelDifferences:
         possible, start = self._possible(unique_id), as_expected([Start(StartKind.CODE, unique_id)])
         reached = [name for name, starts in possible.columns.items() if _any_expected(starts | possible.rows)]
         self._inherited[unique_id] = reached
         named = self._expected.get(unique_id, ())
         if unique_id in self._expected and not named:
             named = [name for name, starts in possible.columns.items() if starts or possible.rows]
-        return Differences(dict.fromkeys([*reached, *named], start))
+        return ModelDifferences(dict.fromkeys([*reached, *named], start))
 
 
 def _any_expected(starts: Starts) -> bool:

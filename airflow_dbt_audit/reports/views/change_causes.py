@@ -26,10 +26,12 @@ def causes_line(models: Sequence[ModelAudit]) -> str | None:
     leading = [name for name in ranked if heirs[name]][:_MOST_STARTS] or ranked[:1]
     parts = [part for name in leading for part in _about_start(by_name.get(name), name, starts[name], heirs[name])]
     told = set(leading).union(*(heirs[name] for name in leading))
+    if both := sum(name in told and name not in leading for name in own):
+        parts.append(plural(both, "of them has a change of its own too", "of them have changes of their own too"))
     other = "other model" if leading else "model"
     groups = [
         (
-            [name for name in own if name not in leading],
+            [name for name in own if name not in told],
             "differs for a reason of its own",
             "differ for reasons of their own",
         ),
