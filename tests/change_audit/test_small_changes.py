@@ -53,7 +53,7 @@ def test_the_causes_count_each_model_once(audit):
     both, own = "select id, amount, fee [|+ 1] as fee from @stg", "select id, fee [|+ 1] as fee from @stg"
     result, _ = audit({"stg": DOUBLED, "heir": "select * from @stg", "twofold": both, "own": own})
     assert result.summary.splitlines()[1] == (
-        "stg.amount changed; 2 models inherit it; 1 of them has a change of its own too; "
+        "stg.amount changed; 2 models inherit it; 1 model also has a change of its own; "
         "1 other model differs for a reason of its own."
     )
 

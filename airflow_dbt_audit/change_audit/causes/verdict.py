@@ -89,8 +89,8 @@ def _doubts(unique_id: str, starts: Starts, labels: Mapping[str, str]) -> Iterat
         yield "A var, hook or function may have changed it, which the manifests cannot show."
     if StartKind.UNTRACED in here:
         yield (
-            "Lineage cannot tell what it inherits. That needs compiled SQL that is understood, no hook that changes "
-            "rows, and at best a unique key."
+            "Lineage cannot account for all of its differences. That needs compiled SQL that is understood, no hook "
+            "that changes rows, no UNION of columns that changed places, and at best a unique key."
         )
     if others := sorted({labels[start.unique_id] for start in doubts if start.unique_id != unique_id}):
         yield f"It inherits differences of {listing(others)}, whose cause is unknown."

@@ -27,7 +27,7 @@ def causes_line(models: Sequence[ModelAudit]) -> str | None:
     parts = [part for name in leading for part in _about_start(by_name.get(name), name, starts[name], heirs[name])]
     told = set(leading).union(*(heirs[name] for name in leading))
     if both := sum(name in told and name not in leading for name in own):
-        parts.append(plural(both, "of them has a change of its own too", "of them have changes of their own too"))
+        parts.append(plural(both, "model also has a change of its own", "models also have changes of their own"))
     other = "other model" if leading else "model"
     groups = [
         (
