@@ -49,6 +49,8 @@ def ours(conn_id: str, b_conn_id: str | None = None, **arguments: Any) -> Timing
     for each in filter(None, [hook, b_hook]):
         each.fetch("SELECT 1")
         import_module(f"sqlglot.dialects.{each.dialect.name}")
+    if b_hook:
+        compare(hook, b_hook=b_hook, a_query="SELECT 1 AS id", b_query="SELECT 1 AS id")
     return timed(run)
 
 

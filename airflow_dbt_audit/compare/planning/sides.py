@@ -10,6 +10,7 @@ from sqlglot.tokenizer_core import TokenType
 
 from airflow_dbt_audit.arguments.compare import CompareArguments
 from airflow_dbt_audit.compare.masking.errors import QuotingError
+from airflow_dbt_audit.compare.planning.bare_names import check_bare_names
 from airflow_dbt_audit.core.names import NameRules
 from airflow_dbt_audit.core.queries import single_query
 from airflow_dbt_audit.core.tables import Column, Relation
@@ -72,6 +73,7 @@ def find_sides(
     a, b = find_a(given.a_relation_name), find_b(given.b_relation_name)
     if wide := next((side for side in (a, b) if len(side.columns) > MAX_COLUMNS), None):
         raise InputError(f"{wide.label} has more than {MAX_COLUMNS:,} columns. Select fewer in a query.")
+    check_bare_names(a_catalog, given.a_query, b_catalog, given.b_query)
     if a.is_reference and b.is_reference and are_one(a, b):
         raise InputError(
             f"a_relation and b_relation are the same relation, {a.name.relation}, so nothing would be checked. "
