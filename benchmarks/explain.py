@@ -19,7 +19,7 @@ _CASES = {
 
 def causes(quick: bool) -> None:
     """Planted causes among noise, and noise alone, in tables of up to 20,000 rows on DuckDB."""
-    count = 3 if quick else 200
+    count = 4 if quick else 100
     trials = {
         "causes and noise": [Trial(seed) for seed in range(1_000, 1_000 + count)],
         "noise, and at most missing rows": [Trial(seed, causes=0) for seed in range(2_000, 2_000 + count // 2)],

@@ -49,5 +49,5 @@ def which(pattern: Pattern, parts: Sequence[tuple[Part, int]], rows: int) -> str
         return (
             f"; {'A' if pattern.name == 'became_null' else 'B'} has {parts[0][0].words}{' in all of them' * (rows > 1)}"
         )
-    counted = [part.words if count == rows else f"{part.words} in {count:,}" for part, count in parts]
+    counted = [part.words if count == rows else f"{part.words} ({count:,})" for part, count in parts]
     return f"; {listing(counted, _PARTS_IN_A_SENTENCE)}"

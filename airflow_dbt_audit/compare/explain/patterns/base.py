@@ -101,4 +101,4 @@ def runner_up(misses: Iterable[Hashable]) -> int:
 
 def could_be_chance(hits: int, rival: int, total: int) -> bool:
     """Tell whether a pattern fails to stand out, where one of the same sort that is no cause has ``rival`` rows."""
-    return hits < (FEWEST_ROWS if hits == total else max(5, 4 * rival + 1))
+    return hits < (FEWEST_ROWS if hits == total else max(7 if rival else 5, 4 * rival + 1))
