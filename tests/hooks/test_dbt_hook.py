@@ -87,6 +87,18 @@ def test_a_schema_that_is_not_built_yet_falls_back_on_no_other(warehouse, hook_o
         compare(hook, a_relation="orders", b_relation=warehouse.relation("orders"))
 
 
+def test_two_targets_queries_do_not_fall_back_on_one_table(project):
+    with duckdb.connect(project / "shop.duckdb") as connection:
+        connection.execute("CREATE SCHEMA dev; CREATE TABLE main.orders AS SELECT 1 AS id")
+    prod = {"type": "duckdb", "path": "shop.duckdb"}
+    write_profile(project, {"prod": prod, "dev": prod | {"schema": "dev"}})
+    a, b = (get_dbt_hook(project, target=name) for name in ("prod", "dev"))
+    query = "WITH orders AS (SELECT * FROM {}orders) SELECT * FROM orders"
+    with pytest.raises(InputError, match="the schema 'dev' of 'dev' has no such table"):
+        compare(a, b_hook=b, a_query=query.format(""), b_query=query.format(""))
+    assert compare(a, b_hook=b, a_query=query.format(""), b_query=query.format("main.")).equal
+
+
 def test_postgres_takes_the_role_and_keeps_the_password_out_of_errors(postgres_warehouse, hook_of):
     postgres_warehouse.connect_as(role := f"{postgres_warehouse.schema}_reader")
     target = target_of(postgres_warehouse)
