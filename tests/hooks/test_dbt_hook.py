@@ -99,6 +99,12 @@ def test_two_targets_queries_do_not_fall_back_on_one_table(project):
     assert compare(a, b_hook=b, a_query=query.format(""), b_query=query.format("main.")).equal
 
 
+def test_a_secret_in_a_missing_files_path_is_hidden(hook_of, monkeypatch):
+    monkeypatch.setenv("DBT_ENV_SECRET_FOLDER", SECRET)
+    with pytest.raises(InputError, match=r"\*\*\*/shop\.duckdb', which does not exist"):
+        hook_of(type="duckdb", path="{{ env_var('DBT_ENV_SECRET_FOLDER') }}/shop.duckdb").fetch("SELECT 1")
+
+
 def test_postgres_takes_the_role_and_keeps_the_password_out_of_errors(postgres_warehouse, hook_of):
     postgres_warehouse.connect_as(role := f"{postgres_warehouse.schema}_reader")
     target = target_of(postgres_warehouse)

@@ -73,7 +73,8 @@ class DuckDBClient(Warehouse):
         path = self._path
         # DuckDB would create an empty file, in which every table is missing. Names with a colon are not files.
         if ":" not in path and not Path(path).expanduser().exists():
-            raise InputError(f"Connection {self.conn_id!r} names the DuckDB file {path!r}, which does not exist.")
+            shown = self.login.without_secrets(path)
+            raise InputError(f"Connection {self.conn_id!r} names the DuckDB file {shown!r}, which does not exist.")
         waiting = self._waiting("to open its file, which another process has locked", self.lock_timeout)
         while True:
             try:
