@@ -12,11 +12,11 @@ from airflow_dbt_audit.operators.argument_types import CountOrAge, File, Notifie
 from airflow_dbt_audit.operators.change_audit import CompareItemOperator
 from airflow_dbt_audit.operators.drift import SchemaDriftCheckOperator
 from airflow_dbt_audit.operators.fan_out import add_fan_out
+from airflow_dbt_audit.operators.nightly_summary import NightlySummaryOperator
 from airflow_dbt_audit.operators.nightly_tasks import (
     JoinOperator,
     LateDriftOperator,
     NeededSnapshotOperator,
-    NightlySummaryOperator,
     ProjectUsageOperator,
     SourcesProfileOperator,
 )

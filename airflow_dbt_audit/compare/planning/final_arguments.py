@@ -26,8 +26,7 @@ def with_manifests(given: CompareArguments) -> CompareArguments:
 
 
 def final_arguments(given: CompareArguments, a: Side, b: Side) -> CompareArguments:
-    """Return the arguments that all later stages go by, now that both sides' columns and dbt nodes are known."""
-    given = with_manifests(given)
+    """Return the arguments that all later stages go by. ``given`` is what ``with_manifests`` returned."""
     merged = with_settings(given, _settings(given, a, b), a, b)
     return _with_masks(_without_absent(merged, a, b), _masks(given, a, b))
 
