@@ -57,7 +57,8 @@ def _section(section: Section) -> dict[str, Any]:
 def _key(model: type[Arguments], name: str) -> dict[str, Any]:
     field = model.model_fields[name]
     words = choices_of(field)
-    schema = {"enum": list(words)} if words else TypeAdapter(field.annotation).json_schema()
+    annotation: Any = field.annotation
+    schema: dict[str, Any] = {"enum": list(words)} if words else TypeAdapter(annotation).json_schema()
     kinds = schema.get("anyOf", [schema])
     # One name stands for a list of one.
     text = {"type": "string"} if any(kind.get("type") == "array" for kind in kinds) else _JINJA

@@ -87,7 +87,7 @@ class DbtAuditTaskGroup(TaskGroup):
         beside = {**group_arguments, "parent_group": self.parent_group}
         self._sources = TaskGroup(group_id=f"{self._group_id}_sources", dag=self.dag, **beside)
 
-        optional = {
+        optional: dict[str, Any] = {
             "conn_id": conn_id or self._defaults.get("conn_id"),
             "hook_params": hook_params,
             "results_table": results_table,
@@ -126,6 +126,7 @@ class DbtAuditTaskGroup(TaskGroup):
                 "results_table": None,
                 "keep_results": None,
             } | comparing
+        storing: dict[str, Any] = {name: shared.get(name, self._defaults.get(name)) for name in optional}
         #: This is the last task. Its ``output`` is the summary.
         self.summary = add_fan_out(
             self,
@@ -140,7 +141,7 @@ class DbtAuditTaskGroup(TaskGroup):
             start_task_id=start.task_id,
             steps={name: task.task_id for name, task in steps.items()},
             alert_arguments=alert,
-            **{name: shared.get(name, self._defaults.get(name)) for name in optional},
+            **storing,
         )
         self._follow(build, built, steps)
 

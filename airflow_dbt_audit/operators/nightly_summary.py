@@ -81,7 +81,7 @@ class NightlySummaryOperator(SummaryOperator):
         if not self.notifiers:
             return
         try:
-            alert = self._drift and pending_alert(self.hook, self._drift, **self.alert_arguments)
+            alert = pending_alert(self.hook, self._drift, **self.alert_arguments) if self._drift else None
             standing: Sequence[str] = ("drift", "usage")
         except AuditError:
             self.log.exception("What was announced before could not be read, so any drift is announced.")

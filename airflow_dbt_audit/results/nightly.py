@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+from airflow_dbt_audit.core.change_kinds import without_quoted_values
 from airflow_dbt_audit.results.base import Cut, Result
 
 FAILING = ("failed", "not_built", "error", "not_run")
@@ -47,6 +48,10 @@ class NightlyResult(Result):
     @property
     def has_findings(self) -> bool:
         return not self.passed or bool(self.counts["findings"])
+
+    def without_values(self) -> Self:
+        checks = tuple(replace(each, detail=without_quoted_values(each.detail)) for each in self.checks)
+        return replace(self, checks=checks, _summary=without_quoted_values(self.summary))
 
     def with_headlines_only(self) -> Self:
         return replace(self, checks=tuple(replace(each, detail=each.headline) for each in self.checks))
