@@ -1,5 +1,6 @@
 """The pages of drift, usage and a change audit, and what all pages have in common, in Chromium."""
 
+import re
 from datetime import timedelta
 
 import pytest
@@ -85,7 +86,7 @@ def test_a_model_that_others_need_says_so(show, results):
     needed = {row[0].split()[0]: row[0] for row in cells(page, "#models tbody tr") if row[1] == "needed"}
     assert list(needed) == ["main.stg_accounts", "main.stg_orders"]
     assert "customers" in needed["main.stg_accounts"]
-    assert [row[1] for row in cells(page, "#retirement > .listing tbody tr")] == [
+    assert re.findall(r"main\.\w+", page.inner_text("#retirement > .listing >> nth=0")) == [
         "main.customers_v1",
         "main.old_report",
     ]
@@ -140,5 +141,7 @@ def test_printing_unfolds_everything_and_folds_it_again(show, results):
     page = show(results["compare"])
     count_folded = "document.querySelectorAll('details:not([open])').length"
     page.evaluate(f"addEventListener('beforeprint', () => window.foldedInPrint = {count_folded})")
+    folded = page.evaluate(count_folded)
+    assert folded
     assert page.pdf().startswith(b"%PDF")
-    assert (page.evaluate("window.foldedInPrint"), page.evaluate(count_folded)) == (0, 2)
+    assert (page.evaluate("window.foldedInPrint"), page.evaluate(count_folded)) == (0, folded)

@@ -5,7 +5,8 @@ const make = (tag, properties) => Object.assign(document.createElement(tag), pro
 
 // A table that is wider than its frame becomes a list, in which each cell carries its column's title.
 function fitTables() {
-  const tables = all("table:has(> thead)");
+  // To measure a table that is folded away, the browser would lay the page out once more for each.
+  const tables = all("thead").map((head) => head.parentElement).filter((table) => !table.closest("details:not([open])"));
   tables.forEach((table) => table.classList.remove("stacked"));
   const tooWide = tables.filter((table) => table.offsetWidth > table.parentElement.clientWidth + 1);
   for (const table of tooWide) {
