@@ -6,7 +6,7 @@ from typing import Any
 
 from airflow_dbt_audit.dbt.artifacts import Entry
 from airflow_dbt_audit.dbt.manifest import Manifest, Node
-from airflow_dbt_audit.dbt.settings_keys import COLUMN, NODE, Section, written_audits
+from airflow_dbt_audit.dbt.settings_keys import COLUMN, NODE, SettingsSection, written_audits
 from airflow_dbt_audit.dbt.settings_masks import masks_of
 from airflow_dbt_audit.errors import InputError
 
@@ -51,7 +51,7 @@ def settings_of(manifest: Manifest, node: Node) -> NodeSettings:
     return NodeSettings(**own, columns=columns, masks=masks_of(manifest, node))
 
 
-def _read(section: Section, holder: Entry, where: str, entry: Entry) -> dict[str, Any]:
+def _read(section: SettingsSection, holder: Entry, where: str, entry: Entry) -> dict[str, Any]:
     """As in dbt, the nearest ``audit`` replaces the others whole."""
     try:
         return section.read(next(reversed(written_audits(holder)), None), "meta.audit")

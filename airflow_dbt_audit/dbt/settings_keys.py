@@ -36,13 +36,13 @@ class _ColumnKeys(Arguments):
 
 
 @dataclass(frozen=True)
-class Section:
+class SettingsSection:
     """A section is one dictionary in ``meta.audit``."""
 
     description: str
     #: Each key is checked by the model that has it as a field.
     keys: Mapping[str, type[Arguments]]
-    sections: Mapping[str, "Section"] = field(default_factory=dict)
+    sections: Mapping[str, "SettingsSection"] = field(default_factory=dict)
 
     def read(self, written: Any, path: str) -> dict[str, Any]:
         """Return the keys that were written, with their checked values. A key without a value is left out."""
@@ -78,26 +78,26 @@ _OF_A_WHOLE_PROFILE = {
     *("profile_table", "profile_name", "base_profile", "current_profile", "auto_baseline", "max_profile_age", "live"),
     *("tables", "schemas", "exclude_tables", "manifest", "usage"),
 }
-_USAGE = Section(
+_USAGE = SettingsSection(
     "These settings of the usage check hold for this model or column.",
     _keys(_UsageSettings) | dict.fromkeys(("num_units", "time_unit", "threshold"), UsageArguments),
 )
-NODE = Section(
+NODE = SettingsSection(
     "These are the audit's settings for a model, seed, snapshot or source.",
     _keys(_NodeKeys) | {"expect": CompareArguments},
     {
-        "compare": Section(
+        "compare": SettingsSection(
             "These arguments of compare() are used wherever this table is compared.",
             _keys(CompareArguments, but=_SIDES),
         ),
-        "drift": Section(
+        "drift": SettingsSection(
             "These options of the schema profile and the drift check hold for this table.",
             _keys(ProfileArguments, DriftArguments, _SourceSettings, but=_OF_A_WHOLE_PROFILE),
         ),
         "usage": _USAGE,
     },
 )
-COLUMN = Section("These are the audit's settings for a column.", _keys(_ColumnKeys), {"usage": _USAGE})
+COLUMN = SettingsSection("These are the audit's settings for a column.", _keys(_ColumnKeys), {"usage": _USAGE})
 
 
 def written_audits(entry: Mapping[str, Any]) -> list[Any]:

@@ -4,23 +4,26 @@ Other settings replace each other, but masks add up. dbt merges ``meta`` only on
 wipes its folder's from the manifest, and the folder's masks have to be found elsewhere:
 https://docs.getdbt.com/reference/define-configs#combining-configs
 
-No mistake in the settings is an error here. It is reported for the node that has it.
+A mistake in one node's settings is no error for the others, and does not lift the mask that it was meant to set.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import product
+from difflib import SequenceMatcher
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from airflow_dbt_audit.core import arguments
+from airflow_dbt_audit.core.names import nearest
 from airflow_dbt_audit.dbt.manifest import Manifest, Node
 from airflow_dbt_audit.dbt.nodes import BUILT_KINDS
 from airflow_dbt_audit.dbt.settings_files import ProjectFiles
-from airflow_dbt_audit.dbt.settings_keys import written_audits
+from airflow_dbt_audit.dbt.settings_keys import COLUMN, written_audits
 from airflow_dbt_audit.errors import InputError
 
+#: Names that are this much alike differ by about one slip of the fingers in five letters.
+_ALIKE = 0.8
 _by_manifest: WeakKeyDictionary[Manifest, Mapping[str, set[str]]] = WeakKeyDictionary()
 
 
@@ -34,6 +37,44 @@ def masks_of(manifest: Manifest, node: Node | None = None) -> tuple[str, ...]:
     return tuple(name for name, ids in _by_manifest[manifest].items() if node is None or node.unique_id in ids)
 
 
+def covered_columns(masks: Iterable[str], columns: Collection[str]) -> list[str]:
+    """Return the columns that the masks cover.
+
+    A mask that names none of them covers the struct whose field it names, and all that it may be a misspelling of.
+    """
+    plain = {column: _plain(column) for column in columns}
+    wanted = set(map(_plain, masks))
+    absent = wanted - set(plain.values())
+    return [
+        column
+        for column, name in plain.items()
+        if name in wanted or any(mask.startswith(f"{name}.") or _are_alike(mask, name) for mask in absent)
+    ]
+
+
+def check_own_masks(manifest: Manifest, node: Node, columns: Collection[str]) -> None:
+    """Refuse a ``mask: true`` that covers no column. It cannot be inherited, so it means one by another name."""
+    for name in _masked_columns(manifest, node):
+        if not covered_columns([name], columns):
+            raise InputError(
+                f"The {node.kind} {node.label} masks the column {name!r}, but neither side has such a column."
+                f"{nearest(name, columns)} Correct its name in the project's YAML, or remove it there."
+            )
+
+
+def _plain(name: str) -> str:
+    return name.strip().strip('"`').strip().casefold()
+
+
+def _are_alike(a: str, b: str) -> bool:
+    """One slip is a large share of a short name, as in ``snn``, so it is also counted. ``id`` is not ``ip``, though."""
+    matcher = SequenceMatcher(None, a, b)
+    if matcher.quick_ratio() < 1 / 2:
+        return False
+    longest, shared = max(len(a), len(b)), sum(block.size for block in matcher.get_matching_blocks())
+    return matcher.ratio() >= _ALIKE or (longest > 2 and longest - shared <= 1)
+
+
 def _masked_nodes(manifest: Manifest) -> dict[str, set[str]]:
     """Return the unique ids of the nodes in which each name is masked."""
     nodes = manifest.of_kind(*BUILT_KINDS, "source")
@@ -41,9 +82,8 @@ def _masked_nodes(manifest: Manifest) -> dict[str, set[str]]:
     files, by_folder = ProjectFiles(manifest), _possible_folder_masks(manifest, nodes)
     origins: dict[str, list[Node]] = defaultdict(list)
     for node in nodes:
-        for name, column in (manifest.entry(node).get("columns") or {}).items():
-            if any(map(_masks_its_column, written_audits(column))):
-                origins[name].append(node)
+        for name in _masked_columns(manifest, node):
+            origins[name].append(node)
     for node in with_settings:
         names = set(_named_masks(written_audits(manifest.entry(node))))
         if (replaced := files.audits(node)) is None:
@@ -78,15 +118,24 @@ def _folders(manifest: Manifest, node: Node) -> list[tuple[str, ...]]:
 
 
 def _named_masks(audits: Iterable[Any]) -> Iterator[str]:
-    for audit, job in product(audits, ("compare", "drift")):
-        with suppress(InputError):
-            settings = arguments.mapping(job, arguments.mapping("audit", audit).get(job))
-            yield from arguments.names("mask_columns", settings.get("mask_columns"))
+    """Yield the names under each ``mask_columns``, also where that key is misspelt or misplaced."""
+    for audit in audits:
+        for key, value in audit.items() if isinstance(audit, Mapping) else ():
+            if _are_alike(str(key), "mask_columns") or key == "mask":
+                with suppress(InputError):
+                    yield from arguments.names(key, value)
+            else:
+                yield from _named_masks([value])
+
+
+def _masked_columns(manifest: Manifest, node: Node) -> list[str]:
+    columns = manifest.entry(node).get("columns") or {}
+    return [name for name, column in columns.items() if any(map(_masks_its_column, written_audits(column)))]
 
 
 def _masks_its_column(audit: Any) -> bool:
-    """A value that cannot be read was probably meant to mask."""
+    """Settings that cannot be read were probably meant to mask."""
     try:
-        return arguments.flag("mask", arguments.mapping("audit", audit).get("mask") or False)
+        return bool(COLUMN.read(audit, "meta.audit").get("mask"))
     except InputError:
         return True

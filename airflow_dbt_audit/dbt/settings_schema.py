@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from airflow_dbt_audit.arguments.base import Arguments, choices_of
-from airflow_dbt_audit.dbt.settings_keys import COLUMN, NODE, Section
+from airflow_dbt_audit.dbt.settings_keys import COLUMN, NODE, SettingsSection
 
 SCHEMA_PATH = Path(__file__).with_name("settings.schema.json")
 #: dbt renders a template into any type.
@@ -44,7 +44,7 @@ def _around(holder: str) -> dict[str, Any]:
     }
 
 
-def _section(section: Section) -> dict[str, Any]:
+def _section(section: SettingsSection) -> dict[str, Any]:
     keys = {name: _key(model, name) for name, model in section.keys.items()}
     return {
         "description": section.description,

@@ -8,6 +8,7 @@ import yaml
 
 from airflow_dbt_audit.dbt.manifest import load_manifest, node_of
 from airflow_dbt_audit.dbt.settings import settings_of
+from airflow_dbt_audit.dbt.settings_masks import covered_columns
 from airflow_dbt_audit.dbt.settings_schema import SCHEMA_PATH, schema_text
 from airflow_dbt_audit.errors import InputError
 from tests.support.manifests import manifest_of, write_project
@@ -77,6 +78,29 @@ def test_masks_that_dbt_left_out_of_the_manifest_are_found_in_the_project(manife
     beside = load_manifest(shutil.copy(manifest.file, tmp_path / "target" / "manifest.json"))
     assert settings(beside, "alone").masks == ("iban", "phone")
     assert settings(beside, "own").masks == ("email", "ssn")
+
+
+@pytest.mark.parametrize(
+    ("mask", "covered"),
+    [
+        *((typed, ["SSN"]) for typed in ("snn", "sns", "ss", ' "ssn" ')),
+        ("nmae", ["name"]),
+        ("name", ["name"]),
+        ("firstname", ["first_name"]),
+        ("address.street", ["address"]),
+        ("ip", []),
+        ("phone", []),
+    ],
+)
+def test_a_mask_that_names_no_column_covers_what_it_may_mean(mask, covered):
+    assert covered_columns([mask], ["id", "SSN", "name", "game", "first_name", "address"]) == covered
+
+
+def test_a_misspelt_key_still_masks_what_is_built_from_its_node(manifest):
+    own = manifest.content["nodes"]["model.shop.own"]
+    own["config"]["meta"]["audit"] = {"compar": {"mask_colums": ["phone"]}}
+    own["columns"] = {"email": {"meta": {"audit": {"maks": True}}}}
+    assert {"email", "phone"} <= set(settings(manifest, "downstream").masks)
 
 
 MISTAKES = [

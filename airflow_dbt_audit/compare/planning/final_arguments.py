@@ -1,19 +1,14 @@
 """Settle a comparison's arguments: the given ones, then those of the dbt project, then the defaults."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from difflib import get_close_matches
 from typing import Any
 
 from airflow_dbt_audit.arguments.compare import COLUMN_ARGUMENTS, CompareArguments
-from airflow_dbt_audit.compare.planning.fitting_settings import with_settings
+from airflow_dbt_audit.compare.planning.dbt_settings import with_settings
 from airflow_dbt_audit.compare.planning.sides import Side
 from airflow_dbt_audit.core.names import find_name
 from airflow_dbt_audit.dbt.manifest import Manifest, load_manifest
-from airflow_dbt_audit.dbt.settings import settings_of
-from airflow_dbt_audit.dbt.settings_masks import masks_of
-
-#: Names that are this much alike differ by about one slip of the fingers.
-_MISSPELT = 0.8
+from airflow_dbt_audit.dbt.settings_masks import check_own_masks, covered_columns, masks_of
 
 
 def with_manifests(given: CompareArguments) -> CompareArguments:
@@ -27,28 +22,21 @@ def with_manifests(given: CompareArguments) -> CompareArguments:
 
 def final_arguments(given: CompareArguments, a: Side, b: Side) -> CompareArguments:
     """Return the arguments that all later stages go by. ``given`` is what ``with_manifests`` returned."""
-    merged = with_settings(given, _settings(given, a, b), a, b)
+    merged = with_settings(given, a, b)
     return _with_masks(_without_absent(merged, a, b), _masks(given, a, b))
 
 
-def _settings(given: CompareArguments, a: Side, b: Side) -> Mapping[str, Any]:
-    """Return B's settings, laid over A's where A is another node. A change may thus mend or drop a model's own."""
-    of_b = settings_of(given.b_manifest, b.node).compare if b.node else {}
-    if not a.node or (b.node and b.node.unique_id == a.node.unique_id):
-        return of_b
-    return {**settings_of(given.a_manifest, a.node).compare, **of_b}
-
-
 def _masks(given: CompareArguments, a: Side, b: Side) -> list[str]:
-    """A mask that names no column may be misspelt, so it covers the columns that are spelt much alike."""
-    if a.node or b.node:
-        sides = ((given.a_manifest, a.node), (given.b_manifest, b.node))
-        masks = [name for manifest, node in sides if node for name in masks_of(manifest, node)]
+    """Return the project's masks for the two sides, and the columns that they cover under another spelling."""
+    nodes = [(manifest, node) for manifest, node in ((given.a_manifest, a.node), (given.b_manifest, b.node)) if node]
+    columns = [*a.columns, *b.columns]
+    for manifest, node in nodes:
+        check_own_masks(manifest, node, columns)
+    if nodes and not (given.a_query or given.b_query):
+        masks = [name for manifest, node in nodes for name in masks_of(manifest, node)]
     else:
         masks = _all_masks(given.a_manifest, given.b_manifest)
-    columns = {name.lower() for side in (a, b) for name in side.columns}
-    absent = {name.lower() for name in masks} - columns
-    return [*masks, *(near for name in sorted(absent) for near in get_close_matches(name, columns, cutoff=_MISSPELT))]
+    return [*masks, *covered_columns(masks, columns)]
 
 
 def _all_masks(*manifests: Manifest | None) -> list[str]:

@@ -108,6 +108,15 @@ def test_expected_columns_that_the_model_lacks_expect_nothing(run):
     assert run({"expect": {"columns": ["amount", "batch", "email", "phone", "absent"]}}).passed
     assert not run({"expect": {"columns": ["absent"], "where": "id > 0"}}).passed
     assert not run({"expect": {"where": "absent > 0"}}).passed
+    assert not run({"expect": {"columns": []}}).passed
+
+
+@on_duckdb
+def test_a_mask_on_a_documented_column_that_is_not_there_is_refused(run, tmp_path):
+    path = tmp_path / "manifest.json"
+    path.write_text(path.read_text().replace('"email"', '"mail_address"'))
+    with pytest.raises(AuditError, match=r"model orders masks the column 'mail_address'.* Nearest: email"):
+        run()
 
 
 @on_duckdb

@@ -1,10 +1,10 @@
-"""Take, of a dbt node's settings, what fits the given arguments and the two sides.
+"""Apply the ``compare`` settings of a dbt node's ``meta.audit``, as far as they fit the arguments and the two sides.
 
 A folder's settings reach models of every shape, and a manifest does not tell them from a model's own. Whatever is
 dropped here makes the comparison stricter, and whatever is kept shows among its waivers.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -16,15 +16,23 @@ from airflow_dbt_audit.compare.planning.normalize import normalizations
 from airflow_dbt_audit.compare.planning.side_queries import side_queries
 from airflow_dbt_audit.compare.planning.sides import Side
 from airflow_dbt_audit.core.names import find_name
+from airflow_dbt_audit.dbt.settings import settings_of
 from airflow_dbt_audit.errors import Cause, InputError, WarehouseError
+from airflow_dbt_audit.results.compare import Waiver
 
 _NEED_A_KEY = ("tolerance", "max_difference_percent", "details_table")
+#: Each of these settings waives something for a column, with this kind of waiver and these words.
+_COLUMN_WAIVERS = {
+    "exclude_columns": ("excluded_column", "{} (no such column) left out"),
+    "tolerance": ("tolerance", "a tolerance for {} (no such column)"),
+    "normalize": ("normalization", "{} (no such column) normalized"),
+    "timezones": ("timezone", "a time zone for {} (no such column)"),
+}
 
 
-def with_settings(given: CompareArguments, settings: Mapping[str, Any], a: Side, b: Side) -> CompareArguments:
+def with_settings(given: CompareArguments, a: Side, b: Side) -> CompareArguments:
     """Return the given arguments, and for each that was not given the setting, as far as it applies."""
-    taken = {name: value for name, value in settings.items() if name not in {*given.model_fields_set, "mask_columns"}}
-    if not taken:
+    if not (taken := _settings(given, a, b)):
         return given
     if "column_map" in taken:
         taken["column_map"] = {old: new for old, new in taken["column_map"].items() if _has(a, old) and _has(b, new)}
@@ -44,6 +52,27 @@ def with_settings(given: CompareArguments, settings: Mapping[str, Any], a: Side,
             if name in taken and _is_applicable(name, taken[name], pairs):
                 arguments = arguments.changed(**{name: taken[name]})
     return _without_idle_allowances(arguments, given, pairs)
+
+
+def absent_column_waivers(given: CompareArguments, a: Side, b: Side) -> Iterator[Waiver]:
+    """Yield what the settings waive for columns that neither side has, so that a misspelt name is seen."""
+    settings = _settings(given, a, b)
+    for setting, (kind, words) in _COLUMN_WAIVERS.items():
+        for name in settings.get(setting, ()):
+            if name != "*" and not (_has(a, name) or _has(b, name)):
+                yield Waiver(kind, name, words.format(name))
+
+
+def _settings(given: CompareArguments, a: Side, b: Side) -> dict[str, Any]:
+    """Return the settings for which no argument was given. Masks are not among them, because they add up.
+
+    B's are laid over A's only where A is another node. A change may thus mend or drop a model's own.
+    """
+    found = dict(settings_of(given.b_manifest, b.node).compare) if b.node else {}
+    if a.node and not (b.node and b.node.unique_id == a.node.unique_id):
+        found = {**settings_of(given.a_manifest, a.node).compare, **found}
+    overruled = {*given.model_fields_set, "mask_columns"}
+    return {name: value for name, value in found.items() if value is not None and name not in overruled}
 
 
 def _columns_named(settings: Mapping[str, Any]) -> list[str]:
