@@ -15,6 +15,7 @@ from airflow_dbt_audit.compare.methods.drawn_keys import FEWEST_DRAWN, KEY_HASH,
 from airflow_dbt_audit.compare.planning.plan import Plan
 from airflow_dbt_audit.core.tables import Column
 from airflow_dbt_audit.core.wording import listing, plural
+from airflow_dbt_audit.results.compare_findings import PerSide
 from airflow_dbt_audit.results.transfer import Transfer
 
 log = logging.getLogger(__name__)
@@ -24,6 +25,8 @@ _SMALL_TABLE = 10_000
 #: Up to so many rows, it makes no difference how they are picked.
 _FEW_ROWS = 1_000
 _ROWS_FOR_AN_ESTIMATE = 20_000
+_FULL_BUCKETS_IN_ROOM = 10
+_NO_LIMIT = 10**18
 
 
 @contextmanager
@@ -56,6 +59,8 @@ class _Transfer:
         if method == "auto" and max(counts := self._count(small)) <= small:
             return self._copy_all("the sides are small", counts)
         try:
+            if self._plan.arguments.depth == "counts":
+                return self._by_counts()
             return self._by_checksums(RowHashes(self._plan, self._sources))
         except NoChecksumsError as error:
             reason = str(error)
@@ -80,29 +85,44 @@ class _Transfer:
                 ]
         return self._copy(sources, "copy", f"All rows were copied, because {reason}.")
 
+    def _by_counts(self) -> AlignedSides:
+        self._open_window()
+        counts, none = self._count(_NO_LIMIT), "SELECT * FROM {rows} AS counted LIMIT 0"
+        sources = [
+            each._replace(query=each.warehouse.dialect.template(none, rows=each.query)) for each in self._sources
+        ]
+        sides = self._copy(sources, "checksum", "Each side was counted where it lies.")
+        sides.counted = PerSide(*counts)
+        return sides
+
     def _by_checksums(self, hashes: RowHashes) -> AlignedSides:
         plan = self._plan
-        self._open_snapshots()
-        if plan.event_time:
-            self._sources, self._shared_range = within_shared_range(plan, plan.event_time, self._sources)
+        self._open_window()
         search = self._search = Search(plan, self._sources, hashes)
         totals, wanted = (search.totals.a, search.totals.b), search.wanted_rows
         log.info("By the checksums, about %s of %s rows need a closer look.", f"{wanted:,}", f"{max(totals):,}")
         doubt = _doubt(plan, hashes)
         if wanted > max(_FEW_ROWS, max(totals) / 2) and max(totals) <= self._most:
             return self._copy_all(f"the checksums leave most of them in doubt{doubt}", totals, hashes)
-        drawn = drawn_below(plan, max(totals)) if plan.arguments.depth == "rows" else 0
-        expected = wanted + (max(totals) - wanted) * drawn // KEY_HASHES
-        if expected > self._most:
+        if wanted > self._most:
             return self._copy_sample(search, hashes, doubt)
+        drawn = self._drawn_below(search)
+        expected = wanted + (max(totals) - wanted) * drawn // KEY_HASHES
         moved = search.wanted._replace(drawn_below=drawn)
         sources = [self._with_hashes(side, hashes, moved, expected) for side in (A, B)]
         sides = self._copy(sources, "checksum", f"Checksums matched all other rows where they lie{doubt}.")
         sides.matched = search.left_behind(sides, moved)
         return sides
 
+    def _drawn_below(self, search: Search) -> int:
+        """Draw identical rows only as far as the differing ones leave room under the limit."""
+        plan, rows, room = self._plan, max(search.totals.a, search.totals.b), self._most - search.wanted_rows
+        # Without a key, all copies of a drawn row travel.
+        may_overflow = rows > self._most and not plan.key and search.fullest_bucket * _FULL_BUCKETS_IN_ROOM > room
+        return drawn_below(plan, rows, search.wanted_rows) if plan.arguments.depth == "rows" and not may_overflow else 0
+
     def _copy_sample(self, search: Search, hashes: RowHashes, doubt: str) -> AlignedSides:
-        share = min(_ROWS_FOR_AN_ESTIMATE, self._most / 2) / max(search.wanted_rows, self._most)
+        share = min(_ROWS_FOR_AN_ESTIMATE, self._most / 3) / search.wanted_rows
         sources = [self._with_hashes(side, hashes, search.wanted, search.wanted_rows, share) for side in (A, B)]
         detail = (
             f"The checksums leave about {plural(search.wanted_rows, 'row')} of a side in doubt{doubt}. That is more "
@@ -112,7 +132,8 @@ class _Transfer:
         sides.sample = KeySample(share, search.totals)
         return sides
 
-    def _open_snapshots(self) -> None:
+    def _open_window(self) -> None:
+        """Open a snapshot of each side, and limit both to the range of ``event_time`` that they share."""
         plan = self._plan
         for source in self._sources:
             warehouse = source.warehouse
@@ -120,6 +141,8 @@ class _Transfer:
             self._stack.enter_context(warehouse.snapshot(writable=writes))
             for statement in warehouse.dialect.comparison.tuning:
                 warehouse.execute(statement)
+        if plan.event_time:
+            self._sources, self._shared_range = within_shared_range(plan, plan.event_time, self._sources)
 
     def _with_hashes(self, side: int, hashes: RowHashes, keys: KeySet, rows: int, share: float = 1) -> CopySource:
         source = self._sources[side]

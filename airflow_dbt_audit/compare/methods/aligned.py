@@ -126,6 +126,8 @@ class AlignedSides:
     shared_range: SharedRange | None = None
     matched = MatchedRows()
     sample: KeySample | None = None
+    #: Each side has so many rows in its own warehouse, and none of them was copied.
+    counted: PerSide | None = None
 
     def __init__(self, plan: Plan, warehouse: Warehouse, a: SideRows, b: SideRows) -> None:
         self.plan, self.warehouse, self.dialect = plan, warehouse, warehouse.dialect

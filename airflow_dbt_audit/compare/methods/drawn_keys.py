@@ -16,10 +16,14 @@ _ONE_IN, FEWEST_DRAWN, _MOST_DRAWN = 400, 100, 1_000
 _DRAWN_FOR_A_SAMPLE = 3
 
 
-def drawn_below(plan: Plan, rows: int) -> int:
-    """Return the bound that the hash of a drawn key lies under, given the rows of the larger side."""
+def drawn_below(plan: Plan, rows: int, in_doubt: int = 0) -> int:
+    """Return the bound that the hash of a drawn key lies under.
+
+    :param rows: The larger side has so many rows.
+    :param in_doubt: So many of them travel anyway.
+    """
     most = plan.arguments.max_transfer_rows
     keys = max(FEWEST_DRAWN, min(rows // _ONE_IN, _MOST_DRAWN), _DRAWN_FOR_A_SAMPLE * plan.arguments.sample_limit)
     if rows > most:
-        keys = min(keys, most // 4)
+        keys = min(keys, (most - in_doubt) // 4)
     return KEY_HASHES if keys >= rows else KEY_HASHES * keys // rows

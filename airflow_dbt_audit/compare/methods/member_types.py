@@ -9,7 +9,7 @@ from airflow_dbt_audit.core.types import ColumnType, Kind
 from airflow_dbt_audit.warehouse.client import Warehouse
 
 
-class _Member(NamedTuple):
+class _MemberRow(NamedTuple):
     spelling: str
     form: str
     member_name: str | None
@@ -23,7 +23,7 @@ def with_members(warehouse: Warehouse, types: Sequence[ColumnType]) -> list[Colu
     """
     names = sorted({name for each in types for name in _unknown_names(each)})
     query = warehouse.dialect.values.type_members(names) if names else None
-    rows = [_Member(*row) for row in warehouse.fetch(query)] if query else []
+    rows = [_MemberRow(*row) for row in warehouse.fetch(query)] if query else []
     if not rows:
         return list(types)
     members = with_members(warehouse, [warehouse.dialect.parse_type(row.member_type) for row in rows])

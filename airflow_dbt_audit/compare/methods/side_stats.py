@@ -53,6 +53,8 @@ def count_rows(plan: Plan) -> PerSide:
 
 def count_aligned(sides: AlignedSides) -> PerSide:
     """Count both sides within their window."""
+    if sides.counted:
+        return sides.counted
     one = aliased(exp.Literal.number(1), "one")
     a, b = _fetch_each(sides, lambda side: sides.dialect.template(_COUNT, side=side, rows=sides.select(side, [], one)))
     return _totals(sides, a, b)

@@ -206,6 +206,19 @@ def test_the_limit_is_on_the_rows_that_travel(two):
     assert statuses(result) == {"identical": 5000, "added": 1}
 
 
+def test_samples_leave_the_room_under_the_limit_to_the_differences(two):
+    result = two(numbers(3000), numbers(3000, "id * 3 + CAST(id <= 190 AS INT)"), max_transfer_rows=200, explain=False)
+    assert statuses(result) == {"identical": 2810, "modified": 190}
+    repeating = "SELECT id % 5 AS digit FROM range(3000) AS t (id)"
+    assert two(repeating, repeating, primary_key=None, max_transfer_rows=200)["equal"] is True
+
+
+def test_counts_within_a_window_move_no_row(two):
+    a, b = (f"SELECT id * {step} AS seen FROM range(3001) AS t (id)" for step in (2, 3))
+    result = two(a, b, primary_key=None, depth="counts", event_time="seen", max_transfer_rows=10)
+    assert (result["row_counts"], result["transfer"]["rows_moved"]) == ({"a": 3001, "b": 2001}, 0)
+
+
 def test_when_most_rows_differ_all_are_copied(two):
     result = two(numbers(3000), numbers(3000, "id"))
     assert (result["transfer"]["method"], result["rows"]["modified"]) == ("copy", 3000)
@@ -216,7 +229,7 @@ def test_beyond_the_limit_the_differences_are_estimated(two):
     result = two(numbers(20_000), numbers(20_000, "id * 3 + id % 2"), max_transfer_rows=1000, max_difference_percent=99)
     estimate = result["transfer"]["estimate"]
     assert (result["equal"], result["passed"], result["rows"]) == (False, False, None)
-    assert (result["row_counts"], result["transfer"]["rows_moved"] < 1200) == ({"a": 20_000, "b": 20_000}, True)
+    assert (result["row_counts"], result["transfer"]["rows_moved"] < 1000) == ({"a": 20_000, "b": 20_000}, True)
     assert estimate["differing_keys"] == pytest.approx(10_000, rel=0.2)
     assert estimate["columns"] == {"amount": estimate["differing_keys"]}
     assert "with conflicts in amount (about" in result["summary"]

@@ -51,8 +51,7 @@ class RowHashes:
 
     def __init__(self, plan: Plan, sources: Sequence[CopySource]) -> None:
         self._dialects = [source.warehouse.dialect for source in sources]
-        # A comparison of counts has no fields, but has to agree on the rows in its window.
-        self._fields = plan.fields or plan.paired_fields[:1]
+        self._fields = plan.fields
         a, b = (
             [Hashed(dialect, typed, mark) for typed in values_of(source)]
             for dialect, source, mark in zip(self._dialects, sources, ("~a", "~b"), strict=True)

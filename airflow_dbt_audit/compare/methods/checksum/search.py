@@ -47,6 +47,11 @@ class Search:
         #: These keys differ or repeat, or share a bucket with several that do. The larger side has about so many rows.
         self.wanted, self.wanted_rows = self._find_wanted()
 
+    @property
+    def fullest_bucket(self) -> int:
+        """Count the rows of the fullest bucket. No key has more."""
+        return max((Checksum(*each).rows for each in self._sums[A].checksums.values()), default=0)
+
     def _first_queries(self, side: int) -> list[exp.Query]:
         source, hashes = self._sources[side], self._hashes
         dialect, rows = source.warehouse.dialect, source.query
