@@ -29,6 +29,7 @@ from airflow_dbt_audit.compare.methods.bring_together import bring_together
 from airflow_dbt_audit.compare.methods.paired_rows import PairedRows, pair_rows
 from airflow_dbt_audit.compare.methods.side_stats import compare_checksums, count_aligned, count_rows
 from airflow_dbt_audit.compare.methods.window import limit_to_overlap
+from airflow_dbt_audit.compare.planning.dbt_settings import absent_column_waivers
 from airflow_dbt_audit.compare.planning.files import file_finders, with_csv_types
 from airflow_dbt_audit.compare.planning.final_arguments import final_arguments, with_manifests
 from airflow_dbt_audit.compare.planning.plan import Plan, make_plan
@@ -49,7 +50,8 @@ def compare(hook: Warehouse, given: CompareArguments) -> CompareResult:
     with hook.session(), b_hook.session(), file_finders(hook, given) as files:
         a, b = with_errors_masked(lambda: find_sides(hook, b_hook, given, files), given)
         arguments = final_arguments(given, a, b)
-        return with_errors_masked(lambda: _compare_sides(a, b, arguments), arguments)
+        result = with_errors_masked(lambda: _compare_sides(a, b, arguments), arguments)
+        return replace(result, waivers=(*result.waivers, *absent_column_waivers(given, a, b)))
 
 
 def _compare_sides(a: Side, b: Side, arguments: CompareArguments) -> CompareResult:

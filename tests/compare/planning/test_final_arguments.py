@@ -55,7 +55,10 @@ def test_settings_apply_and_show_among_the_waivers_and_the_mask_holds(run, wareh
     details = f"{warehouse.schema}.details"
     result = run(details_table=details)
     assert differing(result) == {"email", "phone"}
-    assert waived(result) == {("tolerance", "amount"), ("excluded_column", "batch")}
+    assert waived(result) == {("tolerance", "amount"), ("excluded_column", "batch")} | {
+        (kind, "absent") for kind in ("tolerance", "excluded_column")
+    }
+    assert "absent (no such column) left out" in result.summary
     shown = (result.to_dict(), result.to_html(), result.to_markdown(), warehouse.rows(f"SELECT * FROM {details}"))
     assert all("p-22" in str(each) and "secret" not in str(each) for each in shown)
 
@@ -100,7 +103,7 @@ def test_a_column_that_is_asked_for_is_compared_and_a_key_may_be_a_list_in_one_t
 def test_a_conversion_or_path_is_taken_where_it_fits(run):
     rules = {"*": ["trim"], "amount": ["trim"], "absent": ["trim"]}
     result = run({"normalize": rules, "timezones": {"batch": "UTC"}, "exclude_paths": ["absent.key"]})
-    assert waived(result) == {("normalization", "")}
+    assert waived(result) == {("normalization", ""), ("normalization", "absent")}
 
 
 @on_duckdb
