@@ -123,7 +123,7 @@ class CandidateFinder:
         least = max(_LEAST_EVIDENCE, _LEAST_OF_THE_BEST * best)
         singles, pairs = ([e for e in each if e.share <= widest and e.evidence >= least] for each in (singles, pairs))
         # A pair has to beat each of its halves, and a closed range its open one, so those are counted too.
-        rivals = {(condition,) for pair in pairs[:most] for condition in pair.candidate}
+        rivals: set[Candidate] = {(condition,) for pair in pairs[:most] for condition in pair.candidate}
         rivals |= {each.candidate for each in _with_open_ends(singles)[:most]}
         chosen = {each.candidate for nth, each in enumerate(singles) if nth < most or each.candidate in rivals}
         return [each.candidate for each in tried if each.candidate in chosen] + [e.candidate for e in pairs[:most]]

@@ -100,7 +100,7 @@ class _Statement:
         tried = [exp.If(this=each.sql(), true=exp.Literal.number(number)) for number, each in enumerate(patterns)]
         rest = exp.Literal.number(len(patterns))
         number = self._name(_when(differs, exp.Case(ifs=tried, default=rest) if tried else rest))
-        answers = []
+        answers: list[Callable[[], Answer]] = []
         for nth, (pattern, candidates) in enumerate(questions):
             belongs = number.eq(nth) if pattern else number >= sum(not each.is_doubtful for each in patterns)
             rows = self._sum(number.eq(nth))

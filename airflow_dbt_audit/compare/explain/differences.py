@@ -1,6 +1,6 @@
 """List what there is to explain: each column that has conflicts, and the keys that are added, removed or repeated."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from sqlglot import exp
 
@@ -20,7 +20,8 @@ _KEYED = {
 _UNKEYED = {"added": "b_rows > a_rows", "removed": "a_rows > b_rows"}
 
 
-class Difference(NamedTuple):
+@dataclass(frozen=True)
+class Difference:
     """These are the keys of one status, or for ``modified`` the conflicts of one column."""
 
     status: str

@@ -1,6 +1,6 @@
 """Turn the warehouse's answers about one difference into its explanations."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from sqlglot import exp
 
@@ -13,6 +13,7 @@ from airflow_dbt_audit.compare.explain.segments import Counted, Population, best
 from airflow_dbt_audit.compare.methods.aligned import A, rows_changed
 from airflow_dbt_audit.compare.planning.plan import Plan
 from airflow_dbt_audit.compare.values.common_type import Typed
+from airflow_dbt_audit.results.compare_findings import Value
 from airflow_dbt_audit.results.explanations import Explanation, Segment
 
 
@@ -48,7 +49,8 @@ def _entry(
 ) -> Explanation:
     is_masked = difference.index is not None and plan.fields[difference.index].is_masked
     words = pattern.words if pattern else wording.without_pattern(answer.rows, is_masked=is_masked)
-    text, segment, value = wording.what(difference, words, answer.rows), None, None
+    text, segment = wording.what(difference, words, answer.rows), None
+    value: Value | tuple[Mapping[str, Value], ...] = None
     if best:
         segment, condition = _segment(plan, difference.side, best)
         text += wording.where(difference, best, condition, answer.rows)
@@ -62,8 +64,8 @@ def _entry(
         text += wording.which(pattern, parts, answer.rows)
     return Explanation(
         status=difference.status,
-        column_name=difference.column and difference.column.column_name,
-        pattern=difference.column and (pattern.name if pattern else "unexplained"),
+        column_name=difference.column.column_name if difference.column else None,
+        pattern=pattern.name if pattern else "unexplained" if difference.column else None,
         value=value,
         rows=answer.rows,
         segment=segment,

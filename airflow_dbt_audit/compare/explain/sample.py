@@ -25,6 +25,13 @@ SELECT a_rows, b_rows, {marks} AS marks, {texts} AS texts FROM {pairs} AS pairs 
 """
 
 
+class _Fetched(NamedTuple):
+    a_rows: int
+    b_rows: int
+    marks: str
+    texts: str
+
+
 class SampledRow(NamedTuple):
     """This is one key. Its texts are by side, and then by the field's index."""
 
@@ -38,10 +45,11 @@ class Sample:
     def __init__(self, paired: PairedRows, differences: Sequence[Difference], indexes: Sequence[int]) -> None:
         self._paired, self._differences, self.indexes = paired, differences, indexes
         self._template, self._sql = paired.sides.dialect.template, paired.sides.dialect.comparison
+        rows = paired.sides.warehouse.fetch(paired.sides.dialect.render(self._query()))
         # The order of rows may settle a tie, so it must be the same in each run.
-        fetched = sorted(paired.sides.warehouse.fetch(paired.sides.dialect.render(self._query())), key=lambda r: r[3])
-        marks = [json.loads(row[2]) for row in fetched]
-        self.rows = [self._row(json.loads(texts), (a_rows, b_rows)) for a_rows, b_rows, _, texts in fetched]
+        fetched = sorted(map(_Fetched._make, rows), key=lambda row: row.texts)
+        marks = [json.loads(row.marks) for row in fetched]
+        self.rows = [self._row(json.loads(row.texts), (row.a_rows, row.b_rows)) for row in fetched]
         drawn, *marked = ([at for at, each in enumerate(marks) if each[nth]] for nth in range(len(differences) + 1))
         #: These rows stand for each difference.
         self.rows_of = dict(zip(differences, marked, strict=True))

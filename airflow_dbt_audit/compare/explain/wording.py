@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from airflow_dbt_audit.compare.explain.differences import Difference
-from airflow_dbt_audit.compare.explain.patterns.base import Part, Pattern
+from airflow_dbt_audit.compare.explain.patterns.base import Pattern, PatternPart
 from airflow_dbt_audit.compare.explain.segments import Counted
 from airflow_dbt_audit.core.wording import listing, one_line, plural
 
@@ -41,7 +41,7 @@ def where(difference: Difference, counted: Counted, condition: str, rows: int) -
     return f"{some}, which {f'also holds for {plural(others, noun)}' if others else f'holds for no {noun}'}"
 
 
-def which(pattern: Pattern, parts: Sequence[tuple[Part, int]], rows: int) -> str:
+def which(pattern: Pattern, parts: Sequence[tuple[PatternPart, int]], rows: int) -> str:
     """Name the values or paths that a pattern has."""
     if not parts:
         return ""

@@ -163,7 +163,8 @@ class _ListingWriter:
 
     def _aligned(self, index: int) -> Both:
         a, b = self._coercion.common(*(Typed(side[index].value.copy(), side[index].type) for side in self._read))
-        # BigQuery neither joins nor groups floats as other warehouses do.
+        # In BigQuery a NaN does not equal itself, so a join would lose that key.
+        # https://cloud.google.com/bigquery/docs/reference/standard-sql/data-types
         is_float_key = a.type.kind is Kind.FLOAT and index in self._plan.key_indexes
         return (self._coercion.as_text(a), self._coercion.as_text(b)) if is_float_key else (a, b)
 

@@ -1,5 +1,6 @@
 """Every warehouse finds each pattern and each sort of segment, and counts them exactly."""
 
+import math
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from zoneinfo import ZoneInfo
@@ -62,6 +63,28 @@ def test_numbers(warehouse):
         "short": ("rounded", 2),
         "cents": ("factor", 0.01),
     }
+
+
+def test_numbers_that_a_wrong_pattern_also_fits(warehouse):
+    def make(id):
+        return price(id) - 500, float(price(id)) / 7, id * 3 + Decimal("0.5"), id + Decimal("0.25"), id % 5, id * 17
+
+    def change(id, down, up, halves, near_id, capped, cents):
+        return math.floor(down), float(math.ceil(up)), int(halves), round(near_id), min(capped, 2), cents // 100
+
+    money = "decimal(12, 2)"
+    columns = f"down {money}, up double, halves {money}, near_id {money}, capped int, cents int"
+    result = made(warehouse, columns, make, change).result()
+
+    assert {column: found[0] for column, (found,) in explained(result).items()} == {
+        "down": "truncated",
+        "up": "rounded",
+        "halves": "truncated",
+        "near_id": "rounded",
+        "capped": "mapping",
+        "cents": "factor",
+    }
+    assert "up is rounded up to a whole number in all 60 rows." in texts(result)
 
 
 def test_times(warehouse):

@@ -35,7 +35,7 @@ class Measured(NamedTuple):
     b: Decimal
 
 
-class Part(NamedTuple):
+class PatternPart(NamedTuple):
     """Some of a pattern's rows are also counted by themselves, such as those of one pair of a mapping."""
 
     sql: exp.Expr
@@ -55,7 +55,7 @@ class Pattern:
     rows: frozenset[int]
     #: This writes the condition on the pairs' row. Most patterns are dropped before it is needed.
     sql: Callable[[], exp.Expr]
-    parts: Sequence[Part] = ()
+    parts: Sequence[PatternPart] = ()
     #: Random differences could have given these rows, so the pattern is shown only if a condition singles them out.
     is_doubtful: bool = False
 

@@ -27,12 +27,22 @@ def choose_patterns(column: DifferingColumn) -> list[Pattern]:
     if column.field.is_masked:
         return list(find_nulls(column, conflicts))
     # A swap also moves NULLs, so it goes before them.
-    chosen = sorted(find_swapped(column, conflicts), key=lambda pattern: -len(pattern.rows))[:1]
+    chosen = _swap(column, conflicts)
     chosen += find_nulls(column, _left(conflicts, chosen))
     while len(chosen) < _MOST_PATTERNS and (best := _best(column, _left(conflicts, chosen), chosen, len(conflicts))):
         # Each doubtful pattern that is taken out makes the next one seem to stand out more.
         chosen.append(replace(best, is_doubtful=any(each.is_doubtful for each in (*chosen, best))))
     return sorted(_with_doubts(chosen), key=lambda pattern: pattern.is_doubtful)
+
+
+def _swap(column: DifferingColumn, conflicts: Sequence[Conflict]) -> list[Pattern]:
+    """Return the best swap, unless the other column is unchanged and this one's own values account for its rows."""
+    if not (swap := max(find_swapped(column, conflicts), key=lambda pattern: len(pattern.rows), default=None)):
+        return []
+    if any(each.column and each.column.column_name == swap.value for each in column.sample.rows_of):
+        return [swap]
+    own = _best(column, conflicts, (), len(conflicts))
+    return [] if own and own.name != "mapping" and not own.is_doubtful and swap.rows <= own.rows else [swap]
 
 
 def _left(conflicts: Sequence[Conflict], chosen: Sequence[Pattern]) -> list[Conflict]:

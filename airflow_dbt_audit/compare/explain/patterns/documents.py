@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from airflow_dbt_audit.arguments.document_paths import is_spellable, spell_path
-from airflow_dbt_audit.compare.explain.patterns.base import Conflict, DifferingColumn, Part, Pattern
+from airflow_dbt_audit.compare.explain.patterns.base import Conflict, DifferingColumn, Pattern, PatternPart
 from airflow_dbt_audit.core.types import Kind
 from airflow_dbt_audit.core.wording import one_line
 from airflow_dbt_audit.warehouse.dialect.canonical import DOCUMENTS
@@ -38,11 +38,11 @@ def find_in_documents(column: DifferingColumn, conflicts: Sequence[Conflict]) ->
     )
 
 
-def _part(column: DifferingColumn, keys: Sequence[str], change: str) -> Part:
+def _part(column: DifferingColumn, keys: Sequence[str], change: str) -> PatternPart:
     a, b = (column.dialect.comparison.member(*document, keys) for document in (column.a, column.b))
     path = spell_path([column.field.name, *keys])
     entry = {"path": path, "change": change}
-    return Part(column.sql(_CHANGES[change], a=a, b=b), entry, f"{one_line(path)} is {change}")
+    return PatternPart(column.sql(_CHANGES[change], a=a, b=b), entry, f"{one_line(path)} is {change}")
 
 
 def _parsed(text: Any) -> Any:

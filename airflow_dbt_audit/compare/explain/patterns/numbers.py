@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from decimal import ROUND_DOWN, ROUND_HALF_UP, Decimal
+from decimal import ROUND_CEILING, ROUND_DOWN, ROUND_FLOOR, ROUND_HALF_UP, Decimal
 from functools import partial
 
 from sqlglot import exp
@@ -29,19 +29,33 @@ from airflow_dbt_audit.core.wording import plural
 _SMALLEST, _LARGEST = 1e-100, 1e100
 _FINITE = f"CASE WHEN ABS({{value}}) < {_LARGEST} THEN {{value}} END"
 _DIGITS = range(-6, 13)
+_FEWEST_PRODUCTS = 4
+#: Each way to drop digits has its pattern's name, and Python's name for it.
+_ROUNDINGS = {
+    "rounded": ("rounded", ROUND_HALF_UP),
+    "truncated": ("truncated", ROUND_DOWN),
+    "rounded down": ("truncated", ROUND_FLOOR),
+    "rounded up": ("rounded", ROUND_CEILING),
+}
+_ONE_WAY = {
+    "truncated": "ABS({b}) <= ABS({a}) AND ABS({a} - {b}) < {constant}",
+    "rounded down": "{b} <= {a} AND {a} - {b} < {constant}",
+    "rounded up": "{b} >= {a} AND {b} - {a} < {constant}",
+}
 _EXACT = {
     "offset": "{b} - {a} = {constant}",
     "rounded": "MOD({b}, {constant}) = 0 AND ABS({a} - {b}) <= {constant} - ABS({a} - {b})",
-    "truncated": "MOD({b}, {constant}) = 0 AND ABS({b}) <= ABS({a}) AND ABS({a} - {b}) < {constant}",
+    **{way: f"MOD({{b}}, {{constant}}) = 0 AND {is_near}" for way, is_near in _ONE_WAY.items()},
 }
 _IS_MULTIPLE = "ABS({b} - ROUND({b} / {constant}) * {constant}) <= {error} * ABS({b})"
 _APPROXIMATE = {
     "offset": "ABS({b} - {a} - {constant}) <= {error} * GREATEST(ABS({a}), ABS({b}))",
     "rounded": f"{_IS_MULTIPLE} AND ABS({{a}} - {{b}}) <= {{constant}} / 2 + {{error}} * ABS({{a}})",
-    "truncated": f"{_IS_MULTIPLE} AND ABS({{b}}) <= ABS({{a}}) AND ABS({{a}} - {{b}}) < {{constant}}",
+    **{way: f"{_IS_MULTIPLE} AND {is_near}" for way, is_near in _ONE_WAY.items()},
 }
 # Rounding leaves the product within half a unit of B. Cutting leaves it within half a unit of a point beyond B.
-_FACTOR = "ABS({a} * {constant} - {b} - SIGN({b}) * {beyond}) <= {half} + {error} * ABS({b})"
+_FACTOR = """CASE WHEN {b} = 0 AND {beyond} > 0 THEN ABS({a} * {constant}) < {half} + {beyond}
+ELSE ABS({a} * {constant} - {b} - SIGN({b}) * {beyond}) <= {half} + {error} * ABS({b}) END"""
 
 
 def find_in_numbers(column: DifferingColumn, conflicts: Sequence[Conflict]) -> Iterator[Pattern]:
@@ -62,12 +76,13 @@ class _Numbers:
         self._digits = {row: -int(b.normalize().as_tuple().exponent) if b else _DIGITS[0] for row, _, b in conflicts}
 
     def patterns(self) -> Iterator[Pattern]:
-        found = [*self._fewer_digits("rounded"), *self._fewer_digits("truncated"), *self._offset(), *self._factor()]
+        rounded, truncated, down, up = map(self._fewer_digits, _ROUNDINGS)
+        found = [*rounded, *truncated, *self._offset(), *self._factor(), *down, *up]
         # One value that becomes another fits any offset or factor, and is better told as a mapping.
         yield from (plain := [pattern for pattern in found if self._has_several_values(pattern)])
         digits = max(Counter(self._digits.values()).most_common(1)[0][0], 0)
         for then in ("rounded", "cut") if digits in _DIGITS else ():
-            for pattern in filter(self._has_several_values, self._factor(then, 10.0**-digits / 2)):
+            for pattern in filter(self._has_many_results, self._factor(then, 10.0**-digits / 2)):
                 # Over values of much the same size, a rounded product also passes for any of the simpler patterns.
                 if all(len(pattern.rows & each.rows) < 0.9 * len(pattern.rows) for each in plain):
                     yield pattern
@@ -75,32 +90,34 @@ class _Numbers:
     def _has_several_values(self, pattern: Pattern) -> bool:
         return len({a for row, a, _ in self._conflicts if row in pattern.rows}) > 1
 
-    def _fewer_digits(self, name: str) -> Iterator[Pattern]:
+    def _has_many_results(self, pattern: Pattern) -> bool:
+        """Tell whether a rounded product is tested at all. Some factor gives nearly any two or three results."""
+        return len({b for row, _, b in self._conflicts if row in pattern.rows}) >= _FEWEST_PRODUCTS
+
+    def _fewer_digits(self, way: str) -> Iterator[Pattern]:
+        name, mode = _ROUNDINGS[way]
+
         def fitting(digits: int) -> list[Measured]:
             unit, short = Decimal(10) ** -digits, (each for each in self._conflicts if self._digits[each.row] <= digits)
-            if name == "rounded":
-                return [each for each in short if 2 * abs(each.a - each.b) <= unit]
-            return [each for each in short if abs(each.b) <= abs(each.a) and abs(each.a - each.b) < unit]
+            if way != "rounded":
+                return [each for each in short if (each.a / unit).to_integral_value(mode) * unit == each.b]
+            near = [each for each in short if 2 * abs(each.a - each.b) <= unit]
+            # Warehouses round a half away from zero or to the even digit, and none takes it always towards zero.
+            halves = [each for each in near if 2 * abs(each.a - each.b) == unit]
+            return [] if halves and all(abs(each.b) < abs(each.a) for each in near) else near
 
         tried = sorted({digits for row, _, b in self._conflicts if b and (digits := self._digits[row]) in _DIGITS})
         digits, hits = max(((each, fitting(each)) for each in tried), key=lambda pair: len(pair[1]), default=(0, []))
         if not any(each.b for each in hits):
             return
-        rows, unit, mode = rows_of(hits), Decimal(10) ** -digits, ROUND_HALF_UP if name == "rounded" else ROUND_DOWN
+        rows, unit = rows_of(hits), Decimal(10) ** -digits
         misses = (b / unit - (a / unit).to_integral_value(mode) for row, a, b in self._conflicts if row not in rows)
-        to = (
-            plural(digits, "decimal")
-            if digits > 0
-            else f"a multiple of {10**-digits:,}"
-            if digits
-            else "a whole number"
-        )
         yield Pattern(
             name=name,
             value=digits,
-            words=f"is {name} to {to}",
+            words=f"is {way} to {_precision(digits)}",
             rows=rows,
-            sql=partial(self._sql, name, unit),
+            sql=partial(self._sql, way, unit),
             is_doubtful=could_be_chance(len(rows), runner_up(misses), len(self._conflicts)),
         )
 
@@ -137,15 +154,16 @@ class _Numbers:
         if not (agreed := most_agreed(ranges)):
             return
         factor, words = _in_words(agreed.low, agreed.high)
-        rival = agreed.rival
+        rows, rival = agreed.rows, agreed.rival
         if then:
-            misses = Counter(round((b - a * factor) / half / 2) for row, a, b in self._floats if row not in agreed.rows)
+            rows |= {row for row, a, b in self._floats if not b and abs(a * factor) < half + beyond}
+            misses = Counter(round((b - a * factor) / half / 2) for row, a, b in self._floats if row not in rows)
             rival = max([rival, *misses.values()])
         yield Pattern(
             name="factor",
             value=as_figure(Decimal(repr(factor))),
-            words=f"{words} and {then} to {plural(round(-math.log10(2 * half)), 'decimal')}" if then else words,
-            rows=agreed.rows,
+            words=f"{words} and {then} to {_precision(round(-math.log10(2 * half)))}" if then else words,
+            rows=rows,
             sql=partial(self._in_doubles, _FACTOR, constant=factor, half=half, beyond=beyond),
             is_doubtful=could_be_chance(len(agreed.rows), rival, len(self._conflicts)),
         )
@@ -164,6 +182,12 @@ class _Numbers:
         constants["error"] = self._error
         slots = {name: dialect.cast(dialect.literal(repr(number)), Kind.FLOAT) for name, number in constants.items()}
         return column.sql(template, a=dialect.values.fill(_FINITE, a), b=dialect.values.fill(_FINITE, b), **slots)
+
+
+def _precision(digits: int) -> str:
+    if digits < 0:
+        return f"a multiple of {10**-digits:,}"
+    return plural(digits, "decimal") if digits else "a whole number"
 
 
 def _in_words(low: float, high: float) -> tuple[float, str]:

@@ -11,8 +11,8 @@ from airflow_dbt_audit.compare.explain.patterns.base import (
     FEWEST_ROWS,
     Conflict,
     DifferingColumn,
-    Part,
     Pattern,
+    PatternPart,
     rows_of,
 )
 from airflow_dbt_audit.compare.explain.readings import SIMPLE, in_words, read
@@ -47,7 +47,7 @@ def find_nulls(column: DifferingColumn, conflicts: Sequence[Conflict]) -> Iterat
             rows = rows_of(each for each in conflicts if (each.b if side == A else each.a) is None)
             texts = {column.text(side, row) for row in rows}
             parts = [
-                Part(_has(column, side, text), {"value": _shown(column, side, text)}, _spelt(column, side, text))
+                PatternPart(_has(column, side, text), {"value": _shown(column, side, text)}, _spelt(column, side, text))
                 for text in texts
                 if len(texts) == 1 and _is_quotable(column, text)
             ]
@@ -123,7 +123,7 @@ def find_mapping(column: DifferingColumn, conflicts: Sequence[Conflict]) -> Iter
     is_flip = len(old) == 2 == len(pairs) and {b for _, b in pairs} == old
     is_everywhere = column.difference.rows == column.difference.among
     parts = [
-        Part(
+        PatternPart(
             exp.and_(_has(column, A, a), _has(column, B, b)),
             {"a": _shown(column, A, a), "b": _shown(column, B, b)},
             f"{_spelt(column, A, a)} becomes {_spelt(column, B, b)}",

@@ -19,7 +19,7 @@ from airflow_dbt_audit.compare.explain.patterns.base import (
     measured,
     runner_up,
 )
-from airflow_dbt_audit.compare.explain.patterns.zones import Offset, Period, find_zone
+from airflow_dbt_audit.compare.explain.patterns.zones import Offset, ZonePeriod, find_zone
 from airflow_dbt_audit.compare.explain.readings import EPOCH, as_figure, as_moment, spell
 from airflow_dbt_audit.core.types import MOMENTS, Kind
 from airflow_dbt_audit.core.wording import spell_length
@@ -136,12 +136,12 @@ class _Times:
             sql=partial(self._zone_sql, zone.periods, to_local=to_local),
         )
 
-    def _zone_sql(self, spans: Sequence[Period], *, to_local: bool) -> exp.Expr:
+    def _zone_sql(self, spans: Sequence[ZonePeriod], *, to_local: bool) -> exp.Expr:
         """Spell out the zone's periods, since the warehouse may know other rules than the worker, or other names."""
         column, values = self._column, self._column.dialect.values
         utc, shift = (column.a, "{b} - {a} = {offset}") if to_local else (column.b, "{a} - {b} = {offset}")
 
-        def within(span: Period) -> exp.Expr:
+        def within(span: ZonePeriod) -> exp.Expr:
             start, end = (values.constant(spell(Decimal(bound), utc.type.kind), utc.type) for bound in span[:2])
             return column.sql("{utc} >= {start} AND {utc} < {end}", utc=utc.value, start=start, end=end)
 

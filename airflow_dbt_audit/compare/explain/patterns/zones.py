@@ -31,7 +31,7 @@ class Offset(NamedTuple):
     seconds: int
 
 
-class Period(NamedTuple):
+class ZonePeriod(NamedTuple):
     """From the start to just before the end, local time is ahead of UTC by the offset."""
 
     start: int
@@ -41,9 +41,9 @@ class Period(NamedTuple):
 
 class Zone(NamedTuple):
     name: str
-    periods: Sequence[Period]
+    periods: Sequence[ZonePeriod]
 
-    def period_of(self, offset: Offset) -> Period | None:
+    def period_of(self, offset: Offset) -> ZonePeriod | None:
         """Return the period that accounts for a row, if one does."""
         instant, seconds = offset
         return next(
@@ -80,17 +80,19 @@ def _has_utc_in_winter(name: str) -> bool:
     return not _offset(ZoneInfo(name), 50 * _YEAR + 30 * 86_400)
 
 
-def _periods(zone: ZoneInfo, start: int, end: int) -> list[Period]:
+def _periods(zone: ZoneInfo, start: int, end: int) -> list[ZonePeriod]:
     weeks = pairwise(range(start, end + _WEEK, _WEEK))
     changes = [_change(zone, *week) for week in weeks if _offset(zone, week[0]) != _offset(zone, week[1])]
-    return [Period(*bounds, _offset(zone, bounds[0])) for bounds in pairwise([start, *changes, max([end, *changes])])]
+    return [
+        ZonePeriod(*bounds, _offset(zone, bounds[0])) for bounds in pairwise([start, *changes, max([end, *changes])])
+    ]
 
 
-def _with_skipped_times(periods: Sequence[Period]) -> list[Period]:
+def _with_skipped_times(periods: Sequence[ZonePeriod]) -> list[ZonePeriod]:
     """Let periods overlap where the clocks go forward. Warehouses read a local time that was skipped by either one."""
     overlaps = [0, *(max(later.offset - earlier.offset, 0) for earlier, later in pairwise(periods)), 0]
     widened = zip(periods, pairwise(overlaps), strict=True)
-    return [Period(each.start - before, each.end + after, each.offset) for each, (before, after) in widened]
+    return [ZonePeriod(each.start - before, each.end + after, each.offset) for each, (before, after) in widened]
 
 
 @cache
