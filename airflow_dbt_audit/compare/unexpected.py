@@ -99,9 +99,8 @@ class _Counter:
             conditions += [exp.and_(is_modified, conflict) for conflict in (any_of(conflicts), *conflicts)]
             counts = self._sql.as_json_array([self._sql.fill(_COUNT, condition) for condition in conditions])
             query = self._sides.dialect.sql(_SINGLE_KEYS, counts=counts, pairs=paired.query(indexes), **statuses)
-            seen_modified, seen_unmatched, unmatched, in_any, *in_each = json.loads(
-                self._sides.warehouse.fetch(query)[0][0]
-            )
+            ((fetched,),) = self._sides.warehouse.fetch(query)
+            seen_modified, seen_unmatched, unmatched, in_any, *in_each = json.loads(fetched)
             if (seen_modified, seen_unmatched) != (found.rows.modified, all_unmatched):
                 raise rows_changed()
             columns += [index for index, keys in zip(indexes, in_each, strict=True) if keys]

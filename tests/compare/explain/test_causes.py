@@ -1,6 +1,7 @@
 """Every warehouse finds each pattern and each sort of segment, and counts them exactly."""
 
 import math
+import random
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from zoneinfo import ZoneInfo
@@ -26,7 +27,7 @@ def price(id):
 
 def test_a_factor_is_traced_to_its_currency_and_the_noise_is_left_unexplained(warehouse):
     def change(id, currency, amount):
-        return currency, amount * 100 if currency == "JPY" else amount + Decimal(id) / 100 * (id % 20 == 0)
+        return currency, amount * 100 if currency == "JPY" else amount + Decimal(id + 3) / 100 * (id % 20 == 0)
 
     tables = made(warehouse, "currency text, amount decimal(12, 2)", lambda id: (CURRENCIES[id % 4], price(id)), change)
     result = tables.result()
@@ -85,6 +86,13 @@ def test_numbers_that_a_wrong_pattern_also_fits(warehouse):
         "cents": "factor",
     }
     assert "up is rounded up to a whole number in all 60 rows." in texts(result)
+
+
+def test_zero_among_other_random_values_is_no_factor(duckdb_warehouse):
+    draw = random.Random(1)
+    tables = made(duckdb_warehouse, "n int", lambda _: (draw.randint(9, 999),), lambda *_: (draw.randrange(6),), 200)
+
+    assert explained(tables.result()) == {"n": [("unexplained", None, 200)]}
 
 
 def test_times(warehouse):

@@ -92,7 +92,8 @@ class _Numbers:
 
     def _has_many_results(self, pattern: Pattern) -> bool:
         """Tell whether a rounded product is tested at all. Some factor gives nearly any two or three results."""
-        return len({b for row, _, b in self._conflicts if row in pattern.rows}) >= _FEWEST_PRODUCTS
+        results = {b for row, _, b in self._conflicts if row in pattern.rows}
+        return len(results) >= _FEWEST_PRODUCTS and self._has_several_values(pattern)
 
     def _fewer_digits(self, way: str) -> Iterator[Pattern]:
         name, mode = _ROUNDINGS[way]
@@ -155,6 +156,9 @@ class _Numbers:
             return
         factor, words = _in_words(agreed.low, agreed.high)
         rows, rival = agreed.rows, agreed.rival
+        if not factor:
+            # Random values are zero as often as they are any other constant.
+            rival = max(rival, runner_up(b for _, _, b in self._floats if b))
         if then:
             rows |= {row for row, a, b in self._floats if not b and abs(a * factor) < half + beyond}
             misses = Counter(round((b - a * factor) / half / 2) for row, a, b in self._floats if row not in rows)
