@@ -155,8 +155,9 @@ class UsageArguments(Arguments):
     """On Postgres, read the server's csvlog or jsonlog in place of log_table. Give files, folders or globs, local or
     in object storage."""
     ignore_scans: Annotated[str, read_by(arguments.choice, allowed=("sure", "likely", "none"))] = "sure"
-    """Choose which of Metabase's background scans are no reads. With sure, one that could be a guest's question makes
-    a model unknown. Say likely if you have no public or embedded questions, or none to count all scans as reads."""
+    """Choose which of Metabase's background scans are no reads. With sure, one that could come from a guest's
+    question or a filter's dropdown makes a model unknown. With likely it does not, and with none every scan is a
+    read."""
     run_results: Annotated[Any, read_by(_paths)] = None
     """One or more of dbt's run_results.json tell how long a build takes, where the log does not. The default is the
     one beside the manifest."""

@@ -1,8 +1,11 @@
 """Tell the queries by which a BI tool samples every table from those that a person asked for.
 
-Metabase names the user in a comment. Its scans have no user: https://www.metabase.com/docs/latest/databases/sync-scan
-But neither have the questions that guests open in a public or embedded dashboard. So only a mark that no question
-has makes a scan sure.
+Metabase names the user in a comment, and its scans have no user. But neither have the questions that guests open in a
+public or embedded dashboard, so only a mark that no question has makes a scan sure. A scan of one column's values is
+never sure, since Metabase also sends it to fill the dropdown of a filter that a person opens.
+
+https://github.com/metabase/metabase/blob/master/docs/databases/sync-scan.md
+https://github.com/metabase/metabase/issues/11902
 """
 
 import re
@@ -23,10 +26,11 @@ SCAN_SHAPE = re.compile(
 )
 #: Fingerprinting cuts texts to 1,234 characters, and the search for keys in JSON leaves out long documents.
 _MARKS = {
-    "10000": re.compile(r', 1, 1234\) AS ["`]substring\d+["`]', _FLAGS),
+    "10000": re.compile(r',\s*1,\s*1234\)\s+AS\s+["`]?substring\d+', _FLAGS),
     "500": re.compile(r"CASE WHEN 50000 < LENGTH\(", _FLAGS),
 }
-#: Snowflake drops a leading comment, so there Metabase appends one, which also names a guest's question.
+#: Snowflake drops a leading comment, so there Metabase appends one, which also names a guest's question:
+#: https://github.com/metabase/metabase/pull/29888
 _NO_QUESTION = re.compile(
     r'(?=.*"client":"Metabase")(?=.*"context":null)(?=.*"userId":null)(?=.*"cardId":null)', re.DOTALL
 )
@@ -34,7 +38,7 @@ _may_scan = re.compile(MAY_SCAN).search
 
 
 def scan_certainty(text: str) -> Literal["sure", "likely"] | None:
-    """Tell whether a text is surely a background scan, or is one unless a guest asked for the very same."""
+    """Tell whether a text is surely a background scan, or is one unless a guest or a filter asked for the same."""
     if not (_may_scan(text.lower()) and (found := SCAN_SHAPE.fullmatch(text))):
         return None
     comment, limit = (found["before"] or "").strip(), found["limit"]
@@ -45,4 +49,6 @@ def scan_certainty(text: str) -> Literal["sure", "likely"] | None:
     # A log that hides constants has $1 for the limit.
     if limit != ("1000" if found["values"] else "10000") and not limit.startswith("$"):
         return None
-    return "sure" if found["after"] else "likely" if comment else None
+    if found["after"] and not found["values"]:
+        return "sure"
+    return "likely" if comment or found["after"] else None

@@ -24,8 +24,8 @@ class DoubtCause(Enum):
         "user to exclude_users)"
     )
     SCAN = (
-        "it looks like a background scan of Metabase's, but a guest's question could look the same (if you have no "
-        "public or embedded questions, set ignore_scans to likely)"
+        "it looks like a background scan of Metabase's, but a filter's dropdown or a guest's question sends the same "
+        "(if no filter and no public or embedded question uses it, set ignore_scans to likely)"
     )
     MERGED_SCAN = (
         "the entry is a background scan of Metabase's, but the log counts a person's query like it as the same"

@@ -64,7 +64,7 @@ class LogSources:
         if (arguments.projects or arguments.regions or arguments.projects_complete) and not self.has_projects:
             raise InputError(f"{title} has one query log, so it takes neither projects nor regions.")
         if arguments.log_files and not self.has_files:
-            raise InputError(f"log_files takes the csvlog or jsonlog of Postgres, not of {title}. Give log_table.")
+            raise InputError(f"{title} writes no log files that log_files can read. Give log_table.")
         if arguments.log_table or arguments.log_files:
             return
         if self.retention is None:

@@ -237,7 +237,7 @@ def test_other_files_are_refused_without_their_text(postgres_warehouse, tmp_path
 
 
 def test_log_files_go_only_with_postgres_and_without_a_table(duckdb_warehouse):
-    with pytest.raises(InputError, match="of Postgres, not of DuckDB"):
+    with pytest.raises(InputError, match="DuckDB writes no log files"):
         check(duckdb_warehouse, models="orders", log_files="a.csv")
     with pytest.raises(InputError, match="either log_table or log_files"):
         check(duckdb_warehouse, models="orders", log_files="a.csv", log_table="log")
