@@ -51,7 +51,7 @@ def check_histories(
     last_of_task = {}
     for entry in sorted(entries, key=attrgetter("checked_at")):
         _, dag_id, task_id, run_id, _, record, _ = entry
-        runs = by_check[dag_id, task_id, record.kind, record.subject, record.scope]
+        runs = by_check[dag_id, task_id, record.check]
         # The instances of a mapped task may check one subject, and one that passed must not hide one that failed.
         other = runs.pop(run_id, None)
         runs[run_id or len(runs)] = other if other and _RANKS[other.record.status] < _RANKS[record.status] else entry
@@ -74,7 +74,7 @@ def _replaced(by_check: Mapping[tuple, dict[object, Entry]]) -> Iterator[tuple]:
     alike = defaultdict(list)
     for key, runs in by_check.items():
         if (last := next(reversed(runs.values()))).dag_id and last.run_id:
-            alike[last.dag_id, *last.record[:3]].append((last.checked_at, key))
+            alike[last.dag_id, last.record.check].append((last.checked_at, key))
     for tasks in alike.values():
         *earlier, latest = (key for _, key in sorted(tasks, key=itemgetter(0)))
         yield from (key for key in earlier if by_check[key].keys().isdisjoint(by_check[latest]))
@@ -122,15 +122,20 @@ def _news(before: Record | None, now: Record) -> Iterator[str]:
     if before and before.status != now.status and _is_serious(before, now):
         yield f"Its status went from {before.status} to {now.status}."
     # Past the limit a name is missing from a record although its finding is not.
-    if len(old) < MOST_NAMES and (added := [name for name in new if name not in old]):
+    if len(old) < MOST_NAMES and (added := _lacking(new, old)):
         yield f"New: {listing(added)}."
-    if before and len(new) < MOST_NAMES and _is_serious(before) and (gone := [x for x in old if x not in new]):
+    if before and len(new) < MOST_NAMES and _is_serious(before) and (gone := _lacking(old, new)):
         yield f"Gone: {listing(gone)}."
     if had and now.findings and had != now.findings:
         noun = "differing row" if now.kind == "compare" else "finding"
         yield f"It has {plural(now.findings, noun)}, {'up' if now.findings > had else 'down'} from {had:,}."
     elif not before and not new and _is_serious(now):
         yield f"Its status is {now.status}."
+
+
+def _lacking(names: Sequence[str], others: Sequence[str]) -> list[str]:
+    """Give each name once, since findings that differ only in a value of a row have the same."""
+    return [name for name in dict.fromkeys(names) if name not in others]
 
 
 def _is_serious(*records: Record) -> bool:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from airflow_dbt_audit.arguments.base import takes
 from airflow_dbt_audit.arguments.history import OverviewArguments
@@ -12,7 +12,7 @@ from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.history.checks import Entry, LatestRun, check_histories
 from airflow_dbt_audit.history.records import Record
 from airflow_dbt_audit.history.results_table import FORMAT_VERSION, RESULTS
-from airflow_dbt_audit.results.overview import OverviewResult
+from airflow_dbt_audit.results.overview import OverviewResult, RunStatus
 from airflow_dbt_audit.warehouse.catalog import Catalog
 from airflow_dbt_audit.warehouse.client import Warehouse
 from airflow_dbt_audit.warehouse.stored_table import StoredTable
@@ -24,6 +24,31 @@ SELECT {result_id}, LENGTH({result}), {format_version}, {checked_at}, {dag_id}, 
   {kind}, {subject}, {scope}, {status}, {findings}, {summary}, {finding_names}
 FROM {table} WHERE {checked_at} BETWEEN {start} AND {end} ORDER BY {checked_at} DESC
 """
+
+
+class _StoredRun(NamedTuple):
+    """This is a row of the results table, with the length of its result in place of the result."""
+
+    result_id: str
+    length: int | None
+    format_version: int
+    checked_at: datetime
+    dag_id: str | None
+    task_id: str | None
+    run_id: str | None
+    map_index: int
+    kind: str
+    subject: str
+    scope: str
+    status: RunStatus
+    findings: int
+    summary: str
+    finding_names: str
+
+    def as_entry(self) -> Entry:
+        headline, names = self.summary.partition("\n")[0], json.loads(self.finding_names)
+        record = Record(self.kind, self.subject, self.scope, self.status, int(self.findings), headline, names)
+        return Entry(as_utc(self.checked_at), self.dag_id, self.task_id, self.run_id, int(self.map_index), record)
 
 
 @takes(OverviewArguments)
@@ -39,10 +64,10 @@ def overview(hook: Warehouse, arguments: OverviewArguments) -> OverviewResult:
             # A worker's clock may be a little ahead of this one.
             for each in (now - timedelta(arguments.days), now + timedelta(hours=0 if arguments.as_of else 1))
         )
-        rows = table.fetch(_ROWS, start=start, end=end)
-        table.check_version(max((row[2] for row in rows), default=None), FORMAT_VERSION)
-        entries = {row[0]: _entry(*row[3:]) for row in rows}
-        reports = _fetch_results(table, list(_with_reports(entries, {row[0]: row[1] or 0 for row in rows})))
+        runs = list(map(_StoredRun._make, table.fetch(_ROWS, start=start, end=end)))
+        table.check_version(max((run.format_version for run in runs), default=None), FORMAT_VERSION)
+        entries = {run.result_id: run.as_entry() for run in runs}
+        reports = _fetch_results(table, list(_with_reports(runs)))
     for place, result_id in enumerate(reports):
         entries[result_id] = entries[result_id]._replace(report=place)
     return OverviewResult(
@@ -55,23 +80,14 @@ def overview(hook: Warehouse, arguments: OverviewArguments) -> OverviewResult:
     )
 
 
-def _entry(at: datetime, dag_id: str, task_id: str, run_id: str, map_index: int, *columns: Any) -> Entry:
-    kind, subject, scope, status, findings, summary, names = columns
-    record = Record(kind, subject, scope, status, int(findings), summary.partition("\n")[0], json.loads(names))
-    return Entry(as_utc(at), dag_id, task_id, run_id, int(map_index), record)
-
-
-def _with_reports(entries: dict[str, Entry], sizes: dict[str, int]) -> Iterator[str]:
+def _with_reports(newest_first: Sequence[_StoredRun]) -> Iterator[str]:
     """Choose the runs whose reports go into the file. Those with findings come first, and then the newest."""
     room = _MOST_CHARACTERS
-    last_of_each = {(x.dag_id, x.task_id, *x.record[:3]): result_id for result_id, x in reversed(entries.items())}
-    last = set(last_of_each.values())
-    for result_id in sorted(entries, key=lambda each: (not entries[each].record.findings, each not in last))[
-        :_MOST_REPORTS
-    ]:
-        if 0 < sizes[result_id] <= room:
-            room -= sizes[result_id]
-            yield result_id
+    last = set({(x.dag_id, x.task_id, x.kind, x.subject, x.scope): x for x in reversed(newest_first)}.values())
+    for run in sorted(newest_first, key=lambda run: (not run.findings, run not in last))[:_MOST_REPORTS]:
+        if run.length and run.length <= room:
+            room -= run.length
+            yield run.result_id
 
 
 def _fetch_results(table: StoredTable, ids: Sequence[str]) -> dict[str, Any]:

@@ -40,6 +40,11 @@ class Record(NamedTuple):
     #: Each table has its status and its findings, in words that stay the same from one night to the next.
     finding_names: Sequence[tuple[str, RunStatus, Sequence[str]]]
 
+    @property
+    def check(self) -> tuple[str, str, str]:
+        """Return what tells a task's checks apart."""
+        return self.kind, self.subject, self.scope
+
 
 def record_of(result: Result) -> Record:
     named = list(_findings(result)) if result.has_findings else []

@@ -52,6 +52,9 @@ ORDER BY {checked_at} DESC
 """
 # A result's JSON is escaped twice on its way into a statement.
 _SHARE_OF_STATEMENT = 3
+#: A result of these kinds sums up many checks, which it lists under this key.
+_PARTS = {"change_audit": "models", "schema_compare": "tables", "nightly": "checks"}
+_ERROR = "It stopped with an error, whose message is not stored. The run's own report has it."
 
 
 def store_result(
@@ -75,7 +78,7 @@ def store_result(
     given = StoreArguments.read(
         {"results_table": results_table, "keep_results": keep_results, "checked_at": checked_at, **origin}
     )
-    whole = as_result(result)
+    whole = _without_error_messages(as_result(result))
     stored = without_row_values(replace(whole, _summary=whole.summary))
     with hook.session():
         table = StoredTable.open(Catalog(hook), given.results_table, RESULTS)
@@ -86,6 +89,16 @@ def store_result(
         deletes = [table.sql("DELETE FROM {table} WHERE {result_id} IN ({ids})", ids=ids) for ids in outdated]
         write(table, [*deletes, Insert(table, [[row[name] for name in RESULTS.columns]])])
     log.info("The result is stored in %s.", table.label)
+
+
+def _without_error_messages(result: Result) -> Result:
+    """A warehouse's error may quote a row, as it does for a cast that fails. The summary repeats such errors."""
+    name = _PARTS.get(result.kind)
+    if name and any(part.status == "error" for part in getattr(result, name)):
+        parts = (replace(part, detail=_ERROR) if part.status == "error" else part for part in getattr(result, name))
+        changes: dict[str, Any] = {name: tuple(parts), "_summary": None}
+        return replace(result, **changes)
+    return result
 
 
 def _row(result: Result, given: StoreArguments, max_bytes: int) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from airflow_dbt_audit.compare import compare
+from airflow_dbt_audit.compare import compare, compare_schemas
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.history import store_result
 from airflow_dbt_audit.results.kinds import as_result
@@ -40,6 +40,20 @@ def test_a_result_is_stored_with_plain_columns_and_without_values_of_rows(wareho
     for value in ("SECRET", "987654"):
         assert value in json.dumps(result.to_dict())
         assert value not in repr(select(warehouse, "*"))
+
+
+def test_an_error_that_quotes_a_row_is_not_stored(duckdb_warehouse):
+    for schema in ("old", "new"):
+        duckdb_warehouse.run(f"CREATE SCHEMA {schema}")
+        duckdb_warehouse.run(f"CREATE TABLE {schema}.notes AS SELECT 'SECRET' AS note")
+        duckdb_warehouse.run(f"CREATE VIEW {schema}.numbers AS SELECT note::int AS n FROM {schema}.notes")
+    result = compare_schemas(duckdb_warehouse.hook, a_schema="old", b_schema="new")
+
+    store(duckdb_warehouse, result)
+
+    assert "SECRET" in result.summary
+    assert "SECRET" not in repr(select(duckdb_warehouse, "*"))
+    assert "numbers: It stopped with an error" in repr(select(duckdb_warehouse, "summary"))
 
 
 def test_a_retry_replaces_its_own_row_and_no_other(warehouse):
@@ -85,7 +99,8 @@ def test_every_kind_is_stored_whole_or_cut_and_has_findings_if_its_result_has(du
         STORED.values(), select(duckdb_warehouse, "subject, findings, result"), strict=True
     ):
         result = as_result(json.loads(text))
-        assert (result.kind, result.summary) == (stored["kind"], stored["summary"])
+        assert result.kind == stored["kind"]
+        assert result.summary == stored["summary"] or stored["counts"]["error"]
         assert subject
         assert bool(findings) == result.has_findings
 
