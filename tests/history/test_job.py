@@ -65,7 +65,7 @@ def test_a_check_is_overdue_by_its_own_interval(entries, did_not_run):
 
 def test_a_task_that_the_last_run_lacks_did_not_run():
     latest = {"d": LatestRun("later", NOW - timedelta(hours=1))}
-    checks = check_histories([night(0), night(0, task="u", run="later", hours=6)], latest, NOW)
+    checks = check_histories([night(0), night(0, kind="drift", task="u", run="later", hours=6)], latest, NOW)
 
     assert {check.task_id: check.did_not_run for check in checks} == {"t": True, "u": False}
 
