@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 #: A string that starts so may be a query, which a function runs.
-QUERY_START = r"[\s(]*(?i:select|with)\s"
+QUERY_START = r"(?:[\s(]|--[^\n']*\n|/\*[^*']*\*/)*(?i:select|with)\s"
 _COMMENT, _STRING, _NUMBER = "--\x02", "'\x01'", "99999"
 # No pattern may swallow the mark of an earlier one, or a mark of a literal that this one was wrong about.
 # A single digit stays, since it often stands for a column, as in GROUP BY 1.

@@ -44,6 +44,7 @@ def test_texts_that_differ_in_literals_and_comments_are_parsed_once(dialect, tem
         ("postgres", "set search_path = '{}'; select 1 from orders", ["mart", "dev"]),
         ("postgres", "do $$ begin perform 1 from {}; end $$", ["orders", "users"]),
         ("postgres", "select run('{}')", ["a", "select id from orders", "select 1"]),
+        ("postgres", "select run('{}')", ["a", "-- ids\nselect id from orders", "/* ids */ select id from users"]),
         ("duckdb", "select 1 from '{}'", ["orders", "users"]),
         ("duckdb", "select columns('{}') from orders", ["amt", "id"]),
         ("duckdb", "select columns('{}') from orders", ["", "id"]),
