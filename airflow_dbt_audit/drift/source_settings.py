@@ -6,6 +6,7 @@ from typing import Any
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.dbt.manifest import Manifest
 from airflow_dbt_audit.dbt.settings import NodeSettings, settings_of
+from airflow_dbt_audit.dbt.settings_masks import covered_columns
 from airflow_dbt_audit.drift.project_tables import ProjectTables
 from airflow_dbt_audit.profiles.table_profile import TableProfile
 from airflow_dbt_audit.safe_select.columns import unquoted
@@ -39,7 +40,7 @@ class SourceSettings:
         stored = (*contents.value_sets, *contents.samples, *contents.keys) if contents else ()
         columns = {*stored, *(column.name for column in table.columns)}
         kept = contents.masked if contents and not found and given is None else ()
-        return {name for name in columns if name.lower() in wanted}.union(kept)
+        return {name for name in columns if name.lower() in wanted}.union(kept, covered_columns(names, columns))
 
     def masking(self, table: TableProfile, given: Iterable[str] | None = None) -> TableProfile:
         """Take the values of masked columns out of a profile, which may be older than the mask."""

@@ -162,6 +162,7 @@ def test_a_named_column_that_has_gone_is_drift_and_no_error(orders):
 
 
 SOURCE = "{{ source('raw', 'orders') }}"
+# The mask on note is misspelt, and holds all the same.
 PROJECT = {
     "models/sources.yml": """
         sources:
@@ -172,7 +173,7 @@ PROJECT = {
                   audit:
                     drift: {json_keys: true, value_sets: [status, note, absent], fail_on: warning,
                             severities: {key_missing: breaking}}
-                columns: [{name: note, meta: {audit: {mask: true}}}]
+                columns: [{name: ntoe, meta: {audit: {mask: true}}}]
               - {name: scratch, meta: {audit: {enabled: false}}}
     """,
     "models/tiers.sql": f"select payload->'customer'->>'tier' as tier from {SOURCE}",
