@@ -34,12 +34,12 @@ SELECT {key} AS key_texts, {differs} AS differs, {texts} AS texts FROM (
 ) AS ranked WHERE place = 1 ORDER BY {order}
 """
 _REPEATED_ROWS = """
-SELECT place, in_a, in_b, {texts} AS texts FROM (
+SELECT place, in_a, in_b, texts FROM (
   SELECT * FROM (
-    SELECT *, ROW_NUMBER() OVER (PARTITION BY {keys} ORDER BY ABS(in_a - in_b) DESC, in_a DESC, {texts}) AS place
+    SELECT *, ROW_NUMBER() OVER (PARTITION BY {keys} ORDER BY ABS(in_a - in_b) DESC, in_a DESC, texts) AS place
     FROM (
       SELECT *, SUM(in_a) OVER (PARTITION BY {keys}) AS a_rows, SUM(in_b) OVER (PARTITION BY {keys}) AS b_rows,
-        SIGN(MAX(ABS(in_a - in_b)) OVER (PARTITION BY {keys})) AS conflicting
+        SIGN(MAX(ABS(in_a - in_b)) OVER (PARTITION BY {keys})) AS conflicting, {texts} AS texts
       FROM {rows} AS distinct_rows
     ) AS counted WHERE a_rows > 1 OR b_rows > 1
   ) AS ranked WHERE place <= {of_a_key} ORDER BY conflicting DESC, {order}, place LIMIT {most}

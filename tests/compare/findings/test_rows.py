@@ -123,15 +123,16 @@ def test_mapped_columns_are_paired_and_go_by_their_old_names(warehouse):
 def test_samples_are_the_first_keys_whatever_the_order_of_the_rows(warehouse):
     rows = "select n as id, {} as v from generate_series(1, 20000) as s (n) order by md5(cast(n as text))"
     arguments = {"a_query": rows.format(0), "b_query": rows.format("cast(n % 7 = 0 as int)"), "primary_key": "id"}
-    first, second = (compare(warehouse.hook, **arguments).to_dict() for _ in range(2))
+    first, second = (compare(warehouse.hook, **arguments, explain=False).to_dict() for _ in range(2))
 
     assert first == second
     assert statuses(first) == {"identical": 17143, "modified": 2857}
     assert keys(first, "modified") == list(range(7, 141, 7))
     assert [sample["number"] for sample in first["samples"]["identical"]] == list(range(1, 21))
-    unsampled = compare(warehouse.hook, **arguments, sample_limit=0).to_dict()
+    unsampled = compare(warehouse.hook, **arguments, explain=False, sample_limit=0).to_dict()
     unsummed = [{**column, "sums": None} for column in first["columns"]]
-    assert unsampled == {**first, "samples": {status: [] for status in first["samples"]}, "columns": unsummed}
+    no_samples = {status: [] for status in first["samples"]}
+    assert unsampled == {**first, "samples": no_samples, "columns": unsummed}
 
 
 @pytest.mark.slow
