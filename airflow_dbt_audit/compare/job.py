@@ -66,7 +66,7 @@ def _read_rows(plan: Plan) -> Findings:
     if not plan.paired_fields:
         return Findings(row_counts=count_rows(plan))
     details = DetailsTable(plan, name) if (name := plan.arguments.details_table) else None
-    with details.exclusive() if details else nullcontext(), bring_together(plan) as sides:
+    with details.write_lock() if details else nullcontext(), bring_together(plan) as sides:
         if sides.sample:
             return estimate_differences(sides, sides.sample)
         return replace(_compare_in_window(sides, details), transfer=sides.transfer)

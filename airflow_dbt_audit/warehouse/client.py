@@ -29,7 +29,7 @@ class Warehouse(SessionRunner):
 
     #: A stream holds so many rows at once.
     batch_rows: ClassVar[int] = 10_000
-    #: This tells whether ``exclusive`` keeps other writers out. Without locks, a revision table detects them.
+    #: This tells whether ``write_lock`` keeps other writers out. Without locks, a revision table detects them.
     has_locks: ClassVar[bool] = False
 
     def fetch(self, sql: str) -> list[Row]:
@@ -83,11 +83,11 @@ class Warehouse(SessionRunner):
         """Show every statement in the block the same data, where the engine offers that."""
         return self.session()
 
-    def exclusive(self, relation: Relation) -> AbstractContextManager[None]:
+    def write_lock(self, relation: Relation) -> AbstractContextManager[None]:
         """Wait for other writers of one of our tables and keep them out, where the engine has locks."""
         return self.session()
 
-    def tentatively(self) -> AbstractContextManager[None]:
+    def savepoint(self) -> AbstractContextManager[None]:
         """Run reads that may fail without spoiling the snapshot or transaction around them."""
         return self.session()
 

@@ -114,7 +114,7 @@ class StoredTable:
         """Create the schema, the table and the columns that are lacking. Call it outside any transaction."""
         if self.is_complete:
             return
-        with self.warehouse.exclusive(self.relation):
+        with self.warehouse.write_lock(self.relation):
             self.refresh()
             if not self.exists:
                 self._create_schema()

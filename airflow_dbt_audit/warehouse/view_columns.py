@@ -50,7 +50,7 @@ def with_read_errors(warehouse: Warehouse, tables: Collection[Table]) -> dict[Re
 
 def _read_or_mark(warehouse: Warehouse, table: Table, read: Callable[[Warehouse, Table], Table]) -> Table:
     try:
-        with warehouse.in_region(warehouse.region(*table.relation[:2])), warehouse.tentatively():
+        with warehouse.in_region(warehouse.region(*table.relation[:2])), warehouse.savepoint():
             return read(warehouse, table)
     except ConnectionLostError:
         raise

@@ -53,7 +53,7 @@ def rewrite(table: StoredTable, plan: Callable[[], WritePlan[_Result]]) -> _Resu
 
     ``plan`` reads, and returns the steps with their result. It is called again if another writer got in between.
     """
-    with table.warehouse.exclusive(table.relation):
+    with table.warehouse.write_lock(table.relation):
         if table.warehouse.has_locks:
             return _retry_conflicts(table, lambda: _commit(table, plan()))
         revisions = table.companion("revision", _REVISION)

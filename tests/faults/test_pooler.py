@@ -81,14 +81,14 @@ def test_our_settings_hold_in_every_server_process(pooled):
 def test_a_failure_under_the_lock_releases_it(postgres_warehouse, pooled):
     hook = get_audit_hook(pooled)
     with hook.session():
-        with pytest.raises(WarehouseError, match="division"), hook.exclusive(Relation("d", "s", "t")):
+        with pytest.raises(WarehouseError, match="division"), hook.write_lock(Relation("d", "s", "t")):
             hook.execute("SELECT 1 / 0")
         assert postgres_warehouse.rows(LOCKS) == [(0,)]
 
 
 def test_a_worker_that_dies_under_the_lock_releases_it(postgres_warehouse, pooled):
     hook = get_audit_hook(pooled)
-    with hook.exclusive(Relation("d", "s", "t")):
+    with hook.write_lock(Relation("d", "s", "t")):
         hook.fetch("SELECT 1")
         assert postgres_warehouse.rows(LOCKS) == [(1,)]
         hook._session.connection.close()

@@ -38,7 +38,7 @@ def test_a_shorter_lock_timeout_of_the_connection_holds(postgres_warehouse):
 def test_a_writer_does_not_wait_for_ever_for_another(postgres_warehouse):
     table = Relation("d", "s", "t")
     second = get_audit_hook(postgres_warehouse.conn_id, lock_timeout=0)
-    with postgres_warehouse.hook.exclusive(table), pytest.raises(ConnectionLostError), second.exclusive(table):
+    with postgres_warehouse.hook.write_lock(table), pytest.raises(ConnectionLostError), second.write_lock(table):
         pytest.fail("Two writers held the lock.")
 
 

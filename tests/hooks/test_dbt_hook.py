@@ -187,7 +187,7 @@ def test_duckdb_gets_its_settings_and_attached_files(project, hook_of):
 def test_duckdbs_second_connection_has_the_schema_and_settings_too(duckdb_warehouse, hook_of):
     duckdb_warehouse.create_table("orders", "id int", [(1,)], schema=(schema := duckdb_warehouse.new_schema()))
     hook = hook_of(**target_of(duckdb_warehouse) | {"schema": schema, "settings": {"TimeZone": "Asia/Tokyo"}})
-    with hook.snapshot(), hook.tentatively():
+    with hook.snapshot(), hook.savepoint():
         assert hook.fetch("SELECT id, current_setting('TimeZone') FROM orders") == [(1, "Asia/Tokyo")]
 
 

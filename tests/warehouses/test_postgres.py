@@ -86,7 +86,7 @@ def test_a_new_index_or_an_unread_table_does_not_spoil_a_snapshot(postgres):
 def test_exclusive_holds_a_lock_for_the_block_only(postgres):
     locks = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'"
     with postgres.hook.session():
-        with postgres.hook.exclusive(Relation(postgres.database, postgres.schema, "t")):
+        with postgres.hook.write_lock(Relation(postgres.database, postgres.schema, "t")):
             assert postgres.rows(locks) == [(1,)]
         assert postgres.rows(locks) == [(0,)]
 

@@ -35,7 +35,7 @@ def with_explanations(paired: PairedRows, found: Findings) -> Findings:
         return replace(found, explanations=())
     log.info("Looking for the causes of the differences.")
     try:
-        with paired.sides.warehouse.tentatively(), localcontext(prec=_PRECISION):
+        with paired.sides.warehouse.savepoint(), localcontext(prec=_PRECISION):
             explanations = _explain(paired, differences)
     except Exception as error:
         if isinstance(error, WarehouseError) and error.cause is Cause.CANCELLED:

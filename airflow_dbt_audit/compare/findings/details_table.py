@@ -67,10 +67,10 @@ class DetailsTable:
         self._table = StoredTable.open(Catalog(warehouse), name, TableDefinition("details table", _COLUMNS | included))
         self._table.create()
 
-    def exclusive(self) -> AbstractContextManager[None]:
+    def write_lock(self) -> AbstractContextManager[None]:
         """Wait for other runs of this comparison. Those of others may write to the table meanwhile."""
         relation = self._table.relation
-        return self._table.warehouse.exclusive(relation._replace(name=f"{relation.name} {self._id}"))
+        return self._table.warehouse.write_lock(relation._replace(name=f"{relation.name} {self._id}"))
 
     def write(self, paired: PairedRows) -> DetailsLocation:
         """Put this run's rows in the place of the last one's, all at once or not at all."""

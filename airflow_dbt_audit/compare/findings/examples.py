@@ -58,7 +58,7 @@ def with_examples_and_sums(paired: PairedRows, found: Findings) -> Findings:
         steps["rows of repeated keys"] = _with_repeated_rows
     for what, step in steps.items():
         try:
-            with paired.sides.warehouse.tentatively():
+            with paired.sides.warehouse.savepoint():
                 found = step(paired, found)
         except WarehouseError as error:
             if error.cause is Cause.CANCELLED:

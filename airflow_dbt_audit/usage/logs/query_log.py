@@ -134,7 +134,7 @@ class QueryLog:
         found: list[LoggedWrite] = []
         for region in self.regions:
             queries = self._queries(self._text_tables(), region)
-            with self.warehouse.in_region(region), self.warehouse.tentatively():
+            with self.warehouse.in_region(region), self.warehouse.savepoint():
                 found += map(LoggedWrite._make, self.warehouse.fetch(queries.writes(words)))
         return found
 

@@ -122,7 +122,7 @@ class ScopeReader:
     def _fetch(self, query: CatalogQuery) -> list[Row]:
         if query.tuning is None:
             return self._warehouse.fetch(query.sql)
-        with self._warehouse.tentatively():
+        with self._warehouse.savepoint():
             self._warehouse.execute(query.tuning)
             return self._warehouse.fetch(query.sql)
 

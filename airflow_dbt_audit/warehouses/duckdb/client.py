@@ -114,12 +114,12 @@ class DuckDBClient(Warehouse):
         return self._transaction("BEGIN" if writable else "BEGIN TRANSACTION READ ONLY")
 
     @contextmanager
-    def exclusive(self, relation: Relation) -> Iterator[None]:
+    def write_lock(self, relation: Relation) -> Iterator[None]:
         with self.session(), _WRITERS:
             yield
 
     @contextmanager
-    def tentatively(self) -> Iterator[None]:
+    def savepoint(self) -> Iterator[None]:
         if not self.in_transaction:
             with self.session():
                 yield

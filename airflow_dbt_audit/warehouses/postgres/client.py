@@ -136,7 +136,7 @@ class PostgresClient(Warehouse):
         settings = self._session.settings
         if not self._session.locks_held:
             return _script(begin, *settings), "COMMIT", "ROLLBACK"
-        # Between these, a pooler never sees the connection outside a transaction. See `exclusive`.
+        # Between these, a pooler never sees the connection outside a transaction. See `write_lock`.
         return _script("COMMIT", begin, *settings), _script("COMMIT", "BEGIN"), _script("ROLLBACK", "BEGIN")
 
     def fetch(self, sql: str) -> list[Row]:
@@ -180,7 +180,7 @@ class PostgresClient(Warehouse):
                 raise self._error(ConnectionLostError, message, Cause.DATA_CHANGED)
 
     @contextmanager
-    def exclusive(self, relation: Relation) -> Iterator[None]:
+    def write_lock(self, relation: Relation) -> Iterator[None]:
         # An advisory lock also covers a table that does not exist yet, and never blocks readers. It must outlast the
         # block's transactions, so it belongs to the server process. A pooler lends that process to others as soon as
         # no transaction is open, so one stays open until the very message that unlocks. If the worker dies, the
@@ -201,7 +201,7 @@ class PostgresClient(Warehouse):
                 self._clean_up(session, _script("ROLLBACK", unlock) if is_outermost else unlock)
 
     @contextmanager
-    def tentatively(self) -> Iterator[None]:
+    def savepoint(self) -> Iterator[None]:
         with self._transaction():
             self.execute("SAVEPOINT tentative")
             try:

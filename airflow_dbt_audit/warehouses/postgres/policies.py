@@ -26,7 +26,7 @@ def find_policies(warehouse: Warehouse, query: str) -> Policies:
 
 def _masks(warehouse: Warehouse, query: str) -> list[Policy]:
     """Describing a query locks the tables behind it, and reads no row."""
-    with warehouse.tentatively():
+    with warehouse.savepoint():
         warehouse.describe(query)
         masked = warehouse.fetch(MASKED_AND_READ)
     return [Policy("masking", warehouse.dialect.names.spell(*table), column=column) for *table, column in masked]
@@ -35,7 +35,7 @@ def _masks(warehouse: Warehouse, query: str) -> list[Policy]:
 def _row_policies(warehouse: Warehouse, query: str) -> Policies:
     """The catalog names the candidates, and the server itself says whether it applies any of their policies."""
     sql = PostgresPoliciesSql(warehouse.dialect)
-    with warehouse.tentatively():
+    with warehouse.savepoint():
         plan = "\n".join(line for (line,) in warehouse.fetch(sql.explain(query)))
         if run := bool(warehouse.fetch(sql.calls_functions(plan))):
             warehouse.fetch(sql.explain(query, run=True))

@@ -58,4 +58,6 @@ def test_masked_values_stay_off_the_disk(postgres_warehouse, duckdb_warehouse, o
     counts, traces = run()
     assert counts["equal"] is False
     assert traces[:2] == [True, True]
+    # A masked column's sums would give its values away.
+    counts["columns"] = [{**column, "sums": None} for column in counts["columns"]]
     assert run(mask_columns=["ssn", "note", "amount"]) == (counts, [False, False, False])

@@ -78,7 +78,7 @@ def test_a_column_gets_the_type_that_holds_all_its_values(duckdb_warehouse, colu
     hook = duckdb_warehouse.hook
     duckdb_warehouse.create_table("staged", "c0 text", [(text,) for text in arriving])
     source = BIGQUERY if column_type == "BIGNUMERIC" else SNOWFLAKE
-    side = LoadedSide(exp.table_("staged"), "A", [Column("x", source.parse_type(column_type))], [0])
+    side = LoadedSide(exp.table_("staged"), "A", [Column("x", source.parse_type(column_type))], [0], [])
 
     query = hook.dialect.render(typed_queries(hook, [side], ())[0])
 

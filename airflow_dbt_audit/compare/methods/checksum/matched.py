@@ -35,7 +35,7 @@ class RowsLeftBehind(MatchedRows):
             outputs=[aliased(output, f"o{number}") for number, output in enumerate(outputs)],
             rows=self.hashes.where(side, source.query, self.moved, negated=True),
         )
-        with warehouse.tentatively():
+        with warehouse.savepoint():
             (row,) = warehouse.fetch(query)
         if tuple(row[: len(checks)]) != (self.rows, self.sum_of_hashes)[: len(checks)]:
             raise rows_changed()

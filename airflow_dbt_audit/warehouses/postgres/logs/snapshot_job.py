@@ -95,7 +95,7 @@ def take_snapshot(warehouse: Warehouse, name: str) -> SnapshotResult:
     with warehouse.session():
         tables = SnapshotTables(Catalog(warehouse), name)
         # Under the lock, two tasks cannot both store the same calls.
-        with warehouse.exclusive(tables.calls.relation):
+        with warehouse.write_lock(tables.calls.relation):
             reading = _read(warehouse)
             tables.create()
             previous = next(reversed(tables.read_runs(scans_since=datetime.now(UTC))), None)

@@ -1,4 +1,4 @@
-"""Snowflake's stand-ins for missing columns, some of whose types no cast takes."""
+"""Snowflake's defaults for missing columns need more than a cast for some types."""
 
 from sqlglot import exp
 

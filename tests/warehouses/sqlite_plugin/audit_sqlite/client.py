@@ -36,7 +36,7 @@ class SQLiteClient(Warehouse):
             return self._error(WriteConflictError, str(error))
         return self._error(NotFoundError if "no such table" in str(error) else WarehouseError, str(error))
 
-    def exclusive(self, relation):
+    def write_lock(self, relation):
         return self._transaction("BEGIN IMMEDIATE")
 
     def describe(self, query):
