@@ -234,7 +234,7 @@ def test_an_open_tab_names_its_try_and_follows_the_task(site, page, run_dag, mon
     shows(tab.locator("header .badge"), "Passed")
     facts = tab.locator("#task dd").all_inner_texts()
     assert facts[:5] == ["cleared", run_id, "check", "1", "success"]
-    assert re.fullmatch(r"20\d\d-\d\d-\d\d \d\d:\d\d UTC", facts[5])
+    assert re.fullmatch(r"20\d\d-\d\d-\d\d \d\d:\d\d:\d\d UTC", facts[5])
 
     clear(site, "cleared", run_id)
     shows(tab.locator("main"), "still waiting to run")

@@ -139,6 +139,8 @@ def test_each_warehouse_gives_the_form_in_its_sql_and_in_a_copy(warehouse, cases
     assert_forms(exact_cases, *fetch(warehouse.hook, a.query, forms))
     assert any(case.type.endswith("[]") for case in exact_cases) == (warehouse.name in TYPED_MEMBERS)
 
+    # Both sides are copied at the same time, so each needs a session of its own.
+    b = b._replace(warehouse=warehouse.hook.clone())
     # A masked column is stored as the hash of its form, so without a hash the copy holds the form of every type.
     with copy_sides(a, b, max_rows=2, measured=(), masked=range(len(pairs)), hash_text=lambda _, form: form) as copies:
         assert_forms(cases, *fetch(copies.warehouse, copies.a[0], [exp.column(name) for name, *_ in pairs]))
