@@ -93,7 +93,7 @@ def test_two_targets_queries_do_not_fall_back_on_one_table(project):
     prod = {"type": "duckdb", "path": "shop.duckdb"}
     write_profile(project, {"prod": prod, "dev": prod | {"schema": "dev"}})
     a, b = (get_dbt_hook(project, target=name) for name in ("prod", "dev"))
-    query = "WITH orders AS (SELECT * FROM {}orders) SELECT * FROM orders"
+    query = "WITH kept AS (SELECT * FROM {}orders) SELECT * FROM kept"
     with pytest.raises(InputError, match="the schema 'dev' of 'dev' has no such table"):
         compare(a, b_hook=b, a_query=query.format(""), b_query=query.format(""))
     assert compare(a, b_hook=b, a_query=query.format(""), b_query=query.format("main.")).equal
