@@ -5,6 +5,7 @@ import sys
 import threading
 
 import duckdb
+import pyarrow
 import pytest
 
 from airflow_dbt_audit.errors import AccessDeniedError, ConnectionLostError, InputError, WarehouseError
@@ -70,3 +71,13 @@ def test_a_uri_whose_path_the_official_hook_ignores_is_refused(duckdb_warehouse,
     monkeypatch.setenv("AIRFLOW_CONN_BY_URI", f"duckdb://{duckdb_warehouse.path}")
     with pytest.raises(InputError, match="names no DuckDB file"):
         get_audit_hook("by_uri").fetch("SELECT 1")
+
+
+def test_an_export_that_fails_leaves_the_file_free_while_its_error_is_kept(duckdb_warehouse):
+    def refuse(batch):
+        raise InputError("Too many rows.")
+
+    hook = duckdb_warehouse.hook
+    with pytest.raises(InputError) as kept:
+        hook.export("SELECT * FROM range(1000000)", pyarrow.schema({"n": pyarrow.int64()}), refuse)
+    assert (hook.fetch("SELECT 1"), str(kept.value)) == ([(1,)], "Too many rows.")

@@ -139,9 +139,12 @@ class DuckDBClient(Warehouse):
     def export(self, sql: str, schema: pa.Schema, consume: Callable[[pa.RecordBatch], None]) -> None:
         with self.session():
             connection = self._session.connection
-            batches = iter(self._call(lambda: duckdb_arrow_reader(connection.sql(marked(sql)), self.batch_rows)))
-            while (batch := self._call(_next_batch, batches)) is not None:
-                consume(batch.rename_columns(schema.names).cast(schema))
+            reader = self._call(lambda: duckdb_arrow_reader(connection.execute(marked(sql)), self.batch_rows))
+            # An error's traceback would keep an open reader alive, and with it the database. DuckDB 1.2 then waits
+            # forever for that to close, when the file is next opened.
+            with reader:
+                while (batch := self._call(_next_batch, reader)) is not None:
+                    consume(batch.rename_columns(schema.names).cast(schema))
 
     def describe(self, query: str) -> list[Column]:
         rows = self.fetch(f"DESCRIBE {query}")
