@@ -7,8 +7,10 @@ from airflow.utils.session import create_session
 from sqlalchemy import text
 
 from airflow_dbt_audit.change_audit.job import run_change_audit
+from airflow_dbt_audit.change_audit.row_counts import with_unpaired_counts
 from airflow_dbt_audit.hooks import get_audit_hook
 from airflow_dbt_audit.operators import ChangeAuditTaskGroup
+from airflow_dbt_audit.results.change_audit import ChangeAuditResult
 from tests.operators.conftest import Inbox
 from tests.support.manifests import manifest_of, moved_to
 
@@ -54,7 +56,9 @@ def test_one_summary_tells_of_every_model_although_one_is_broken(dag, box, manif
     assert (run.states["change_audit.summary"], max(run.tries.values())) == ("failed", 1)
     assert inbox.messages == [summary["summary"]]
     assert "| orders " in (tmp_path / "comment.md").read_text()
-    assert run_change_audit(box.hook, **manifests).to_dict() == summary
+    # The summary task has no connection, so only the function counts the rows of new and deleted models.
+    counted = with_unpaired_counts(ChangeAuditResult.from_dict(summary), box.hook, box.hook)
+    assert run_change_audit(box.hook, **manifests).to_dict()["models"] == counted.to_dict()["models"]
 
 
 def test_a_model_that_inherits_an_expected_difference_fails_no_task(dag, box, manifests, run_dag):
