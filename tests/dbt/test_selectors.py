@@ -34,7 +34,7 @@ SELECTORS = [
     *("orders codes", "orders+", "1+orders", "stg_orders+2", "+revenue,tag:daily", "@int_orders", "users", "users.v1"),
     *("staging.crm shop.marts.orders", "marts.*", "tag:p* users_v2", "path:models/staging", "models/marts/orders.sql"),
     *("models/*/stg_*.sql", "models/described.yml", "revenue.sql", "source:raw.users+", "+exposure:board"),
-    *("config.materialized:table resource_type:seed", "package:shop,stg_*"),
+    *("config.materialized:table resource_type:seed", "package:shop,stg_orders"),
 ]
 
 
