@@ -33,7 +33,7 @@ exposures: [{name: board, type: dashboard, owner: {name: Kim}, depends_on: ["ref
 SELECTORS = [
     *("orders codes", "orders+", "1+orders", "stg_orders+2", "+revenue,tag:daily", "@int_orders", "users", "users.v1"),
     *("staging.crm shop.marts.orders", "marts.*", "tag:p* users_v2", "path:models/staging", "models/marts/orders.sql"),
-    *("models/*/stg_*.sql", "models/described.yml", "revenue.sql", "source:raw.users+", "+exposure:board"),
+    *("models/marts/users_*.sql", "models/described.yml", "revenue.sql", "source:raw.users+", "+exposure:board"),
     *("config.materialized:table resource_type:seed", "package:shop,stg_orders"),
 ]
 

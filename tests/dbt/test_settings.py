@@ -11,7 +11,7 @@ from airflow_dbt_audit.dbt.settings import settings_of
 from airflow_dbt_audit.dbt.settings_masks import covered_columns
 from airflow_dbt_audit.dbt.settings_schema import SCHEMA_PATH, schema_text
 from airflow_dbt_audit.errors import InputError
-from tests.support.manifests import manifest_of, write_project
+from tests.support.manifests import dbt_release, manifest_of, write_project
 
 ROW = "select 1 as id"
 PROJECT = {
@@ -50,7 +50,12 @@ sources:
 
 @pytest.fixture
 def manifest():
-    return load_manifest(manifest_of(PROJECT, compiled=False))
+    schema = yaml.safe_load(PROJECT["models/schema.yml"])
+    if dbt_release() >= (2, 0):
+        # dbt 2 takes meta only under config, where dbt 1.7 ignores a column's.
+        for described in (*schema["models"][0]["columns"], *schema["sources"], schema["sources"][0]["tables"][1]):
+            described["config"] = {"meta": described.pop("meta")}
+    return load_manifest(manifest_of({**PROJECT, "models/schema.yml": yaml.safe_dump(schema)}, compiled=False))
 
 
 def settings(manifest, name):
