@@ -52,6 +52,9 @@ def test_a_heading_sorts_by_number_and_a_second_press_turns_it_round(show, wide)
 
 def test_on_a_phone_every_figure_is_in_sight_with_its_title(show, wide):
     page = show(wide, width=390)
+    # A folded table is fitted when it is opened.
+    page.locator("details").evaluate_all("all => all.forEach(details => details.open = true)")
+    page.evaluate("new Promise(done => setTimeout(() => requestAnimationFrame(() => setTimeout(done))))")
     edges = page.locator("td").evaluate_all("cells => cells.map(cell => cell.getBoundingClientRect().right)")
     assert max(edges) <= 390
     assert page.locator("#columns td[data-label='Values differ']").first.inner_text() == "20"

@@ -50,7 +50,7 @@ class ValueSql:
     in_utc: ClassVar[str]
     #: This gives an instant as the time in ``{zone}``, without a zone.
     in_zone: ClassVar[str] = "{value} AT TIME ZONE {zone}"
-    #: This gives text in lower case, by Unicode's rules and whatever the database's locale.
+    #: This gives text in lower case, also beyond the letters A to Z.
     lower: ClassVar[str] = "LOWER({value})"
     #: This gives the form of the JSON that a text holds, and NULL if it holds none.
     json_in_text: ClassVar[str]

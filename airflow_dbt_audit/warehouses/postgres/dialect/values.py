@@ -124,8 +124,9 @@ class PostgresValueSql(NestedValueSql):
     exact_kinds = SCALARS
     bytewise = '{value} COLLATE "C"'
     in_utc = _IN_UTC
-    # The C locale would leave all letters but A to Z alone. https://www.postgresql.org/docs/current/collation.html
-    lower = 'LOWER({value} COLLATE "und-x-icu") COLLATE "C"'
+    # The bytewise collation would leave all letters but A to Z alone, and not every server is built with ICU's.
+    # https://www.postgresql.org/docs/current/collation.html
+    lower = 'LOWER({value} COLLATE "default") COLLATE "C"'
     json = "CAST(TO_JSON({value}) AS TEXT)"
     json_string = "CAST(TO_JSONB({value}) AS TEXT)"
     json_in_text = JSON_IN_TEXT
