@@ -198,9 +198,11 @@ def postgres_checks_client(server_version: int) -> bool:
     return server_version >= 140000
 
 
-def duckdb_arrow_reader(connection: Any, rows: int) -> "pa.RecordBatchReader":
-    """Read the rows of a DuckDB connection's last statement in batches. DuckDB 1.5 renamed the method."""
-    return (connection.to_arrow_reader if at_least("duckdb", "1.5") else connection.fetch_record_batch)(rows)
+def duckdb_arrow_reader(connection: Any, sql: str, rows: int) -> "pa.RecordBatchReader":
+    """Read a query's rows in batches. Before DuckDB 1.5, a relation could keep the database open after an error."""
+    if at_least("duckdb", "1.5"):
+        return connection.sql(sql).to_arrow_reader(rows)
+    return connection.execute(sql).fetch_record_batch(rows)
 
 
 def duckdb_has_lambda_keyword() -> bool:

@@ -138,8 +138,7 @@ class DuckDBClient(Warehouse):
 
     def export(self, sql: str, schema: pa.Schema, consume: Callable[[pa.RecordBatch], None]) -> None:
         with self.session():
-            connection = self._session.connection
-            reader = self._call(lambda: duckdb_arrow_reader(connection.execute(marked(sql)), self.batch_rows))
+            reader = self._call(duckdb_arrow_reader, self._session.connection, marked(sql), self.batch_rows)
             # An error's traceback would keep an open reader alive, and with it the database. DuckDB 1.2 then waits
             # forever for that to close, when the file is next opened.
             with reader:
