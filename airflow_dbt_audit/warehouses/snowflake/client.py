@@ -36,7 +36,7 @@ _CANCEL = "SELECT SYSTEM$CANCEL_ALL_QUERIES({session})"
 _DENIED = frozenset({2003, 2043, 3001})
 _LOGIN_REFUSED = "28000"
 # Before 4.7.2 the connector gives every refused login the state of a failed connection, and later ones still do so
-# for a locked user. https://pypi.org/project/snowflake-connector-python/4.7.2/
+# for a locked user. The release notes of its version 4.7.2 say so.
 _NOT_CONNECTED = "08001"
 _REFUSAL = re.compile(
     r"password|token|authenticat|locked|disabled|not allowed|not authorized|not granted", re.IGNORECASE
