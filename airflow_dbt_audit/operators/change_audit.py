@@ -1,6 +1,5 @@
 """A task group compares every model that a change to a dbt project touches."""
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,15 +7,12 @@ from typing import Any
 from airflow_dbt_audit.arguments.change_audit import ChangePlanArguments
 from airflow_dbt_audit.arguments.compare import COLUMN_ARGUMENTS
 from airflow_dbt_audit.change_audit.job import CHANGE_AUDIT
-from airflow_dbt_audit.core.arguments import mapping
 from airflow_dbt_audit.fan_out import Item, Plan
 from airflow_dbt_audit.operators.argument_types import CountOrAge, File, Files, Names, Notifiers, Options, Text
 from airflow_dbt_audit.operators.compare import CompareOperator
-from airflow_dbt_audit.operators.fan_out import ItemTask, PlanOperator, add_fan_out
+from airflow_dbt_audit.operators.fan_out import FanOutTaskGroup, ItemTask, add_fan_out, stated, with_shared_options
 from airflow_dbt_audit.results.base import Result
-from airflow_dbt_audit.versions import TaskGroup
 
-_GROUP_ARGUMENTS = frozenset(inspect.signature(TaskGroup).parameters)
 _KNOWN_TO_THE_PLAN = (*COLUMN_ARGUMENTS, "event_time", "primary_key", "depth")
 
 
@@ -37,7 +33,7 @@ class CompareItemOperator(ItemTask, CompareOperator):
             super().conclude(result)
 
 
-class ChangeAuditTaskGroup(TaskGroup):
+class ChangeAuditTaskGroup(FanOutTaskGroup):
     """This group finds the changed models and their descendants, compares each in a mapped task, and sums up.
 
     :param group_id: This names the group, and starts the ids of its tasks ``plan``, ``compare`` and ``summary``.
@@ -83,20 +79,16 @@ class ChangeAuditTaskGroup(TaskGroup):
             "model_options": model_options,
             "run_results": run_results,
         }
-        PlanOperator.check_early(ChangePlanArguments, plan_arguments)
-        own = {name: compare_arguments.pop(name) for name in _GROUP_ARGUMENTS & compare_arguments.keys()}
-        super().__init__(group_id=group_id, **own, **({"dag": dag} if dag else {}))
+        compare_arguments = self._set_up(group_id, dag, ChangePlanArguments, plan_arguments, compare_arguments)
         shared = {name: value for name, value in compare_arguments.items() if name in _KNOWN_TO_THE_PLAN}
-        # What is not given here may come from default_args.
-        stated = {"conn_id": conn_id, "results_table": results_table, "keep_results": keep_results}
-        stated = {name: value for name, value in stated.items() if value is not None}
+        named = stated(conn_id=conn_id, results_table=results_table, keep_results=keep_results)
         #: This is the last task. Its ``output`` is the summary.
         self.summary = add_fan_out(
             self,
             replace(CHANGE_AUDIT, plan=_plan, items=_items),
             plan_arguments={**plan_arguments, "shared_options": shared},
             item_operator=CompareItemOperator,
-            item_arguments={"task_id": "compare", **stated, **manifests, **compare_arguments},
+            item_arguments={"task_id": "compare", **named, **manifests, **compare_arguments},
             summary_arguments=manifests,
             notifiers=notifiers,
             report_path=report_path,
@@ -104,9 +96,8 @@ class ChangeAuditTaskGroup(TaskGroup):
 
 
 def _plan(shared_options: Mapping[str, Any], model_options: Any, **arguments: Any) -> Plan:
-    """A column that the group names for all models is as optional as one that a pattern names."""
-    for_all = {"**": shared_options} if shared_options else {}
-    return CHANGE_AUDIT.plan(**arguments, model_options=for_all | mapping("model_options", model_options))
+    options = with_shared_options(shared_options, "model_options", model_options)
+    return CHANGE_AUDIT.plan(**arguments, model_options=options)
 
 
 def _items(plan: Plan) -> list[Item]:

@@ -1,8 +1,11 @@
 """Run a fan-out through Airflow's task mapping: a plan task, a mapped task for the items, and a summary task."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from airflow_dbt_audit.arguments.base import Arguments
+from airflow_dbt_audit.core.arguments import mapping
 from airflow_dbt_audit.fan_out import FanOut, Plan
 from airflow_dbt_audit.jobs import with_paths
 from airflow_dbt_audit.operators.argument_types import File, Notifiers
@@ -12,6 +15,7 @@ from airflow_dbt_audit.plugin.link import ERROR_KEY, RESULT_KEY
 from airflow_dbt_audit.versions import AirflowFailException, Context, ObjectStoragePath, TaskGroup, task_states
 
 _PLAN_KEY = "audit_plan"
+_GROUP_ARGUMENTS = frozenset(inspect.signature(TaskGroup).parameters)
 _STORING = ("conn_id", "hook_params", "results_table", "keep_results")
 
 
@@ -86,6 +90,34 @@ def _ended(ti: Any, task_id: str) -> set[int]:
     One that was cleared, and then skipped or left out for an upstream failure, still has its old XComs.
     """
     return {index for index, state in task_states(ti, task_id).items() if state in ("success", "failed")}
+
+
+class FanOutTaskGroup(TaskGroup):
+    """This is the base of a group that is one fan-out, and whose further arguments go to its items."""
+
+    def _set_up(
+        self,
+        group_id: str,
+        dag: Any,
+        plan_model: type[Arguments],
+        plan_arguments: Mapping[str, Any],
+        further: Mapping[str, Any],
+    ) -> dict[str, Any]:
+        """Refuse a plan that is sure to be wrong, join the DAG, and return the further arguments of the items."""
+        PlanOperator.check_early(plan_model, plan_arguments)
+        own = {name: value for name, value in further.items() if name in _GROUP_ARGUMENTS}
+        super().__init__(group_id=group_id, **own, **stated(dag=dag))
+        return {name: value for name, value in further.items() if name not in own}
+
+
+def stated(**arguments: Any) -> dict[str, Any]:
+    """Leave out the arguments that were not given, since those may come from ``default_args``."""
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
+def with_shared_options(shared: Mapping[str, Any], name: str, by_pattern: Any) -> dict[str, Any]:
+    """A column that a group names for all its tables is as optional as one that a pattern names."""
+    return ({"**": shared} if shared else {}) | mapping(name, by_pattern)
 
 
 def add_fan_out(

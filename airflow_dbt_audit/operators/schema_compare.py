@@ -1,6 +1,5 @@
 """A task group compares two whole schemas."""
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -12,16 +11,14 @@ from airflow_dbt_audit.fan_out import Plan
 from airflow_dbt_audit.hooks import get_audit_hook, get_b_hook
 from airflow_dbt_audit.operators.argument_types import CountOrAge, File, Names, Notifiers, Options, Text
 from airflow_dbt_audit.operators.change_audit import CompareItemOperator
-from airflow_dbt_audit.operators.fan_out import PlanOperator, add_fan_out
+from airflow_dbt_audit.operators.fan_out import FanOutTaskGroup, add_fan_out, stated, with_shared_options
 from airflow_dbt_audit.schema_compare.job import SCHEMA_COMPARISON
-from airflow_dbt_audit.versions import TaskGroup
 
-_GROUP_ARGUMENTS = frozenset(inspect.signature(TaskGroup).parameters)
 _CONNECTIONS = ("conn_id", "hook_params", "b_conn_id", "b_hook_params")
 _KNOWN_TO_THE_PLAN = (*COLUMN_ARGUMENTS, "event_time", "primary_key", "optional_columns")
 
 
-class SchemaCompareTaskGroup(TaskGroup):
+class SchemaCompareTaskGroup(FanOutTaskGroup):
     """This group pairs the tables of two schemas, compares each pair in a mapped task, and sums up.
 
     :param group_id: This names the group, and starts the ids of its tasks ``plan``, ``compare`` and ``summary``.
@@ -70,14 +67,11 @@ class SchemaCompareTaskGroup(TaskGroup):
             "previous_result": previous_result,
             **manifests,
         }
-        PlanOperator.check_early(SchemaPlanArguments, plan_arguments)
-        own = {name: compare_arguments.pop(name) for name in _GROUP_ARGUMENTS & compare_arguments.keys()}
-        super().__init__(group_id=group_id, **own, **({"dag": dag} if dag else {}))
+        compare_arguments = self._set_up(group_id, dag, SchemaPlanArguments, plan_arguments, compare_arguments)
         # Only the plan knows which tables have the columns that these name.
         shared = {name: compare_arguments.pop(name) for name in _KNOWN_TO_THE_PLAN if name in compare_arguments}
-        named: dict[str, Any] = {"conn_id": conn_id, "b_conn_id": b_conn_id, **manifests}
-        named |= {"results_table": results_table, "keep_results": keep_results}
-        given = {name: value for name, value in named.items() if value is not None} | compare_arguments
+        storing = stated(results_table=results_table, keep_results=keep_results)
+        given = stated(conn_id=conn_id, b_conn_id=b_conn_id, **manifests) | storing | compare_arguments
         inherited = {**self.dag.default_args, **self.default_args, **given}
         connections = {name: inherited.get(name) for name in _CONNECTIONS}
         #: This is the last task. Its ``output`` is the summary.
@@ -103,5 +97,5 @@ def _plan(
 ) -> Plan:
     hook = get_audit_hook(conn_id, **mapping("hook_params", hook_params))
     b_hook = get_b_hook(conn_id, b_conn_id, mapping("b_hook_params", b_hook_params))
-    options = ({"**": shared_options} if shared_options else {}) | mapping("table_options", table_options)
+    options = with_shared_options(shared_options, "table_options", table_options)
     return SCHEMA_COMPARISON.plan(hook, b_hook=b_hook, table_options=options, **arguments)
