@@ -65,8 +65,19 @@ def check_histories(
     for key, by_run in by_check.items():
         in_order = list(by_run.values())
         check = _history(in_order, was_left_out(in_order[-1]), now)
-        checks.append(replace(check, needs_attention=False, news=(), did_not_run=False) if key in replaced else check)
-    return tuple(sorted(checks, key=lambda each: (_RANKS[each.last.status], each.subject, each.kind, each.scope)))
+        if key in replaced:
+            check = replace(check, needs_attention=False, news=(), did_not_run=False)
+        checks.append((check, in_order[-1].record))
+    return tuple(sorted(_told_once(checks), key=lambda x: (_RANKS[x.last.status], x.subject, x.kind, x.scope)))
+
+
+def _told_once(checks: Sequence[tuple[CheckHistory, Record]]) -> Iterator[CheckHistory]:
+    """A summary needs nobody if each of its failures is that of a task which needs someone for the same run."""
+    told = {(x.dag_id, x.last.run_id, x.task_id, x.last.map_index) for x, _ in checks if x.needs_attention}
+    for check, record in checks:
+        failures = {(check.dag_id, check.last.run_id, *task) for task in record.failed_tasks}
+        is_repeated = check.last.run_id and failures and failures <= told
+        yield replace(check, needs_attention=False) if is_repeated else check
 
 
 def _replaced(by_check: Mapping[tuple, dict[object, Entry]]) -> Iterator[tuple]:

@@ -21,7 +21,7 @@ from airflow_dbt_audit.warehouse.stored_table import StoredTable
 _MOST_REPORTS, _MOST_CHARACTERS = 300, 3_000_000
 _ROWS = """
 SELECT {result_id}, LENGTH({result}), {format_version}, {checked_at}, {dag_id}, {task_id}, {run_id}, {map_index},
-  {kind}, {subject}, {scope}, {status}, {findings}, {summary}, {finding_names}
+  {kind}, {subject}, {scope}, {status}, {findings}, {summary}, {finding_names}, {failed_tasks}
 FROM {table} WHERE {checked_at} BETWEEN {start} AND {end} ORDER BY {checked_at} DESC
 """
 
@@ -44,10 +44,12 @@ class _StoredRun(NamedTuple):
     findings: int
     summary: str
     finding_names: str
+    failed_tasks: str | None
 
     def as_entry(self) -> Entry:
         headline, names = self.summary.partition("\n")[0], json.loads(self.finding_names)
-        record = Record(self.kind, self.subject, self.scope, self.status, int(self.findings), headline, names)
+        tasks = json.loads(self.failed_tasks or "[]")
+        record = Record(self.kind, self.subject, self.scope, self.status, int(self.findings), headline, names, tasks)
         return Entry(as_utc(self.checked_at), self.dag_id, self.task_id, self.run_id, int(self.map_index), record)
 
 

@@ -13,6 +13,7 @@ from airflow_dbt_audit.results.change_audit import FAILING, ChangeAuditResult
 from airflow_dbt_audit.results.compare import CompareResult
 from airflow_dbt_audit.results.doctor import DoctorResult
 from airflow_dbt_audit.results.drift import AcceptResult, DriftResult, HistoryResult, ProfileResult
+from airflow_dbt_audit.results.nightly import FAILING as FAILING_STEPS
 from airflow_dbt_audit.results.nightly import NightlyResult
 from airflow_dbt_audit.results.overview import STATUSES, RunStatus
 from airflow_dbt_audit.results.query_log import SnapshotResult
@@ -39,6 +40,8 @@ class Record(NamedTuple):
     headline: str
     #: Each table has its status and its findings, in words that stay the same from one night to the next.
     finding_names: Sequence[tuple[str, RunStatus, Sequence[str]]]
+    #: A summary that fails only because other tasks of its run did has the id and map index of each.
+    failed_tasks: Sequence[tuple[str, int]] = ()
 
     @property
     def check(self) -> tuple[str, str, str]:
@@ -59,7 +62,16 @@ def record_of(result: Result) -> Record:
         {x.table: x.severity for x in reversed(result.changes)} if isinstance(result, DriftResult) else {}
     )
     names = [(one_line(table), severities.get(table, status), each) for table, each in by_table.items()]
-    return Record(result.kind, subject, scope, status, count, result.summary.partition("\n")[0], names)
+    return Record(
+        result.kind, subject, scope, status, count, result.summary.partition("\n")[0], names, _failed_tasks(result)
+    )
+
+
+def _failed_tasks(result: Result) -> list[tuple[str, int]]:
+    """Return no task at all if one failure is that of no task, as for a model that dbt did not build."""
+    failed = [x for x in result.checks if x.status in FAILING_STEPS] if isinstance(result, NightlyResult) else []
+    tasks = [(x.task_id, -1 if x.map_index is None else x.map_index) for x in failed if x.task_id]
+    return tasks if len(tasks) == len(failed) else []
 
 
 def _subject_and_scope(result: Result) -> tuple[str, str]:

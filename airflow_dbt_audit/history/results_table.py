@@ -44,7 +44,9 @@ RESULTS = TableDefinition(
         "format_version": Kind.INTEGER,
         "finding_names": Kind.TEXT,
         "result": Kind.TEXT,
+        "failed_tasks": Kind.TEXT,
     },
+    optional=("failed_tasks",),
 )
 _OF_CHECK = """
 SELECT {result_id}, {checked_at}, {run_id}, {map_index}, {format_version} FROM {table} WHERE {check_id} = {own}
@@ -114,6 +116,7 @@ def _row(result: Result, given: StoreArguments, max_bytes: int) -> dict[str, Any
         "result_id": uuid4().hex,
         "format_version": FORMAT_VERSION,
         "finding_names": json.dumps(record.finding_names),
+        "failed_tasks": json.dumps(record.failed_tasks),
         "result": json.dumps(result.abridged(max_bytes).to_dict()),
     }
 

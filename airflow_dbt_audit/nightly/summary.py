@@ -17,12 +17,14 @@ _MAX_DETAIL_LENGTH = 2_000
 _WITHOUT_FINDINGS = ("profile",)
 
 
-def check_of(name: str, outcome: Outcome) -> NightlyCheck:
+def check_of(name: str, outcome: Outcome, task_id: str | None = None) -> NightlyCheck:
     """Return what became of a step, from its result, its error, or its silence."""
     if outcome is None:
-        return NightlyCheck(check=name, status="not_run", detail="It never reported. See that task's log.")
+        return NightlyCheck(
+            check=name, status="not_run", detail="It never reported. See that task's log.", task_id=task_id
+        )
     if not isinstance(outcome, Result) and "kind" not in outcome:
-        return NightlyCheck(check=name, status="error", detail=outcome["error"][:_MAX_DETAIL_LENGTH])
+        return NightlyCheck(check=name, status="error", detail=outcome["error"][:_MAX_DETAIL_LENGTH], task_id=task_id)
     result = as_result(outcome)
     has_findings = result.has_findings and name not in _WITHOUT_FINDINGS
     return NightlyCheck(
@@ -30,6 +32,7 @@ def check_of(name: str, outcome: Outcome) -> NightlyCheck:
         status="failed" if not result.passed else "findings" if has_findings else "passed",
         detail=result.summary[:_MAX_DETAIL_LENGTH],
         waivers=tuple(each.detail for each in result.waivers) if isinstance(result, CompareResult) else (),
+        task_id=task_id,
     )
 
 

@@ -1,6 +1,7 @@
 """The last task of ``DbtAuditTaskGroup`` tells from the other tasks' states and results how the night went."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from airflow_dbt_audit.drift.alerts import Alert, pending_alert, record_alert
@@ -58,9 +59,11 @@ class NightlySummaryOperator(SummaryOperator):
             return [NightlyCheck(check="build", status=status, detail=detail)]
         build = NightlyCheck(check="build", status="passed", detail="The build succeeded.")
         if state == "failed":
-            return [build, check_of("compare", outcome_of(context["ti"], self.plan_task_id))]
+            return [build, check_of("compare", outcome_of(context["ti"], self.plan_task_id), self.plan_task_id)]
         after = {key: self.steps[key] for key in ("snapshot", "usage") if key in self.steps}
-        return [build, *super().get_result(context).checks, *self._checks(context, after)]
+        planned = super().get_result(context).checks
+        compared = (each if each.map_index is None else replace(each, task_id=self.item_task_id) for each in planned)
+        return [build, *compared, *self._checks(context, after)]
 
     def _checks(self, context: Context, task_ids: Mapping[str, str]) -> Iterator[NightlyCheck]:
         ti = context["ti"]
@@ -72,7 +75,7 @@ class NightlySummaryOperator(SummaryOperator):
                 outcome = outcome_of(ti, task_id)
                 if outcome and outcome.get("kind") == DriftResult.kind:
                     self._drift = DriftResult.from_dict(outcome)
-                yield check_of(name, outcome)
+                yield check_of(name, outcome, task_id)
             else:
                 yield NightlyCheck(check=name, status="not_run", detail="A step before it did not succeed.")
 

@@ -27,6 +27,8 @@ class NightlyCheck:
     """Each is a waiver of a comparison, in words."""
     map_index: int | None = None
     """It is the index of a comparison's mapped task."""
+    task_id: str | None = None
+    """This task ran the step. It is null for the build, and for a step that was left out."""
 
     @property
     def headline(self) -> str:

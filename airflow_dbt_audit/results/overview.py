@@ -50,7 +50,8 @@ class CheckHistory:
     headline: str
     """It is the first line of the last run's summary."""
     needs_attention: bool
-    """It is true if the last run is recent, and its status is neither ``info`` nor ``passed``."""
+    """It is true if the last run is recent, and its status is neither ``info`` nor ``passed``. It is false for
+    the summary of ``DbtAuditTaskGroup`` if other checks that need attention tell all of its failures."""
     news: tuple[str, ...]
     """Each sentence tells how the last run differs from that of the night before."""
     did_not_run: bool

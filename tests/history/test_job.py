@@ -8,8 +8,10 @@ import pytest
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.history import overview, store_result
 from airflow_dbt_audit.history.checks import Entry, LatestRun, check_histories
-from airflow_dbt_audit.history.records import MOST_NAMES, Record
+from airflow_dbt_audit.history.records import MOST_NAMES, Record, record_of
+from airflow_dbt_audit.nightly.summary import sum_up
 from airflow_dbt_audit.results.kinds import as_result
+from airflow_dbt_audit.results.nightly import NightlyCheck
 from tests.results.stored import STORED
 
 NOW = datetime(2026, 3, 31, 9, tzinfo=UTC)
@@ -118,3 +120,40 @@ def test_a_missing_table_is_refused_and_not_created(duckdb_warehouse):
     with pytest.raises(InputError, match="There is no results table"):
         overview(duckdb_warehouse.hook, results_table=duckdb_warehouse.relation("results"))
     assert duckdb_warehouse.rows("SELECT COUNT(*) FROM duckdb_tables() WHERE table_name = 'results'") == [(0,)]
+
+
+def step(status="failed", task_id="t", map_index=0):
+    return NightlyCheck(check="compare", status=status, detail="Detail.", task_id=task_id, map_index=map_index)
+
+
+@pytest.mark.parametrize(
+    ("steps", "others", "stands"),
+    [
+        ([step(), step("findings", "usage")], [night(0, "a", map_index=0)], False),
+        ([step("error", map_index=None)], [night(0, status="error", kind="task")], False),
+        ([step(), step("not_built", None, None)], [night(0, "a", map_index=0)], True),
+        ([step(), step("not_run", map_index=1)], [night(0, "a", map_index=0)], True),
+        ([step()], [], True),
+        ([step()], [night(0, map_index=0)], True),
+        ([step()], [night(1, "a", map_index=0)], True),
+        ([step()], [night(0, "a", map_index=0)._replace(dag_id="other")], True),
+    ],
+    ids=["repeated", "error", "not built", "silent", "not stored", "passed since", "another run", "another DAG"],
+)
+def test_a_summary_needs_someone_only_for_a_failure_that_no_other_check_tells(steps, others, stands):
+    summary = night(0, task="summary")._replace(record=record_of(sum_up(steps)))
+
+    checks = {check.task_id: check for check in check_histories([summary, *others], {}, NOW)}
+
+    assert (checks["summary"].last.status, checks["summary"].needs_attention) == ("failed", stands)
+
+
+def test_a_table_without_the_failed_tasks_opens_and_gains_them(duckdb_warehouse):
+    hook, run = duckdb_warehouse.hook, {"results_table": "results", "dag_id": "d", "run_id": "r"}
+    store_result(hook, COMPARE, **run, task_id="t", map_index=0)
+    duckdb_warehouse.run("ALTER TABLE results DROP failed_tasks")
+    assert overview(hook, results_table="results").summary.startswith("1 of 1 check needs you.")
+
+    store_result(hook, sum_up([step()]), **run, task_id="summary")
+
+    assert overview(hook, results_table="results").summary.startswith("1 of 2 checks needs you.")

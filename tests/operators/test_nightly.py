@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from airflow_dbt_audit.errors import InputError
+from airflow_dbt_audit.history import overview
 from airflow_dbt_audit.operators import DbtAuditTaskGroup
 from airflow_dbt_audit.results.kinds import as_result
 from airflow_dbt_audit.versions import AirflowFailException, AirflowSkipException, TaskGroup
@@ -115,6 +116,19 @@ def test_one_failure_hides_no_other(dag, box, manifest, run_dag, tmp_path):
     summary = run.xcom("audit.summary")
     assert (run.state, inbox.messages) == ("failed", [summary["summary"]])
     assert all("Nearest: compare_to" in text for text in (report.read_text(), as_result(summary).to_text()))
+
+
+def test_the_overview_tells_a_failure_once_and_also_one_that_only_the_summary_knows(dag, box, manifest, run_dag):
+    def needing_someone():
+        run_dag(dag)
+        return {check.task_id for check in overview(box.hook, results_table="results").checks if check.needs_attention}
+
+    options = {"results_table": "results", "check_usage": False}
+    DbtAuditTaskGroup(manifest=manifest, audit_schema="ours", build=step("dbt"), **options)
+    set_settings(manifest, new={"compare_to": "old"})
+    assert needing_someone() == {"audit.compare"}
+    set_settings(manifest, paused={"compare_too": "old"})
+    assert needing_someone() == {"audit.compare", "audit.summary"}
 
 
 def test_drift_stops_dbt_when_asked_to(dag, box, manifest, run_dag):
