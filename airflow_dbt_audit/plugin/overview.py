@@ -6,13 +6,14 @@ import logging
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from operator import attrgetter
 from types import SimpleNamespace
 from typing import Any
 
 from airflow.models.dagrun import DagRun
 from airflow.utils.session import create_session
 from pydantic import TypeAdapter, ValidationError
-from sqlalchemy import LargeBinary, Text, cast, func, select
+from sqlalchemy import DateTime, LargeBinary, Text, cast, func, select, type_coerce
 from sqlalchemy.orm import Session
 
 from airflow_dbt_audit.history.checks import Entry, LatestRun, check_histories
@@ -26,25 +27,32 @@ log = logging.getLogger(__name__)
 
 _DAYS = 90
 _XCOMS = xcom_model().__table__.c
-_RUN = (_XCOMS.timestamp, _XCOMS.dag_id, _XCOMS.task_id, _XCOMS.run_id, _XCOMS.map_index)
+# Going through the models would first set up all of Airflow's, which takes longer than the query.
+_DAG_RUNS = DagRun.__table__.c
+_RUN = (type_coerce(_XCOMS.timestamp, DateTime), _XCOMS.dag_id, _XCOMS.task_id, _XCOMS.run_id, _XCOMS.map_index)
 _RECORDS = TypeAdapter(Record)
 
 
 def overview_page(may_read: Callable[[str], bool]) -> str:
     """Return the overview of the DAGs whose XComs the user may read."""
-    now = datetime.now(UTC)
-    is_recent = _XCOMS.timestamp >= now - timedelta(_DAYS)
     with create_session() as session:
         with_checks = select(_XCOMS.dag_id).where(_XCOMS.key.in_([RECORD_KEY, ERROR_KEY])).distinct()
         found = session.scalars(with_checks).all()
     # An auth manager may use this thread's session, and close it.
     dag_ids = list(filter(may_read, found))
-    is_shown = is_recent & _XCOMS.dag_id.in_(dag_ids)
-    with _without_garbage_collection(), create_session() as session:
+    # No variable holds the result, so that it is gone before the collector is back.
+    with _without_garbage_collection():
+        return as_html(_overview(dag_ids, datetime.now(UTC)))
+
+
+def _overview(dag_ids: Collection[str], now: datetime) -> OverviewResult:
+    is_shown = (_XCOMS.timestamp >= now - timedelta(_DAYS)) & _XCOMS.dag_id.in_(dag_ids)
+    with create_session() as session:
         entries = list(_records(session, is_shown))
         entries += _errors(session, is_shown, entries)
-        checks = check_histories(entries, _latest_runs(session, dag_ids), now)
-        return as_html(OverviewResult(passed=True, as_of=now, days=_DAYS, airflow_url=root_path(), checks=checks))
+        latest_runs = _latest_runs(session, dag_ids)
+    checks = check_histories(entries, latest_runs, now)
+    return OverviewResult(passed=True, as_of=now, days=_DAYS, airflow_url=root_path(), checks=checks)
 
 
 @contextmanager
@@ -63,12 +71,17 @@ def _records(session: Session, is_shown: Any) -> Iterator[Entry]:
     """Read each record straight from its JSON. Going through the XCom backend takes many times as long."""
     stored = _XCOMS.value if isinstance(_XCOMS.value.type, LargeBinary) else cast(_XCOMS.value, Text)
     query, parse = select(*_RUN, stored).where(is_shown, _XCOMS.key == RECORD_KEY), _RECORDS.validator.validate_json
-    for at, dag_id, task_id, run_id, map_index, value in session.connection().execute(query).all():
+    for at, dag_id, task_id, run_id, map_index, value in session.connection().execute(query):
         try:
             record = parse(value)
         except ValidationError:
             record = _from_backend(value) or _error(task_id, map_index, "Its record for the overview cannot be read.")
-        yield Entry(at, dag_id, task_id, run_id, map_index, record)
+        yield Entry(_in_utc(at), dag_id, task_id, run_id, map_index, record)
+
+
+def _in_utc(stored: datetime) -> datetime:
+    """SQLite and MySQL give UTC without its zone. Airflow's own column type takes five times as long to add it."""
+    return stored.astimezone(UTC) if stored.tzinfo else datetime.combine(stored, stored.time(), UTC)
 
 
 def _from_backend(value: str | bytes | None) -> Record | None:
@@ -84,10 +97,12 @@ def _errors(session: Session, is_shown: Any, records: list[Entry]) -> list[Entry
     """Return an entry for each error in a task's last run. An error does not say which table it is about."""
     rows = session.execute(select(*_RUN).where(is_shown, _XCOMS.key == ERROR_KEY)).all()
     text = "The task stopped with an error. Its report has the message."
-    errors = [Entry(at, dag, task, run, index, _error(task, index, text)) for at, dag, task, run, index in rows]
+    errors = [
+        Entry(_in_utc(at), dag, task, run, index, _error(task, index, text)) for at, dag, task, run, index in rows
+    ]
     tasks = {(each.dag_id, each.task_id) for each in errors}
-    of_tasks = sorted((x for x in (*records, *errors) if (x.dag_id, x.task_id) in tasks), key=lambda x: x.checked_at)
-    last_runs = {(each.dag_id, each.task_id): each.run_id for each in of_tasks}
+    of_tasks = [each for each in records if (each.dag_id, each.task_id) in tasks] if tasks else []
+    last_runs = {(x.dag_id, x.task_id): x.run_id for x in sorted(of_tasks + errors, key=attrgetter("checked_at"))}
     return [each for each in errors if each.run_id == last_runs[each.dag_id, each.task_id]]
 
 
@@ -97,7 +112,8 @@ def _error(task_id: str, map_index: int, headline: str) -> Record:
 
 def _latest_runs(session: Session, dag_ids: Collection[str]) -> dict[str, LatestRun]:
     """Return each DAG's last run that has ended. In one that is under way, a check may be yet to come."""
-    has_ended = DagRun.dag_id.in_(dag_ids) & DagRun.state.in_(["success", "failed"]) & DagRun.start_date.is_not(None)
-    last = select(func.max(DagRun.id)).where(has_ended).group_by(DagRun.dag_id)
-    rows = session.execute(select(DagRun.dag_id, DagRun.run_id, DagRun.start_date).where(DagRun.id.in_(last)))
+    runs = _DAG_RUNS
+    has_ended = runs.dag_id.in_(dag_ids) & runs.state.in_(["success", "failed"]) & runs.start_date.is_not(None)
+    last = select(func.max(runs.id)).where(has_ended).group_by(runs.dag_id)
+    rows = session.execute(select(runs.dag_id, runs.run_id, runs.start_date).where(runs.id.in_(last)))
     return {dag_id: LatestRun(run_id, started_at) for dag_id, run_id, started_at in rows}

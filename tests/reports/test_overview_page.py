@@ -1,9 +1,14 @@
 """The overview's page in Chromium: by pointer and keyboard, on a phone and in the dark."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import product
 
 import pytest
 
+from airflow_dbt_audit.history.checks import Entry, check_histories
+from airflow_dbt_audit.history.records import Record
+from airflow_dbt_audit.results.overview import OverviewResult
 from tests.reports import scenes
 from tests.reports.browser import cells
 
@@ -58,3 +63,41 @@ def test_on_a_phone_in_the_dark_all_is_in_sight(show, nights):
     page.click("#needs-you a")
     page.wait_for_selector("details:target[open] .stacked")
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def many_checks():
+    """Sixty mapped checks over five nights. Each missed the fourth night, and failed in the second."""
+    entries = []
+    for index, day in product(range(60), (1, 2, 3, 5)):
+        record = Record("compare", f"t{index:02}", "", *(("failed", 7) if day == 2 else ("passed", 0)), "", ())
+        entries.append(Entry(datetime(2026, 3, day, 2, tzinfo=UTC), "d", "t", f"night {day}", index, record))
+    now = datetime(2026, 3, 5, 9, tzinfo=UTC)
+    return OverviewResult(passed=True, as_of=now, days=90, airflow_url="", checks=check_histories(entries, {}, now))
+
+
+@pytest.mark.parametrize("width", [1100, 390])
+def test_a_chart_far_down_is_reached_by_keyboard_and_leads_to_each_of_its_runs(show, width):
+    page = show(many_checks(), width=width)
+    page.focus("#over-time tr:has-text('t58') .runs")
+    page.keyboard.press("Tab")
+    seen = []
+    for key in ["Home", *["ArrowRight"] * 3]:
+        page.keyboard.press(key)
+        seen.append((page.inner_text(":focus small"), page.get_attribute(":focus", "href")))
+    endings = {1: "passed", 2: "failed (7)", 3: "passed", 5: "passed"}
+    assert seen == [
+        (f"2026-03-0{day} 02:00 UTC: {ending}", f"/dbt-audit/report/d/t/night%20{day}?map_index=59")
+        for day, ending in endings.items()
+    ]
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_the_filter_finds_a_chart_far_down(show):
+    page = show(many_checks())
+    page.fill("#over-time input", "t59")
+    page.locator("#over-time tbody code:visible").wait_for()
+    assert page.locator("#over-time tbody tr:visible > th").all_text_contents() == ["t59"]
+
+
+def test_text_has_a_letter_for_each_night():
+    assert many_checks().to_text().count(" .X._.") == 60

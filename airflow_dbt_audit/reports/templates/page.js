@@ -80,14 +80,23 @@ function openTarget() {
 
 // A chart of runs is one link, which leads to the run that the pointer or the arrow keys have picked.
 let runNames;
+const runsOfStretch = ([length, slot, name, ...alike]) => Array.from({ length }, (_, step) => [slot + step, name + step, ...alike]);
+
+function addressOf(chart, report, mapIndex) {
+  if (typeof report === "number") return `#reports-${report}`;
+  const mapped = mapIndex >= 0 ? `?map_index=${mapIndex}` : "";
+  return report && chart.dataset.reports && chart.dataset.reports + encodeURIComponent(report) + mapped;
+}
+
 function pickRun(chart, choose) {
   const [statuses, names] = (runNames ??= JSON.parse(document.querySelector("#run-names").dataset.names));
-  const runs = (chart.runs ??= JSON.parse(chart.dataset.runs));
+  const runs = (chart.runs ??= JSON.parse(chart.dataset.runs).flatMap(runsOfStretch));
   chart.place = Math.max(0, Math.min(runs.length - 1, choose(runs, chart.place ?? runs.length - 1)));
   const [slot, name, status, findings, mapIndex] = runs[chart.place];
-  const [time, address] = names[name];
-  const mapped = mapIndex >= 0 && address?.includes("{}") ? `?map_index=${mapIndex}` : "";
-  address ? chart.setAttribute("href", address.replace("{}", chart.dataset.task) + mapped) : chart.removeAttribute("href");
+  const [minutes, report] = names[name];
+  const time = `${new Date(minutes * 60_000).toISOString().slice(0, 16).replace("T", " ")} UTC`;
+  const address = addressOf(chart, report, mapIndex);
+  address ? chart.setAttribute("href", address) : chart.removeAttribute("href");
   chart.querySelector(".picked").setAttribute("x", slot);
   chart.querySelector("small").textContent = `${time}: ${statuses[status]}${findings ? ` (${findings.toLocaleString("en")})` : ""}`;
 }
