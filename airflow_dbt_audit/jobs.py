@@ -93,7 +93,7 @@ SNAPSHOT_LOG = Job("usage:snapshot_query_log", "usage:LogSnapshotArguments")
 DOCTOR = Job("doctor:doctor", "doctor:DoctorArguments")
 INIT = Job("init:init_project", "init:InitArguments")
 OVERVIEW = Job("history:overview", "history:OverviewArguments")
-STORE = Job("history:store_result", "history:ResultsTableArguments")
+STORE = Job("history:store_result", "history:NamedCheckArguments")
 _SHARING_DEFAULT_ARGS = (COMPARE, PROFILE, DETECT, ACCEPT, SAFE_SELECT, MODEL_USAGE, COLUMN_USAGE, SNAPSHOT_LOG)
 
 

@@ -4,11 +4,12 @@ import argparse
 import ast
 import inspect
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import is_dataclass
 from datetime import date, datetime, timedelta
 from enum import Enum
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
@@ -80,16 +81,31 @@ def _commands() -> Iterator[str]:
     yield f"Run `{flags.PROGRAM} COMMAND`. See [how to write values](../how-to/shell-and-python.md#from-a-shell)."
     # argparse has no public way to list a parser's commands and flags.
     (commands,) = (each for each in flags._parser()._actions if isinstance(each, argparse._SubParsersAction))
+    rows = {
+        name: [_flag_row(each) for each in parser._actions if each.dest != "help"]
+        for name, parser in commands.choices.items()
+    }
+    counts = Counter(chain.from_iterable(rows.values()))
+    shared = [row for row, count in counts.items() if count > len(rows) / 2]
+    yield from ("## Shared flags", _table(("Flag", "Meaning"), shared))
     for listed in commands._choices_actions:
-        options = [each for each in commands.choices[listed.dest]._actions if each.dest != "help"]
-        yield from (f"## {listed.dest}", listed.help, _table(("Flag", "Meaning"), map(_flag_row, options)))
+        yield from (f"## {listed.dest}", listed.help, _about_shared(shared, rows[listed.dest]))
+        yield _table(("Flag", "Meaning"), (row for row in rows[listed.dest] if row not in shared))
+
+
+def _about_shared(shared: Sequence[tuple[str, str]], own: Sequence[tuple[str, str]]) -> str:
+    """Say which shared flags a command takes. One that has a meaning of its own there is not lacking."""
+    lacking = [re.match(r"`[\w-]+", flag)[0] + "`" for flag, _ in shared if flag not in dict(own)]
+    if len(lacking) == len(shared):
+        return ""
+    return "It takes the [shared flags](#shared-flags)" + (f", except {', '.join(lacking)}." if lacking else ".")
 
 
 def _flag_row(option: argparse.Action) -> tuple[str, str]:
     value = "{" + ",".join(option.choices) + "}" if option.choices else option.metavar
     spellings = ", ".join(f"`{flag} {value}`" if value else f"`{flag}`" for flag in option.option_strings)
     # This text is plain, so Markdown must not take a * or < in it for markup.
-    meaning = re.sub(r"([*<])", r"\\\1", option.help.replace("%%", "%"))
+    meaning = re.sub(r"([*<])", r"\\\1", " ".join(option.help.replace("%%", "%").split()))
     return spellings, meaning + (" It is required." if option.required else "")
 
 

@@ -46,7 +46,20 @@ class ResultsTableArguments(Arguments):
         return self
 
 
-class StoreArguments(ResultsTableArguments):
+class NamedCheckArguments(ResultsTableArguments):
+    """Outside Airflow no task names the check, and so a command takes that name too."""
+
+    task_id: Label = None
+    """The result is stored as this task's. Outside Airflow, that tells apart two checks of one kind on one subject."""
+
+    @model_validator(mode="after")
+    def _names_a_stored_check(self) -> Self:
+        if self.task_id is not None and self.results_table is None:
+            raise InputError("task_id names a check in a results_table. Name that table too.")
+        return self
+
+
+class StoreArguments(NamedCheckArguments):
     """These arguments say where a result is stored, and which run of which check it comes from."""
 
     results_table: Annotated[str, read_by(arguments.text)]
@@ -54,9 +67,6 @@ class StoreArguments(ResultsTableArguments):
 
     dag_id: Label = None
     """It names the DAG, or outside Airflow any group of checks."""
-
-    task_id: Label = None
-    """It names the task. Outside Airflow, it tells apart two checks of one kind on one subject."""
 
     run_id: Label = None
     """It names the run. A result replaces the one that an earlier try of the same check left under this name."""

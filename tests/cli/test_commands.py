@@ -245,6 +245,20 @@ def test_results_are_stored_and_pruned(cli, duckdb_warehouse):
     assert stored == [("compare", False), ("compare", False), ("profile", True)]
 
 
+def test_a_narrower_check_with_a_task_id_of_its_own_does_not_hide_a_failure(cli):
+    whole = ["compare", *SIDES, "--results-table", "audit.results"]
+    assert cli(*whole)[0] == 1
+    assert cli(*whole, "--depth", "schema", "--task-id", "columns")[0] == 0
+    checks = json.loads(cli("overview", "--results-table", "audit.results", "--format", "json")[1])["checks"]
+    assert [(each["task_id"], each["needs_attention"]) for each in checks] == [(None, True), ("columns", False)]
+
+
+def test_a_task_id_without_a_results_table_is_refused(cli):
+    status, output, errors = cli("compare", *SIDES, "--task-id", "columns")
+    assert (status, output) == (2, "")
+    assert "Name that table too." in errors
+
+
 @pytest.mark.parametrize(("b_relation", "status"), [("old", 0), ("new", 1)])
 def test_a_result_that_cannot_be_stored_is_printed_with_its_own_status(cli, b_relation, status):
     found = cli(

@@ -60,6 +60,12 @@ def test_each_message_in_troubleshooting_is_in_the_source():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_each_row_of_a_table_is_on_one_line(page):
+    rows = re.findall(r"^\| .*", BLOCK.sub("", page.read_text()), re.MULTILINE)
+    assert [row for row in rows if not row.endswith("|")] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_to_files_and_headings(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
