@@ -9,6 +9,7 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from random import Random
+from typing import Any
 
 from airflow_dbt_audit.history.records import Record
 from airflow_dbt_audit.plugin.link import RECORD_KEY
@@ -36,13 +37,19 @@ def run(quick: bool) -> None:
     path.write_text(later.value, encoding="utf-8")
     with chromium() as browser:
         page = browser.new_page()
-        shown = timed(page.goto, path.as_uri(), repeat=3)
+        shown = timed(_show, page, path, repeat=3)
         assert page.locator(".runs").count() == checks
     print_table(
         "The overview in Airflow",
         ["checks", "nights", "first request (s)", "later requests (s)", "page (MB)", "Chromium (s)"],
         [[checks, nights, first.seconds, later.seconds, path.stat().st_size / 10**6, shown.seconds]],
     )
+
+
+def _show(page: Any, path: Path) -> None:
+    """Load the page, and wait until its first picture is drawn."""
+    page.goto(path.as_uri())
+    page.evaluate("new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)))")
 
 
 def _xcoms(checks: int, nights: int) -> Iterator[tuple]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from airflow_dbt_audit.demo import copy_examples
-from tests.plugin.services import OPTIONS, Services
+from tests.plugin.services import Services
 from tests.support.postgres_server import PostgresServer
 
 USER = "admin"
@@ -121,5 +121,5 @@ def deployed(postgres: PostgresServer) -> Iterator[Deployment]:
         with services.log("migration").open("w") as log:
             migrate = [sys.executable, "-m", "airflow", "db", "migrate"]
             subprocess.run(migrate, env=services.environment, stdout=log, stderr=log, check=True)
-        services.start(*OPTIONS)
+        services.start("api-server", "scheduler", "triggerer", "dag-processor")
         yield Deployment(services)

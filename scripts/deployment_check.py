@@ -1,6 +1,6 @@
 """Run the example DAGs on Postgres under a real scheduler, triggerer, DAG processor and API server, on 127.0.0.1.
 
-Usage: python -m scripts.deployment_check [folder for the logs and a screenshot]
+Usage: python -m scripts.deployment_check [folder for the logs and screenshots]
 It needs the development environment, the Postgres server's binaries and Chromium, and takes a few minutes.
 """
 
@@ -8,6 +8,8 @@ import os
 import shutil
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ import psutil
 
 from airflow_dbt_audit.demo import shop
 from scripts.deployment import USER, CheckFailedError, Deployment, Run, deployed, until
-from tests.reports.browser import chromium
+from tests.reports.browser import cells, chromium
 from tests.support.environment import isolate
 from tests.support.postgres_server import PostgresServer
 
@@ -67,6 +69,9 @@ def night_with_drift(airflow: Deployment, hook: Any) -> Run:
     expect("the triggerer wakes the sensor", watch.reaches("for_drift"), "success")
     expect("the trigger itself saw the drift", "there is something to announce" in watch.log("for_drift"))
     expect("the sensor announces it once", watch.log("for_drift").count("Announced: "), 1)
+    failed = [(x["task_id"], x["table"]) for x in night.result("audit.summary")["checks"] if x["status"] == "failed"]
+    expect("the group's summary names the failed comparison", failed, [("audit.compare", "customers")])
+    expect("its tasks ran on this machine's loopback name", night.task("audit.summary")["hostname"], "127.0.0.1")
     return night
 
 
@@ -74,11 +79,17 @@ def _equal(night: Run) -> list[bool]:
     return [night.result("audit.compare", index)["equal"] for index in range(2)]
 
 
-def report_tab(airflow: Deployment, night: Run, screenshot: Path) -> None:
-    services = airflow.services
+@contextmanager
+def _signed_in(airflow: Deployment) -> Iterator[Any]:
     with chromium() as browser:
         page = browser.new_page(viewport={"width": 1680, "height": 940})
-        services.log_in(page, USER)
+        airflow.services.log_in(page, USER)
+        yield page
+
+
+def report_tab(airflow: Deployment, night: Run, screenshot: Path) -> None:
+    services = airflow.services
+    with _signed_in(airflow) as page:
         for task, index in (("audit_sources.drift", -1), ("audit.compare", 0)):
             links = airflow.api("GET", f"{night.path}/taskInstances/{task}/links?map_index={index}")["extra_links"]
             page.goto(services.origin + links["Audit report"])
@@ -88,7 +99,24 @@ def report_tab(airflow: Deployment, night: Run, screenshot: Path) -> None:
             )
         page.goto(f"{services.origin}{page.locator('#task a').get_attribute('href')}/plugin/dbt-audit-report")
         expect("the tab shows the same report", page.frame_locator("iframe").locator("h1").text_content(), shown)
+        page.get_by_text("dbt_build").first.wait_for()
         page.screenshot(path=screenshot)
+
+
+def overview(airflow: Deployment, screenshot: Path) -> None:
+    with _signed_in(airflow) as page:
+        page.goto(f"{airflow.services.url}/")
+        page.get_by_role("link", name="Audit overview").click()
+        frame = page.frame_locator("iframe")
+        frame.locator("#over-time").wait_for()
+        needy = {row[1].rpartition("\n")[2] for row in cells(frame, "#needs-you tbody tr")}
+        nightly = {f"{NIGHTLY} / {task}" for task in ("audit.compare", "audit_sources.drift")}
+        others = {f"failures / {task}" for task in ("differs", "errs")}
+        expect("the navigation opens the overview, with each failure", (nightly | others) - needy, set())
+        expect("the summary does not repeat them", f"{NIGHTLY} / audit.summary" not in needy)
+        page.screenshot(path=screenshot)
+        frame.locator(f"#needs-you tr:has-text('{NIGHTLY} / audit.compare') a").click()
+        expect("the overview leads to the report", "region" in frame.locator("#columns").inner_text())
 
 
 def approval(airflow: Deployment) -> None:
@@ -152,6 +180,7 @@ def check(home: Path, output: Path) -> None:
         shop.fill(hook)
         quiet_night(airflow)
         report_tab(airflow, night_with_drift(airflow, hook), output / "tab.png")
+        overview(airflow, output / "overview.png")
         approval(airflow)
         change_audit(airflow)
         loopback_only()

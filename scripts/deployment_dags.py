@@ -20,5 +20,6 @@ with DAG("one_duckdb_file", default_args={"conn_id": "duck", "profile_table": "a
 
 with DAG("failures", default_args={"conn_id": CONN_ID, "a_query": "SELECT 1 AS n"}):
     CompareOperator(task_id="differs", b_query="SELECT 2 AS n", retries=2, retry_delay=timedelta(0))
-    CompareOperator(task_id="errs", b_query="SELECT 1 / 0 AS n", retries=1, retry_delay=timedelta(0))
+    # Postgres refuses a plain 1 / 0 while it plans, which counts as bad input and is not retried.
+    CompareOperator(task_id="errs", b_query="SELECT 1 / (random() < 0)::int AS n", retries=1, retry_delay=timedelta(0))
     CompareOperator(task_id="slow", b_query="SELECT 1 AS n FROM pg_sleep(1800)")

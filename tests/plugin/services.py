@@ -37,6 +37,7 @@ class Services(ExitStack):
         self.environment = {
             **os.environ,
             "PYTHONPATH": str(ROOT),
+            "AIRFLOW__CORE__HOSTNAME_CALLABLE": "tests.plugin.hostname.loopback",
             "AIRFLOW__API__PORT": str(port),
             "AIRFLOW__API__BASE_URL": self.url,
             "AIRFLOW__WEBSERVER__WEB_SERVER_PORT": str(port),
