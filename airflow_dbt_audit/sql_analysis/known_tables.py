@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from airflow_dbt_audit.core.names import Part
@@ -13,6 +13,7 @@ from airflow_dbt_audit.core.tables import Namespace, Relation
 from airflow_dbt_audit.sql_analysis.rows import UNKNOWN_ROWS, Origin, OutputColumn, Rows, merged_by_name
 from airflow_dbt_audit.warehouse.dialect.base import Dialect
 
+_MOST_NAMES = 10_000
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 #: This matches the last word of a name that a bracket follows.
 _CALL = re.compile(r"""(?<![\w$])([\w$]++)["`]?\s*+\(""")
@@ -62,6 +63,9 @@ class KnownTables:
             self.by_name[relation.name.lower()].append(relation)
         self._schemas = {relation.schema for relation in self.tables}
         self._rows: dict[TableMatch, Rows] = {}
+        # A log's queries use the same few names again and again.
+        remembered = lru_cache(maxsize=_MOST_NAMES)
+        self._key, self._find = remembered(self._key_of), remembered(self._search)
         self._functions: dict[str, list[Relation]] = defaultdict(list)
         for function in filter(is_function, self.tables):
             for word in _CALL.findall(function.name.lower()):
@@ -83,7 +87,7 @@ class KnownTables:
             name for each in self.tables.values() for name in each.columns if self.names.fold(name) != name
         )
 
-    def _key(self, part: Part, case_sensitive: bool) -> str:
+    def _key_of(self, part: Part, case_sensitive: bool) -> str:
         if not case_sensitive:
             return part.text.lower()
         stored = self.names.stored(part)
@@ -99,13 +103,13 @@ class KnownTables:
 
     def find(self, path: Sequence[Part], namespace: Namespace) -> TableMatch:
         """Return what ``table``, ``schema.table`` or ``database.schema.table`` means in a session."""
-        match = self._find(path, namespace)
+        match = self._find(tuple(path), namespace)
         if self.rules.quotes_may_fold and not match.relations:
             # The query succeeded, so a quoted name that no table has was folded.
-            return self._find([Part(part.text) for part in path], namespace)
+            return self._find(tuple(Part(part.text) for part in path), namespace)
         return match
 
-    def _find(self, path: Sequence[Part], namespace: Namespace) -> TableMatch:
+    def _search(self, path: tuple[Part, ...], namespace: Namespace) -> TableMatch:
         *outer, table = path
         named = self._named(table)
         if not named or len(outer) > 2:

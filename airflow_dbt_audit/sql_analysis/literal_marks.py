@@ -7,6 +7,7 @@ to be a literal. All texts that give that marked text then have the same shape.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -18,10 +19,20 @@ _COMMENT, _STRING, _NUMBER = "--\x02", "'\x01'", "99999"
 # No pattern may swallow the mark of an earlier one, or a mark of a literal that this one was wrong about.
 # A single digit stays, since it often stands for a column, as in GROUP BY 1.
 _PATTERNS = ((r"--[^\n\r]*", _COMMENT), (r"'[^'\\\x02]*'", _STRING), (r"\b[1-9][0-9]+", _NUMBER))
+_TEXTS_A_SLICE, _MOST_THREADS = 2_000, 4
 
 
 def with_marks(texts: pa.Array) -> pa.Array:
     """Return the texts with marks for their line comments, strings and numbers, or NULL if one may hold a query."""
+    import pyarrow as pa
+
+    # Arrow releases the interpreter's lock, so the slices are marked at the same time.
+    slices = [texts.slice(start, _TEXTS_A_SLICE) for start in range(0, len(texts) or 1, _TEXTS_A_SLICE)]
+    with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as threads:
+        return pa.concat_arrays(list(threads.map(_marked, slices)))
+
+
+def _marked(texts: pa.Array) -> pa.Array:
     import pyarrow.compute as pc
 
     marked = texts

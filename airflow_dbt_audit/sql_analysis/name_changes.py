@@ -23,7 +23,6 @@ _RENAME_COLUMN = re.compile(rf"\brename\s++(?:column\s++)?{_IF_EXISTS}({_PART})\
 _CREATE_VIEW = re.compile(rf"create\s++(?:(?!table\b)\w++\s++){{0,5}}?view\s++{_IF_EXISTS}({_NAME})", _FLAGS)
 _PREPARE = re.compile(rf"prepare\s++({_PART})\s*+(?:\(|as\b)", _FLAGS)
 _EXECUTE = re.compile(rf"(?:^|\bas\s++|\banaly[sz]e\s++)execute\s++(?!immediate\b)({_PART})\s*+(?:\(|$)", _FLAGS)
-_BY_WORD = (("alter", _ALTER), ("view", _CREATE_VIEW), ("prepare", _PREPARE))
 _DEPTHS = {"database": 1, "schema": 2, "table": 3, "view": 3}
 
 
@@ -65,7 +64,11 @@ NameChange = ObjectRename | ViewDefinition | Preparation
 def may_change(text: str) -> bool:
     """Test a text quickly, which spares most texts the parser."""
     lower = text.lower()
-    return any(word in lower and pattern.search(lower) for word, pattern in _BY_WORD)
+    return bool(
+        ("alter" in lower and _ALTER.search(lower))
+        or ("view" in lower and _CREATE_VIEW.search(lower))
+        or ("prepare" in lower and _PREPARE.search(lower))
+    )
 
 
 def changes_in(sql: str, namespace: Namespace, names: NameRules) -> list[NameChange]:

@@ -69,6 +69,7 @@ class Resolver:
         #: The keys are the shape, then the positions of the literals that made a difference, then their values.
         self._shapes: dict[Hashable, dict[tuple[int, ...], dict[tuple[str, ...], Reads]]] = {}
         self._answers: dict[tuple[Any, ...], Reads] = {}
+        self._shared: dict[Any, Any] = {}
         self._remembered = 0
         #: This many texts had to be parsed.
         self.parsed = 0
@@ -156,7 +157,9 @@ class Resolver:
             has_alias=any(each.has_alias for each in statements),
             understood=all(each.understood for each in statements),
         )
-        return self._answers.setdefault(tuple(vars(reads).values()), reads)
+        # Most of the sets are empty or are also in other answers, so one object stands for all that are equal.
+        fields = tuple([self._shared.setdefault(value, value) for value in vars(reads).values()])
+        return self._answers.get(fields) or self._answers.setdefault(fields, Reads(*fields))
 
     def _follow(self, statements: Sequence[StatementReads]) -> tuple[set[Reached], set[Origin], set[Origin]]:
         """Return the tables, the named columns and those of a ``*``, with all that lies under those of views."""
@@ -168,11 +171,11 @@ class Resolver:
 
 
 def _tables(reached: Iterable[Reached], *, sure: bool) -> frozenset[Relation]:
-    return frozenset(relation for relation, certainty in reached if certainty == sure)
+    return frozenset([relation for relation, certainty in reached if certainty == sure])
 
 
 def _columns(origins: Iterable[Origin], *, sure: bool) -> frozenset[TableColumn]:
-    return frozenset(origin.name for origin in origins if origin.sure == sure)
+    return frozenset([(relation, column) for relation, column, certainty in origins if certainty == sure])
 
 
 def _positions(values: set[str], literals: Sequence[str]) -> tuple[int, ...]:

@@ -20,24 +20,26 @@ class TableWords:
         # Where tables have shards, the quoted name dataset.events_* means every table that starts so.
         self._wildcard_end = f"*{names.quote}" if names.has_shards else None
         self._wildcards = re.compile(rf"[.{names.quote}]([^.{names.quote}]*)\*{names.quote}")
-        self._by_word: dict[str, list[Relation]] = defaultdict(list)
+        self._by_word: dict[bytes, list[Relation]] = defaultdict(list)
         for relation in relations:
-            self._by_word[max(_words(relation.name), key=len, default="")].append(relation)
+            self._by_word[max(_words(relation.name), key=len, default=b"")].append(relation)
+        self._known_among = frozenset(self._by_word).intersection
 
     @property
     def patterns(self) -> list[str]:
         """A text in lower case matches one of these POSIX patterns if it may name one of the tables."""
-        return [*sorted(self._by_word), *([self._wildcard_end.replace("*", "[*]")] if self._wildcard_end else [])]
+        words = sorted(word.decode() for word in self._by_word)
+        return [*words, *([self._wildcard_end.replace("*", "[*]")] if self._wildcard_end else [])]
 
     def mentioned_in(self, text: str) -> list[Relation]:
         """Return the tables that the text may name."""
-        found = [relation for word in self._by_word.keys() & {"", *_words(text)} for relation in self._by_word[word]]
+        found = [relation for word in self._known_among([b"", *_words(text)]) for relation in self._by_word[word]]
         if self._wildcard_end and self._wildcard_end in text:
             starts = tuple(self._wildcards.findall(text))
             found += [each for each in chain(*self._by_word.values()) if each.name.startswith(starts)]
         return found
 
 
-def _words(text: str) -> list[str]:
+def _words(text: str) -> list[bytes]:
     # This runs on each of dbt's statements, and is over twice as fast as a regular expression.
-    return _DBT_SUFFIX.sub("", text.lower()).encode("ascii", "replace").translate(_ONLY_WORDS).decode().split()
+    return _DBT_SUFFIX.sub("", text.lower()).encode("ascii", "replace").translate(_ONLY_WORDS).split()

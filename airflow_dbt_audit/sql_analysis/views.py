@@ -38,7 +38,7 @@ class Views:
 
         return reachable(start, under)
 
-    def columns(self, start: Iterable[Origin]) -> set[Origin]:
+    def columns(self, start: set[Origin]) -> set[Origin]:
         """Return the columns, and all that those of views come from."""
 
         def under(origin: Origin) -> Iterable[Origin]:
@@ -46,7 +46,7 @@ class Views:
             found = view.columns[origin.column] if view else NOTHING
             return found if origin.sure else doubted(found)
 
-        return reachable(start, under)
+        return start | reachable([each for each in start if each.relation in self._definitions], under)
 
     def needs(self, tables: Iterable[Reached]) -> tuple[set[Origin], set[Origin]]:
         """Return the columns that views use whichever of their own are asked for: by name, and through ``*``."""

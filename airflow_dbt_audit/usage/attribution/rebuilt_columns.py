@@ -39,7 +39,7 @@ class RebuiltColumns:
 
     def note_build(self, text: str, session: Namespace, mentioned: Iterable[Relation], at: int) -> None:
         """Take in a tool's statement, after the window's queries."""
-        for relation in self._reads.keys() & mentioned:
+        for relation in self._reads.keys() & mentioned if self._reads else ():
             words = set(_WORD.findall(text.lower()))
             reads = [each for each in self._reads[relation] if each.built_at < at <= each.executions.last]
             for read in reads:

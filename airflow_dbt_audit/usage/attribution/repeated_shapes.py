@@ -46,7 +46,7 @@ class RepeatedShapes(Generic[Facts]):
         limits = longest["size_max"].take(pc.index_in(days, longest["day"])).combine_chunks()
         is_taken = pc.less(sizes, limits).fill_null(False)
         kept = {name: rows[name] for name in ("calls", "first", "last")} | {"user": rows["user"].fill_null("")}
-        self._taken.append(pa.table({"id": ids, "day": days, **kept}).filter(is_taken))
+        self._taken.append(pa.table({"id": ids, "day": days.cast(pa.int32()), **kept}).filter(is_taken))
         return rows.filter(pc.invert(is_taken))
 
     def sums(self) -> Iterator[tuple[Facts, Executions]]:
@@ -77,7 +77,8 @@ class RepeatedShapes(Generic[Facts]):
         # A search path may have the user's own schema in it.
         user = pc.if_else(pc.match_substring(rows["schema"], "$user"), rows["user"], None)
         session = [each.fill_null("") for each in (user, *(rows[name] for name in _BESIDES_THE_TEXT))]
-        keys = pc.if_else(is_plain, pc.binary_join_element_wise(marked, *session, "\0"), None).dictionary_encode()
+        # A NULL separator makes the key NULL, without another copy of the texts.
+        keys = pc.binary_join_element_wise(marked, *session, pc.if_else(is_plain, "\0", None)).dictionary_encode()
         codes = keys.indices
         counts = pc.value_counts(codes.drop_null()).field("counts").to_pylist()
         shapes = keys.dictionary.to_pylist()

@@ -155,8 +155,10 @@ class LoggedBuilds:
 
     def _only_reads(self, text: str) -> bool:
         """The word INTO makes a SELECT write, unless it stands in a comment or a literal."""
-        statements = self._finder.lexer.statements(text) if _INTO.search(text) else ()
-        return bool(_SELECT.match(text)) and not any(_INTO.search(statement.code) for statement in statements)
+        if not _SELECT.match(text):
+            return False
+        has_word = "into" in text or "INTO" in text
+        return not (has_word and any(_INTO.search(each.code) for each in self._finder.lexer.statements(text)))
 
     def _matters(self, text: str) -> bool:
         return bool(self._words.mentioned_in(text)) or self._is_cut(text)

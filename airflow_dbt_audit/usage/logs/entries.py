@@ -101,6 +101,8 @@ FROM (
 _MAY_WRITE = "(create|insert|merge|delete|update)[[:space:]]"
 # Hashes take less memory than ids, and two that collide are only grouped needlessly.
 _REPEATED = "SELECT {hash} AS id_hash FROM {entries} AS r WHERE entry_id IS NOT NULL GROUP BY 1 HAVING COUNT(*) > 1"
+# To count is over twice as fast as to group, on Postgres.
+_ANY_REPEATED = "SELECT 1 FROM {entries} AS r WHERE entry_id IS NOT NULL HAVING COUNT(*) > COUNT(DISTINCT {hash})"
 _IS_REPEATED = "EXISTS (SELECT 1 FROM {repeated} AS h WHERE h.id_hash = {hash})"
 
 
@@ -114,7 +116,7 @@ class EntryQueries:
 
     def any_repeated(self) -> str:
         """Query a row if the window may have an execution twice."""
-        return self._dialect.render(self._repeated().limit(1))
+        return self._dialect.sql(_ANY_REPEATED, entries=self._in_window(), hash=self._id_hash("r"))
 
     def window(self, may_repeat: bool = True) -> str:
         """Query what users ran in the window."""
@@ -123,7 +125,8 @@ class EntryQueries:
         wanted = self._sql("sender <> {tool}", tool=TOOL)
         if not (self._dialect.usage.id_hash and may_repeat):
             return self._dialect.sql(_GROUPED if may_repeat else _ONE_BY_ONE, sent=sent, wanted=wanted)
-        is_repeated = self._sql(_IS_REPEATED, repeated=self._repeated(), hash=self._id_hash("s"))
+        hashes = self._sql(_REPEATED, entries=self._in_window(), hash=self._id_hash("r"))
+        is_repeated = self._sql(_IS_REPEATED, repeated=hashes, hash=self._id_hash("s"))
         single = self._sql(_ONE_BY_ONE, sent=sent, wanted=exp.and_(wanted, exp.not_(is_repeated)))
         repeated = self._sql(_GROUPED, sent=sent, wanted=exp.and_(wanted, is_repeated))
         return self._dialect.render(union_all([single, repeated]))
@@ -160,9 +163,6 @@ class EntryQueries:
 
     def _in_window(self) -> exp.Query:
         return union_all(log.entries(self._window, self._window) for log in self._logs)
-
-    def _repeated(self) -> exp.Select:
-        return self._sql(_REPEATED, entries=self._in_window(), hash=self._id_hash("r"))
 
     def _id_hash(self, alias: str) -> exp.Expr:
         return self._sql(self._dialect.usage.id_hash or "{id}", id=exp.column("entry_id", alias))

@@ -35,15 +35,16 @@ WHERE c.column_default LIKE 'CAST(%' AND t.sql LIKE '% GENERATED ALWAYS AS%'
 """
 # A table takes the blocks that its data lies in, though small tables may share one. A column of one value needs none,
 # and rows that are not yet checkpointed have none: https://duckdb.org/docs/stable/configuration/pragmas
-_SIZE = """
-SELECT {schema}, {name}, GREATEST(COUNT(DISTINCT block), 1) * (
+_SIZES = """
+SELECT schema_name, table_name, GREATEST(COUNT(DISTINCT block), 1) * (
   SELECT MAX(block_size) FROM pragma_database_size() WHERE database_name = {database}
 )
 FROM (
-  SELECT UNNEST(LIST_APPEND(additional_block_ids, NULLIF(block_id, -1))) AS block FROM pragma_storage_info({table})
-  WHERE persistent
-) HAVING COUNT(*) > 0
+  SELECT schema_name, table_name, UNNEST(LIST_APPEND(additional_block_ids, NULLIF(block_id, -1))) AS block
+  FROM {segments} AS s (schema_name, table_name, block_id, additional_block_ids, persistent) WHERE persistent
+) GROUP BY schema_name, table_name
 """
+_SEGMENTS = "SELECT {schema}, {name}, block_id, additional_block_ids, persistent FROM pragma_storage_info({table})"
 _TABLES_A_QUERY = 50
 
 
@@ -61,8 +62,8 @@ class DuckDBDependenciesSql(DependenciesSql):
 
     def sizes(self, scope: CatalogScope) -> list[CatalogQuery]:
         tables = [each for each, kind in scope.kinds.items() if kind == "table" and each.database == scope.database]
-        queries = (union_all(map(self._size, some)) for some in batches(tables, _TABLES_A_QUERY))
-        return [CatalogQuery(self.builder.render(query)) for query in queries]
+        segments = (union_all(map(self._segments, some)) for some in batches(tables, _TABLES_A_QUERY))
+        return [CatalogQuery(self.builder.sql(_SIZES, database=scope.database, segments=each)) for each in segments]
 
-    def _size(self, table: Relation) -> exp.Query:
-        return self.builder.template(_SIZE, **table._asdict(), table=self.builder.render(self.builder.table(table)))
+    def _segments(self, table: Relation) -> exp.Query:
+        return self.builder.template(_SEGMENTS, **table._asdict(), table=self.builder.render(self.builder.table(table)))
