@@ -44,10 +44,7 @@ CASE WHEN {b_key} IS NULL THEN {removed} WHEN {a_key} IS NULL THEN {added}
   WHEN {differs} THEN {modified} ELSE {identical} END
 """
 _FULL_JOIN = "SELECT {joined} FROM {a} AS a FULL JOIN {b} AS b ON {on}"
-_LEFT_JOIN_AND_ADDED = """
-SELECT {joined} FROM {a} AS a LEFT JOIN {b} AS b ON {on}
-UNION ALL SELECT {added} FROM {b} AS b WHERE NOT EXISTS (SELECT 1 FROM {a_keys} AS a WHERE {on})
-"""
+_HALF = "SELECT * FROM {rows} AS whole WHERE {half}"
 _GROUPED_STATUS = """
 CASE WHEN SUM(in_a) > 1 OR SUM(in_b) > 1
     THEN CASE WHEN MAX(ABS(in_a - in_b)) = 0 THEN {repeated} ELSE {repeated_conflict} END
@@ -69,7 +66,11 @@ def pair_rows(sides: AlignedSides) -> "PairedRows":
     """Check the key, and return the cheapest pairing that is right for it."""
     stats = fetch_key_stats(sides)
     log.info("A has %s rows and B has %s. Pairing them.", f"{stats.rows.a:,}", f"{stats.rows.b:,}")
-    return (_WholeRows if not sides.keys else _JoinedRows if stats.is_unique else PairedRows)(sides, stats)
+    if not stats.is_unique:
+        return (PairedRows if sides.keys else _WholeRows)(sides, stats)
+    if sides.plan.joins_in_halves:
+        sides.warehouse.execute(str(sides.dialect.comparison.halves_tuning))
+    return _JoinedRows(sides, stats)
 
 
 def _measured(sides: AlignedSides) -> Iterator[tuple[int, tuple[ToleranceCheck, AlignedValue]]]:
@@ -121,8 +122,11 @@ class PairedRows:
         rows = max(self.stats.rows.a, self.stats.rows.b)
         if self._key_hash:
             return own_column(KEY_HASH) < drawn_below(self.sides.plan, rows)
+        if (one_in := rows // DRAWN_IN_PLACE + 1) == 1:
+            return exp.true()
         key_hash = self._sql.quick_hash([own_column(f"k{number}") for number in range(len(self.keys))])
-        return self._template("MOD({hash}, {every}) = 0", hash=key_hash, every=rows // DRAWN_IN_PLACE + 1)
+        # Unlike a remainder, a range cannot fail, and so DuckDB applies it before it computes the pairs' other columns.
+        return self._template("{hash} BETWEEN 0 AND {bound}", hash=key_hash, bound=(2**64 - 1) // one_in)
 
     def batches(self) -> list[range]:
         """Split the fields' indexes into runs of as many as one statement can take."""
@@ -203,18 +207,27 @@ class _JoinedRows(PairedRows):
         return self._sql.count_values(own_column(f"a{index}"), self.sides.values[index].type)
 
     @cached_property
-    def _selects(self) -> tuple[exp.Expr, exp.Expr]:
+    def _parts(self) -> list[tuple[exp.Expr, ...]]:
+        """Select A's and B's rows for each join."""
         both = [*self._compared, *self._key_hash, *self._flags]
-        return self.sides.select(A, both), self.sides.select(B, [*both, *self.included])
+        wholes = self.sides.select(A, both), self.sides.select(B, [*both, *self.included])
+        if not self.sides.plan.joins_in_halves:
+            return [wholes]
+        return [tuple(self._template(_HALF, rows=rows, half=half) for rows in wholes) for half in self._halves()]
+
+    def _halves(self) -> list[exp.Expr]:
+        """Write two conditions of which each key meets one. A range is cheaper than a hash, and can use an index."""
+        position, middle = self.keys[0].column(), self.stats.middle_key
+        if middle is None:
+            key_hash = self._sql.quick_hash([key.column() for key in self.keys])
+            return [key_hash < 0, key_hash >= 0]
+        return [position < middle, position >= middle]
 
     def _pairs(self, indexes: Sequence[int]) -> exp.Expr:
-        a, b = self._selects
         on = exp.and_(*(key.column("a").eq(key.column("b")) for key in self.keys))
         joined = self._joined_outputs(indexes)
-        if self._sql.has_fast_full_join:
-            return self._template(_FULL_JOIN, joined=joined, a=a, b=b, on=on)
-        added, a_keys = self._added_outputs(indexes), self.sides.select(A, self.keys)
-        return self._template(_LEFT_JOIN_AND_ADDED, joined=joined, added=added, a=a, b=b, a_keys=a_keys, on=on)
+        joins = [self._template(_FULL_JOIN, joined=joined, a=a, b=b, on=on) for a, b in self._parts]
+        return exp.union(*joins, distinct=False, copy=False) if len(joins) > 1 else joins[0]
 
     def _joined_outputs(self, indexes: Sequence[int]) -> list[exp.Expr]:
         def read(side: int, value: AlignedValue) -> exp.Expr:
@@ -229,14 +242,6 @@ class _JoinedRows(PairedRows):
         either = "COALESCE({a}, 0) + COALESCE({b}, 0)"
         flags = [aliased(self._template(either, a=read(A, each), b=read(B, each)), each.name) for each in self._flags]
         return self._outputs([status, *counts, exp.Literal.number(0)], keys, indexes, read) + flags
-
-    def _added_outputs(self, indexes: Sequence[int]) -> list[exp.Expr]:
-        def read(side: int, value: AlignedValue) -> exp.Expr:
-            return value.column("b") if side == B else self.sides.dialect.cast(exp.null(), value.type)
-
-        status_and_counts = [exp.Literal.number(number) for number in (int(Status.ADDED), 0, 1, 0)]
-        outputs = self._outputs(status_and_counts, [key.column("b") for key in self.keys], indexes, read)
-        return outputs + [flag.column("b") for flag in self._flags]
 
 
 class _WholeRows(PairedRows):

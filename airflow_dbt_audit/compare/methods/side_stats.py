@@ -22,7 +22,7 @@ _COUNT = "SELECT {side} AS side, COUNT(*) AS total FROM {rows} AS counted"
 _CHECKSUM = "SELECT {side} AS side, COUNT(*) AS total, SUM({row_hash}) AS checksum FROM {rows} AS summed"
 _KEY_STATS = """
 SELECT {side} AS side, COUNT(*) AS total, COUNT(CASE WHEN {has_null} THEN 1 END) AS null_keys, {keys} AS distinct_keys,
-  {present} AS present
+  {present} AS present, {middle_key} AS middle_key
 FROM {rows} AS counted
 """
 
@@ -38,6 +38,8 @@ class KeyStats(NamedTuple):
     present_in_a: Sequence[int] = ()
     #: So many of each side's rows are counted here, but are not among the pairs.
     matched_rows: int = 0
+    #: Where the join needs it and the key opens with an integer, this is the mean of A's.
+    middle_key: int | None = None
 
 
 def count_rows(plan: Plan) -> PerSide:
@@ -80,7 +82,9 @@ def fetch_key_stats(sides: AlignedSides) -> KeyStats:
     matched = sides.matched
     null_keys = PerSide(a.null_keys + matched.null_keys, b.null_keys + matched.null_keys)
     present = [sum(counts) for counts in zip_longest(json.loads(a.present), matched.present, fillvalue=0)]
-    return KeyStats(_totals(sides, a, b), null_keys, is_unique, present, matched.rows)
+    return KeyStats(
+        _totals(sides, a, b), null_keys, is_unique, present, matched.rows, a.middle_key and int(a.middle_key)
+    )
 
 
 def _totals(sides: AlignedSides, a: SimpleNamespace, b: SimpleNamespace) -> PerSide:
@@ -99,8 +103,16 @@ def _key_stats_query(sides: AlignedSides, side: int) -> exp.Expr:
         has_null=any_of([key.is_(exp.null()) for key in keys]),
         keys=dialect.template("COUNT(*)" if _is_enforced(sides, side) else "COUNT(DISTINCT {key})", key=whole_key),
         present=dialect.comparison.as_json_array(counts) if counts else "[]",
+        middle_key=_middle_key(sides),
         rows=sides.select(side, sides.keys, *(typed.value for typed in counted)),
     )
+
+
+def _middle_key(sides: AlignedSides) -> exp.Expr:
+    first = sides.keys[0]
+    # The mean will stand in a statement, and may well be one of the keys.
+    is_wanted = sides.plan.joins_in_halves and first.type.kind is Kind.INTEGER and not first.is_masked
+    return exp.Avg(this=first.column()) if is_wanted else exp.null()
 
 
 def _is_enforced(sides: AlignedSides, side: int) -> bool:

@@ -82,6 +82,15 @@ class Plan:
         return int(self.b.dialect.comparison.reads_by_column)
 
     @property
+    def joins_in_halves(self) -> bool:
+        """Tell whether the keys are paired in two halves, each of which reads both sides through a filter.
+
+        A view would be computed twice. And the filter might compute a key before a join had dropped its row, and fail.
+        """
+        is_stored = self.a.side.is_stored and self.b.side.is_stored and bool(self.key and self.key.columns)
+        return is_stored and self.method == "in_place" and bool(self.a.dialect.comparison.halves_tuning)
+
+    @property
     def details_warehouse(self) -> Warehouse:
         """Return the connection on which a details table is written."""
         return (self.b if self.arguments.a_file else self.a).warehouse

@@ -37,6 +37,8 @@ class Side:
     #: This follows FROM in a query that reads the side.
     source: exp.Expr
     relation: Relation | None = None
+    #: The relation holds its own rows, as a view does not.
+    is_stored: bool = False
     #: Two sides on one connection have the same identity exactly if they read the same rows.
     identity: tuple[str, ...]
     #: This tells whether the relation was named by ``ref`` or ``source``.
@@ -146,6 +148,7 @@ def _relation(catalog: Catalog, text: str, manifest: Manifest | None, label: str
         columns={column.name: column for column in table.columns},
         source=warehouse.dialect.source(table.relation, table.shards),
         relation=table.relation,
+        is_stored=table.kind in ("table", "materialized view"),
         identity=(warehouse.conn_id, *table.relation),
         is_reference=referred is not None,
         node=referred or _built_as(table.relation, manifest),

@@ -20,8 +20,8 @@ class ComparisonSql(ABC):
     decimal_type: ClassVar[str] = "DECIMAL(38, {scale})"
     #: One statement can compare this many columns.
     batch_columns: ClassVar[int] = 10_000
-    #: A FULL JOIN is as fast as the other joins.
-    has_fast_full_join: ClassVar[bool] = True
+    #: Where a FULL JOIN may get only one process, this statement has two of them run side by side.
+    halves_tuning: ClassVar[str | None] = None
     #: A window's partition has to fit on one of many machines.
     is_distributed: ClassVar[bool] = False
     #: This query over ``{database}``, ``{schema}`` and ``{name}`` gives the columns of each key that is enforced.

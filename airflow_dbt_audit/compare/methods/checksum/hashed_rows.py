@@ -99,7 +99,9 @@ class RowHashes:
         """Select those rows with their key's hash that are in a set, or that are not."""
         dialect = self._dialects[side]
         holds = keys.holds(dialect, own_column(KEY_HASH))
-        hashed = dialect.comparison.computed_once(self.with_key_hash(side, rows))
+        hashed = self.with_key_hash(side, rows)
+        # An MD5 is too dear to repeat for each condition. Arithmetic is not, and lets the scan drop the rows at once.
+        hashed = hashed if self._key_numbers else dialect.comparison.computed_once(hashed)
         query = "SELECT * FROM {hashed} AS hashed WHERE {holds}"
         return dialect.comparison.rendered(
             dialect.template(query, hashed=hashed, holds=exp.not_(holds) if negated else holds)

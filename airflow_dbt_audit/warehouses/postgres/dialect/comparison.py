@@ -63,8 +63,9 @@ class PostgresComparisonSql(ComparisonSql):
     unique_keys_query = _UNIQUE_KEYS
     # A select list has at most 1,664 entries, and a column takes up to four.
     batch_columns = 350
-    # Before version 16, a FULL JOIN cannot run in parallel.
-    has_fast_full_join = False
+    # Before version 16, a FULL JOIN cannot run in parallel. If passing rows up seemed as cheap as `tuning` makes it,
+    # the planner would give the workers only the scans, and do both joins itself.
+    halves_tuning = "SET LOCAL parallel_tuple_cost = 0.05"
     sums_integers_exactly = True
     reads_by_column = False
     tuning = (

@@ -62,5 +62,4 @@ def _python_value(value):
 
 
 def _hash(*values):
-    """The hash is short, since SQLite adds up integers in 64 bits."""
-    return int.from_bytes(hashlib.sha256(repr(values).encode()).digest()[:5])
+    return int.from_bytes(hashlib.sha256(repr(values).encode()).digest()[:8], signed=True)

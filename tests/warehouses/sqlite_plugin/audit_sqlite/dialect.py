@@ -40,11 +40,11 @@ class SQLiteValueSql(ValueSql):
 
 
 class SQLiteComparisonSql(ComparisonSql):
-    has_fast_full_join = False
     json_array = "JSON_ARRAY({values})"
 
     def row_hash(self, row):
-        return self.quick_hash([value for value, _ in row])
+        # The hash is cut short, since SQLite adds up integers in 64 bits.
+        return self.fill("{value} >> 24", self.quick_hash([value for value, _ in row]))
 
 
 class SQLiteDialect(Dialect):
