@@ -21,6 +21,8 @@ _POSTGRES_SETTINGS = {"shared_buffers": "1GB", "work_mem": "256MB", "max_wal_siz
 _US = "airflow-dbt-audit"
 _SQLMESH, _RELADIFF = f"SQLMesh {pinned('sqlmesh')}", f"reladiff {pinned('reladiff')}"
 _BOOLEAN_COLUMN = "c8"
+# COUNT would read only DuckDB's marks for NULL, and would not fetch what Postgres keeps outside a wide row.
+_READ_ALL = {"postgres": "SELECT MAX(PG_COLUMN_SIZE({0})) FROM {0}", "duckdb": "SELECT MAX(HASH(*COLUMNS(*))) FROM {0}"}
 _MOVED = ("Rows moved", "% of both sides", "Checksums", "Worker's peak MB")
 
 
@@ -47,8 +49,7 @@ def on_postgres(quick: bool) -> None:
 def on_duckdb(quick: bool) -> None:
     """Against the peers and the floor, on DuckDB."""
     shape = _shape(quick)
-    # COUNT would read only DuckDB's marks for NULL.
-    read_all = [f"SELECT MAX(HASH(*COLUMNS(*))) FROM {side}" for side in "ab"]
+    read_all = list(map(_READ_ALL["duckdb"].format, "ab"))
     with _open("duckdb") as box, _peers_file(shape, "ab") as (path, sides):
         _fill(box, shape)
         floor = timed(box.run, *read_all, repeat=5)
@@ -76,7 +77,8 @@ def scaling(quick: bool) -> None:
                 timings[case] = in_fresh_process(typical, partial(ours, box.conn_id, primary_key=key))
                 _check(case, timings[case], shape.counts if key == "id" else {"identical": 0, "modified": 0})
                 if case in ("as above", "10 times the columns"):
-                    profiles[case] = dict(statements(box.conn_id))
+                    reading = timed(box.run, *map(_READ_ALL[name].format, "ab"), repeat=3)
+                    profiles[case] = dict(statements(box.conn_id)) | {"only reading every value": reading.seconds}
         first = timings["as above"].seconds
         rows = [[case, each.seconds, each.seconds / first, each.peak_megabytes] for case, each in timings.items()]
         print_table(f"Scaling on {note}", ["Case", "Seconds", "Times the first", "Worker's peak MB"], rows)

@@ -28,7 +28,16 @@ CASE WHEN {value} = 0 THEN '0' WHEN ISNAN({value}) THEN 'nan'
   ELSE REGEXP_REPLACE(CAST({value} AS VARCHAR), '\.0$', '') END
 """
 # A decimal with no digits before the point is written without the zero.
-_DECIMAL = without_end_zeros(r"REGEXP_REPLACE(CAST({value} AS VARCHAR), '^(-?)\.', '\10.')")
+_ANY_DECIMAL = without_end_zeros(r"REGEXP_REPLACE(CAST({value} AS VARCHAR), '^(-?)\.', '\10.')")
+_ANY_DOUBLE = double_form("CAST({value} AS VARCHAR)", whole="PRINTF('%.0f', {value})")
+# Most numbers are already spelt as their form, and to see that is several times cheaper than to rewrite them.
+_DECIMAL = f"""
+CASE WHEN CAST({{value}} AS VARCHAR) GLOB '*[0-9].*[1-9]' THEN CAST({{value}} AS VARCHAR) ELSE {_ANY_DECIMAL} END
+"""
+_DOUBLE = f"""
+CASE WHEN NOT ABS({{value}}) BETWEEN 1e-3 AND 1e14 THEN {_ANY_DOUBLE}
+  WHEN {{value}} = FLOOR({{value}}) THEN CAST(CAST({{value}} AS BIGINT) AS VARCHAR) ELSE CAST({{value}} AS VARCHAR) END
+"""
 _MONTHS = "(DATE_PART('year', {value}) * 12 + DATE_PART('month', {value}))"
 _INTERVAL = f"""
 'P' || {_MONTHS} || 'MT' || RTRIM(RTRIM(CAST(0.000001 * CAST(DATE_PART('microsecond', {{value}})
@@ -46,7 +55,7 @@ class DuckDBValueSql(NestedValueSql):
     """DuckDB writes every scalar exactly. Its JSON has escapes in upper case, so documents are not exact."""
 
     forms: ClassVar = {
-        Kind.FLOAT: double_form("CAST({value} AS VARCHAR)", whole="PRINTF('%.0f', {value})"),
+        Kind.FLOAT: _DOUBLE,
         Kind.DECIMAL: _DECIMAL,
         # DuckDB 1.2 writes U+0000 for the zeros before a fraction of less than a microsecond.
         Kind.TIMESTAMP: "REPLACE(CAST({value} AS VARCHAR), CHR(0), '0')",
