@@ -97,7 +97,7 @@ def report_tab(airflow: Deployment, night: Run, screenshot: Path) -> None:
             expect(
                 f"the link of {task} opens its report", bool(shown) and shown in night.result(task, index)["summary"]
             )
-        page.goto(f"{services.origin}{page.locator('#task a').get_attribute('href')}/plugin/dbt-audit-report")
+        page.goto(f"{services.origin}{page.locator('#task a').first.get_attribute('href')}/plugin/dbt-audit-report")
         expect("the tab shows the same report", page.frame_locator("iframe").locator("h1").text_content(), shown)
         page.get_by_text("dbt_build").first.wait_for()
         page.screenshot(path=screenshot)
