@@ -121,14 +121,19 @@ def takes(
     arguments_class: Any = model
 
     def decorate(job: Callable[[_Hook, _Model], _Result]) -> Any:
-        def run(hook: _Hook, **given: Any) -> _Result:
-            return job(hook, arguments_class.read(given))
+        def on_arguments(hook: _Hook, arguments: _Model) -> Any:
+            # Results are a layer above arguments, and some jobs return a plan or text instead.
+            result: Any = job(hook, arguments)
+            return result.with_selection(arguments.given) if hasattr(result, "with_selection") else result
+
+        def run(hook: _Hook, **given: Any) -> Any:
+            return on_arguments(hook, arguments_class.read(given))
 
         fields = (f":param {name}: {field.description}" for name, field in arguments_class.model_fields.items())
         run.__doc__ = "\n".join([inspect.getdoc(job) or "", "", *fields])
         run.__name__, run.__qualname__, run.__module__ = job.__name__, job.__qualname__, job.__module__
         vars(run)["arguments_model"] = model
-        vars(run)["on_arguments"] = job
+        vars(run)["on_arguments"] = on_arguments
         return run
 
     return decorate

@@ -21,7 +21,7 @@ from airflow_dbt_audit.warehouse.stored_table import StoredTable
 _MOST_REPORTS, _MOST_CHARACTERS = 300, 3_000_000
 _ROWS = """
 SELECT {result_id}, LENGTH({result}), {format_version}, {checked_at}, {dag_id}, {task_id}, {run_id}, {map_index},
-  {kind}, {subject}, {scope}, {status}, {findings}, {summary}, {finding_names}, {failed_tasks}
+  {kind}, {subject}, {scope}, {status}, {findings}, {summary}, {finding_names}, {failed_tasks}, {coverage}
 FROM {table} WHERE {checked_at} BETWEEN {start} AND {end} ORDER BY {checked_at} DESC
 """
 
@@ -45,11 +45,12 @@ class _StoredRun(NamedTuple):
     summary: str
     finding_names: str
     failed_tasks: str | None
+    coverage: str | None
 
     def as_entry(self) -> Entry:
         headline, names = self.summary.partition("\n")[0], json.loads(self.finding_names)
-        tasks = json.loads(self.failed_tasks or "[]")
-        record = Record(self.kind, self.subject, self.scope, self.status, int(self.findings), headline, names, tasks)
+        rest = names, json.loads(self.failed_tasks or "[]"), self.coverage or ""
+        record = Record(self.kind, self.subject, self.scope, self.status, int(self.findings), headline, *rest)
         return Entry(as_utc(self.checked_at), self.dag_id, self.task_id, self.run_id, int(self.map_index), record)
 
 

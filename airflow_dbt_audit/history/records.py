@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from pydantic import NonNegativeInt
 
 from airflow_dbt_audit.core.wording import listing, one_line
+from airflow_dbt_audit.history.coverage import coverage_of
 from airflow_dbt_audit.results.base import Result
 from airflow_dbt_audit.results.change_audit import FAILING, ChangeAuditResult
 from airflow_dbt_audit.results.compare import CompareResult
@@ -15,7 +16,7 @@ from airflow_dbt_audit.results.doctor import DoctorResult
 from airflow_dbt_audit.results.drift import AcceptResult, DriftResult, HistoryResult, ProfileResult
 from airflow_dbt_audit.results.nightly import FAILING as FAILING_STEPS
 from airflow_dbt_audit.results.nightly import NightlyResult
-from airflow_dbt_audit.results.overview import STATUSES, RunStatus
+from airflow_dbt_audit.results.overview import NEEDING_SOMEONE, STATUSES, RunStatus
 from airflow_dbt_audit.results.query_log import SnapshotResult
 from airflow_dbt_audit.results.safe_select import SafeSelectResult
 from airflow_dbt_audit.results.schema_changes import SchemaChange
@@ -42,6 +43,8 @@ class Record(NamedTuple):
     finding_names: Sequence[tuple[str, RunStatus, Sequence[str]]]
     #: A summary that fails only because other tasks of its run did has the id and map index of each.
     failed_tasks: Sequence[tuple[str, int]] = ()
+    #: It tells what the run looked at. It stays JSON text, since the overview opens it for few of its many records.
+    coverage: str = ""
 
     @property
     def check(self) -> tuple[str, str, str]:
@@ -62,9 +65,8 @@ def record_of(result: Result) -> Record:
         {x.table: x.severity for x in reversed(result.changes)} if isinstance(result, DriftResult) else {}
     )
     names = [(one_line(table), severities.get(table, status), each) for table, each in by_table.items()]
-    return Record(
-        result.kind, subject, scope, status, count, result.summary.partition("\n")[0], names, _failed_tasks(result)
-    )
+    headline, coverage = result.summary.partition("\n")[0], coverage_of(result, needs_someone=status in NEEDING_SOMEONE)
+    return Record(result.kind, subject, scope, status, count, headline, names, _failed_tasks(result), coverage)
 
 
 def _failed_tasks(result: Result) -> list[tuple[str, int]]:
@@ -85,7 +87,9 @@ def _subject_and_scope(result: Result) -> tuple[str, str]:
             return result.table, ""
         case DriftResult() | ProfileResult() | AcceptResult() | HistoryResult():
             schemas = _schemas(each.schema for each in result.relations)
-            return schemas or result.profile_table, f"in {result.profile_table}"
+            is_other = isinstance(result, DriftResult) and result.base_profile != "base"
+            base = f" against {result.base_profile}" if is_other else ""
+            return schemas or result.profile_table, f"in {result.profile_table}{base}"
         case SnapshotResult():
             return result.log_table, ""
         case DoctorResult():
@@ -135,8 +139,13 @@ def _findings(result: Result) -> Iterable[tuple[str, str]]:
     """Return each finding as its table and a few words, which hold neither a count nor a value of a row."""
     if isinstance(result, DriftResult):
         return [(each.table, _change(each)) for each in result.changes]
-    names = [f"{name}: {status.replace('_', ' ')}" for name, status in _parts_with_findings(result)]
+    names = [f"{name}: {_in_words(status)}" for name, status in _parts_with_findings(result)]
     return [(OWN, name) for name in (*names, *_own_findings(result))]
+
+
+def _in_words(status: str) -> str:
+    """A table that passed is a finding only if it differs."""
+    return "differs as allowed" if status == "passed" else status.replace("_", " ")
 
 
 def _parts_with_findings(result: Result) -> Iterator[tuple[str, str]]:

@@ -13,6 +13,7 @@ from airflow_dbt_audit.arguments.history import StoreArguments
 from airflow_dbt_audit.core.arguments import as_utc
 from airflow_dbt_audit.core.batches import batches
 from airflow_dbt_audit.core.types import Kind
+from airflow_dbt_audit.history.coverage import STALE, Look
 from airflow_dbt_audit.history.records import record_of
 from airflow_dbt_audit.results.base import Result, without_row_values
 from airflow_dbt_audit.results.kinds import as_result
@@ -45,11 +46,16 @@ RESULTS = TableDefinition(
         "finding_names": Kind.TEXT,
         "result": Kind.TEXT,
         "failed_tasks": Kind.TEXT,
+        "coverage": Kind.TEXT,
     },
-    optional=("failed_tasks",),
+    optional=("failed_tasks", "coverage"),
 )
 _OF_CHECK = """
 SELECT {result_id}, {checked_at}, {run_id}, {map_index}, {format_version} FROM {table} WHERE {check_id} = {own}
+ORDER BY {checked_at} DESC
+"""
+_COVERAGES = """
+SELECT {result_id}, {checked_at}, {coverage} FROM {table} WHERE {check_id} = {own} AND {checked_at} >= {start}
 ORDER BY {checked_at} DESC
 """
 # A result's JSON is escaped twice on its way into a statement.
@@ -125,6 +131,7 @@ def _outdated(table: StoredTable, new: Mapping[str, Any], keep: int | timedelta 
     """Yield the rows of this check that the new one replaces, and those that are no longer to be kept."""
     # The instances of a mapped task may check one subject. Together they count as one run.
     runs = {new["run_id"] or new["result_id"]: 1}
+    standing = set(_standing(table, new)) if keep else set()
     for result_id, checked_at, run_id, map_index, version in table.fetch(_OF_CHECK, own=new["check_id"]):
         table.check_version(version, FORMAT_VERSION)
         place = runs.setdefault(run_id or result_id, len(runs) + 1)
@@ -132,5 +139,16 @@ def _outdated(table: StoredTable, new: Mapping[str, Any], keep: int | timedelta 
         is_old = (
             new["checked_at"] - as_utc(checked_at) > keep if isinstance(keep, timedelta) else place > (keep or place)
         )
-        if is_earlier_try or is_old:
+        if is_earlier_try or (is_old and result_id not in standing):
             yield result_id
+
+
+def _standing(table: StoredTable, new: Mapping[str, Any]) -> Iterator[str]:
+    """Yield the rows whose findings the overview still tells, since pruning must not let a narrower run end them."""
+    start = table.dialect.storage.moment(new["checked_at"] - STALE, table.kind("checked_at"))
+    later = [Look.read(new["checked_at"], new["coverage"])]
+    for result_id, checked_at, coverage in table.fetch(_COVERAGES, own=new["check_id"], start=start):
+        look = Look.read(as_utc(checked_at), coverage)
+        if look.stands(later, is_task=bool(new["task_id"])):
+            yield result_id
+        later.append(look)

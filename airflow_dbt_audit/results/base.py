@@ -11,10 +11,17 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import TypeAdapter, ValidationError
 
+from airflow_dbt_audit.core.digests import digest
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.errors import InputError
 
 MAX_XCOM_BYTES = 1_000_000
+#: These arguments choose what a result of each kind is about. Its own lists do not tell what they left out.
+_SELECTING = {
+    "drift": ("tables", "exclude_tables"),
+    "schema_compare": ("tables", "exclude_tables"),
+    "usage": ("models", "columns"),
+}
 
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
@@ -61,6 +68,9 @@ class Result:
     """Each is a sentence on something that deserves a look."""
     truncated: tuple[str, ...] | Absent = ABSENT
     """It says what was left out to fit an XCom. Only a result that was cut has this key."""
+    selection: Mapping[str, str] | Absent = ABSENT
+    """It has a digest, or the word ``all``, for each argument that chose tables or columns. Only a drift check, usage
+    check or comparison of schemas with such arguments has this key. By it, the overview knows a narrower run."""
     _summary: str | None = field(default=None, repr=False, compare=False)
     """A result that was cut or stored keeps its first summary, since what that was made from may be gone."""
 
@@ -115,6 +125,10 @@ class Result:
         """Return the report as one self-contained page."""
         return _reports().render(self, "html")
 
+    def with_selection(self, given: Mapping[str, Any]) -> Self:
+        """Return the result with a note of those among its job's arguments that chose what was checked."""
+        return replace(self, selection=chosen) if (chosen := selection_of(self.kind, given)) else self
+
     def after(self, cut: Cut) -> Self:
         """Return the result after a cut, which ``truncated`` and a warning then name."""
         return replace(
@@ -138,6 +152,15 @@ class Result:
                 )
             result = result.after(cut)
         return result
+
+
+def selection_of(kind: str, given: Mapping[str, Any]) -> dict[str, str]:
+    """Return the ``selection`` of a result of that kind. The order of names does not count."""
+    chosen = {name: value for name in _SELECTING.get(kind, ()) if (value := given.get(name))}
+    return {
+        name: value if value == "all" else digest(value if isinstance(value, Mapping) else sorted(value))
+        for name, value in chosen.items()
+    }
 
 
 def _reports() -> Any:

@@ -10,6 +10,7 @@ from airflow_dbt_audit.results.base import Result, keep_first
 RunStatus = Literal["failed", "breaking", "error", "warning", "info", "passed"]
 STATUSES: tuple[RunStatus, ...] = get_args(RunStatus)
 """The worst is first. The first four need someone."""
+NEEDING_SOMEONE = STATUSES[:4]
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,12 @@ class CheckHistory:
     headline: str
     """It is the first line of the last run's summary."""
     needs_attention: bool
-    """It is true if the last run is recent, and its status is neither ``info`` nor ``passed``. It is false for
-    the summary of ``DbtAuditTaskGroup`` if other checks that need attention tell all of its failures."""
+    """It is true if the last run is recent, and its status is neither ``info`` nor ``passed``, or if a run is
+    ``standing``. It is false for the summary of ``DbtAuditTaskGroup`` if other checks tell all of its failures."""
+    standing: CheckRun | None = None
+    """This recent run found something that needs someone, and all later runs were too narrow to check it again."""
+    standing_headline: str | None = None
+    """It is the first line of that run's summary."""
     news: tuple[str, ...]
     """Each sentence tells how the last run differs from that of the night before."""
     did_not_run: bool
@@ -65,6 +70,11 @@ class CheckHistory:
     def last(self) -> CheckRun:
         return self.runs[-1]
 
+    @property
+    def deciding(self) -> CheckRun:
+        """Return the run whose status is the check's: the last, unless a worse one is standing."""
+        return min(self.last, self.standing or self.last, key=lambda run: STATUSES.index(run.status))
+
 
 @dataclass(frozen=True, kw_only=True)
 class OverviewResult(Result):
@@ -77,7 +87,7 @@ class OverviewResult(Result):
     days: int
     airflow_url: str | None = None
     checks: tuple[CheckHistory, ...]
-    """They are in the order of their last statuses, with the worst first."""
+    """They are in the order of their statuses, with the worst first."""
     reports: tuple[Mapping[str, Any], ...] = ()
     """These are the stored results of the latest runs, as far as one page has room for them."""
 

@@ -16,7 +16,7 @@ from airflow_dbt_audit.dbt.settings import settings_of
 from airflow_dbt_audit.drift.detect.type_changes import WIDENED, type_change
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.fan_out import Item, Plan
-from airflow_dbt_audit.results.base import as_plain
+from airflow_dbt_audit.results.base import as_plain, selection_of
 from airflow_dbt_audit.results.schema_compare import SchemaCompareResult
 from airflow_dbt_audit.schema_compare.schemas import SchemaContents, TablePair, pair_tables, read_schema
 from airflow_dbt_audit.schema_compare.table_options import is_pattern, options_by_table, select_tables
@@ -62,6 +62,7 @@ def plan_schema_comparison(hook: Warehouse, arguments: SchemaPlanArguments) -> P
         "b": asdict(b.side),
         "tables": tables,
         "comparisons": comparisons,
+        "selection": selection_of(SchemaCompareResult.kind, arguments.given),
         "left_out": [pair.names[0] for pair in pairs if pair.names[0] not in kept],
         # A table that is hidden in B fails the check, but one that is hidden in A is missed.
         "warnings": [f"{a.side.warehouse} lists only those tables of A that the role may see."]

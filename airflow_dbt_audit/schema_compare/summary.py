@@ -11,6 +11,7 @@ from airflow_dbt_audit.compare.outcomes import Reported, figures_of, read_outcom
 from airflow_dbt_audit.compare.verdict import about_types
 from airflow_dbt_audit.core.wording import listing, plural
 from airflow_dbt_audit.fan_out import Outcome, Plan
+from airflow_dbt_audit.results.base import ABSENT
 from airflow_dbt_audit.results.compare import CompareResult, Waiver
 from airflow_dbt_audit.results.schema_compare import FAILING, STATUSES, SchemaCompareResult, SchemaSide, TableComparison
 
@@ -34,6 +35,7 @@ def summarize_schema_comparison(plan: Plan, outcomes: Mapping[int, Outcome]) -> 
     return SchemaCompareResult(
         passed=not any(counts[status] for status in FAILING),
         warnings=tuple(plan["warnings"]),
+        selection=plan.get("selection") or ABSENT,
         a=SchemaSide(**plan["a"]),
         b=SchemaSide(**plan["b"]),
         counts={status: counts[status] for status in STATUSES},

@@ -11,7 +11,7 @@ from airflow_dbt_audit.reports.blocks import Block, Bullets, Grid, GridColumn, P
 from airflow_dbt_audit.reports.inline import Inline, Tone, badge, code, element, lines, muted
 from airflow_dbt_audit.reports.run_charts import TONES, RunCharts, to_the_minute
 from airflow_dbt_audit.reports.views.base import View
-from airflow_dbt_audit.results.overview import CheckHistory, CheckRun, OverviewResult, TableFindings
+from airflow_dbt_audit.results.overview import NEEDING_SOMEONE, CheckHistory, CheckRun, OverviewResult, TableFindings
 
 _IN_A_SUMMARY = 10
 _NOTHING = TableFindings("passed", 0)
@@ -43,13 +43,14 @@ class OverviewView(View[OverviewResult]):
             return
         needy, missing = self._needy, sum(check.did_not_run for check in checks)
         counted = f"{len(needy):,} of {plural(len(checks), 'check')} need{'s' * (len(needy) == 1)} you"
-        verdict = counted if needy else f"None of {plural(len(checks), 'check')} needs you"
+        calm = f"None of {len(checks):,} checks needs you" if len(checks) > 1 else "No check needs you"
+        verdict = counted if needy else calm
         yield verdict + (f", and {missing:,} did not run." if missing else ".")
-        yield from (f"{x.subject} ({x.last.status}): {_headline(x)}" for x in needy[:_IN_A_SUMMARY])
+        yield from (f"{x.subject} ({x.deciding.status}): {_headline(x)}" for x in needy[:_IN_A_SUMMARY])
 
     def tone(self) -> Tone:
         if self._needy:
-            return TONES[self._needy[0].last.status]
+            return TONES[self._needy[0].deciding.status]
         return "warn" if self.result.has_findings else "good" if self.result.checks else "none"
 
     def facts(self) -> dict[str, Inline]:
@@ -82,14 +83,14 @@ class OverviewView(View[OverviewResult]):
         columns: list[GridColumn[CheckHistory]] = [
             GridColumn("subject", self._link),
             GridColumn("check", _check_name, css="check"),
-            GridColumn("last status", lambda check: badge(check.last.status, TONES[check.last.status])),
+            GridColumn("last status", lambda check: badge(check.deciding.status, TONES[check.deciding.status])),
             last,
         ]
         grid = Grid(checks, columns, subject=lambda check: check.subject)
         return Section(title, grid if checks else Paragraph(otherwise, "muted"))
 
     def _link(self, check: CheckHistory) -> Inline:
-        address = self._charts.address(check, check.last)
+        address = self._charts.address(check, check.deciding)
         return code(element("a", check.subject, href=address) if address else check.subject)
 
     def _over_time(self) -> Section:
@@ -142,8 +143,18 @@ def _series(check: CheckHistory) -> Iterator[_Series]:
 
 
 def _headline(check: CheckHistory) -> str:
-    """Return the headline without its verdict, which stands beside it."""
-    return re.sub(r"^\W*(Passed|Failed): ", "", check.headline)
+    """Return what needs someone: the last run's headline, that of a run which is standing, or both."""
+    last = _without_verdict(check.headline)
+    if not check.standing:
+        return last
+    earlier = _without_verdict(check.standing_headline or "")
+    note = f"That is from {to_the_minute(check.standing.checked_at)}, and no later run has checked all of it again."
+    return f"{earlier} {note}" + (f" The last run: {last}" if check.last.status in NEEDING_SOMEONE else "")
+
+
+def _without_verdict(headline: str) -> str:
+    """The verdict stands beside a headline."""
+    return re.sub(r"^\W*(Passed|Failed): ", "", headline)
 
 
 def _kind(check: CheckHistory) -> str:
