@@ -43,8 +43,8 @@ class SchemaPlanArguments(Arguments):
     """With ``{name or pattern: {argument: value}}``, those tables' comparisons get further arguments, as plain JSON.
     Later entries win. A column that a pattern names need not be in every table."""
     previous_result: Any = None
-    """The tables that were equal in this earlier result are not compared again, but listed as they were. Give the
-    result, its dictionary, or the path of its JSON."""
+    """The tables that were equal in this earlier result, under the same options, are not compared again, but listed
+    as they were. Give the result, its dictionary, or the path of its JSON."""
     manifest: Any = None
     """The manifest.json at this path gives keys, settings and masks to the tables that dbt builds."""
     a_manifest: Any = None

@@ -165,7 +165,7 @@ def _models(result: UsageResult) -> Iterator[_Table]:
     unread = {Verdict.UNUSED, Verdict.UNKNOWN}
     failing = unread if result.fail_on_unknown else {Verdict.UNUSED}
     for model in result.models:
-        own, of_columns = {model.verdict}, set(model.column_names)
+        own, of_columns = {model.verdict}, set(map(Verdict, model.column_names))
         deciding = {"models": own, "columns": of_columns}.get(result.fail_on, own | of_columns)
         seen_within = limits if of_columns & unread else None
         yield _Table(model.relation, limits, bool((own | of_columns) & unread), bool(deciding & failing), seen_within)

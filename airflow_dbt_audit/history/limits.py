@@ -48,7 +48,7 @@ def limits_of(compared: CompareResult | TableFigures) -> list[str]:
         if waiver.kind not in ("filter", "window", "allowance")
         and not any(note in waiver.detail for note in ("(only in B)", "(no such column)"))
     )
-    return limits + [digest(each, 8) for each in (details if len(details) <= _MOST_LIMITS else [details])]
+    return limits + ([digest(each, 8) for each in details] if len(details) <= _MOST_LIMITS else [digest(details, 8)])
 
 
 def _depth_limits(compared: CompareResult | TableFigures) -> Iterator[str]:

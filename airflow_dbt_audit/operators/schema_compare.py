@@ -12,7 +12,9 @@ from airflow_dbt_audit.hooks import get_audit_hook, get_b_hook
 from airflow_dbt_audit.operators.argument_types import CountOrAge, File, Names, Notifiers, Options, Text
 from airflow_dbt_audit.operators.change_audit import CompareItemOperator
 from airflow_dbt_audit.operators.fan_out import FanOutTaskGroup, add_fan_out, stated, with_shared_options
+from airflow_dbt_audit.schema_compare.carry_over import DECIDING_OPTIONS
 from airflow_dbt_audit.schema_compare.job import SCHEMA_COMPARISON
+from airflow_dbt_audit.schema_compare.plan import make_plan
 
 _CONNECTIONS = ("conn_id", "hook_params", "b_conn_id", "b_hook_params")
 _KNOWN_TO_THE_PLAN = (*COLUMN_ARGUMENTS, "event_time", "primary_key", "optional_columns")
@@ -74,16 +76,26 @@ class SchemaCompareTaskGroup(FanOutTaskGroup):
         given = stated(conn_id=conn_id, b_conn_id=b_conn_id, **manifests) | storing | compare_arguments
         inherited = {**self.dag.default_args, **self.default_args, **given}
         connections = {name: inherited.get(name) for name in _CONNECTIONS}
+        options = {"shared_options": shared, "task_options": _task_options(inherited)}
         #: This is the last task. Its ``output`` is the summary.
         self.summary = add_fan_out(
             self,
             replace(SCHEMA_COMPARISON, plan=_plan),
-            plan_arguments={**plan_arguments, **connections, "shared_options": shared},
+            plan_arguments={**plan_arguments, **connections, **options},
             item_operator=CompareItemOperator,
             item_arguments={"task_id": "compare", **given},
             notifiers=notifiers,
             report_path=report_path,
         )
+
+
+def _task_options(inherited: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Return the options that reach each comparison past the plan, or None if only its own task can render them."""
+    options = {name: value for name, value in inherited.items() if name in DECIDING_OPTIONS}
+    if CompareItemOperator.is_pending(options):
+        return None
+    # The plan needs to know only that there are masks.
+    return options | {"mask_columns": bool(inherited.get("mask_columns"))}
 
 
 def _plan(
@@ -92,10 +104,12 @@ def _plan(
     b_conn_id: str | None,
     b_hook_params: Any,
     shared_options: Mapping[str, Any],
+    task_options: Mapping[str, Any] | None,
     table_options: Any,
     **arguments: Any,
 ) -> Plan:
     hook = get_audit_hook(conn_id, **mapping("hook_params", hook_params))
     b_hook = get_b_hook(conn_id, b_conn_id, mapping("b_hook_params", b_hook_params))
     options = with_shared_options(shared_options, "table_options", table_options)
-    return SCHEMA_COMPARISON.plan(hook, b_hook=b_hook, table_options=options, **arguments)
+    given = SchemaPlanArguments.read({"b_hook": b_hook, "table_options": options, **arguments})
+    return make_plan(hook, given, task_options)

@@ -37,6 +37,8 @@ class TableComparison(TableFigures):
     """Rows were paired by it. It is empty if whole rows were compared."""
     carried_over: bool = False
     """It is true if the table was equal in ``previous_result``, and was not compared again."""
+    options_digest: str | None = None
+    """It stands for the options and settings of the comparison. Only a run with the same carries the table over."""
 
 
 def _cut_tables(what: str, cut: Callable[[TableComparison], TableComparison]) -> Cut:

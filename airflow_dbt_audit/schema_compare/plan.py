@@ -1,6 +1,5 @@
 """Plan a comparison of two schemas: which tables to compare, by which key, and with which arguments."""
 
-import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
@@ -9,15 +8,15 @@ from typing import Any
 from airflow_dbt_audit.arguments.base import takes
 from airflow_dbt_audit.arguments.schema_compare import SchemaPlanArguments
 from airflow_dbt_audit.core.arguments import mapping, names
-from airflow_dbt_audit.core.paths import as_path, opening, path_label
 from airflow_dbt_audit.core.wording import listing, plural
-from airflow_dbt_audit.dbt.manifest import load_manifest
+from airflow_dbt_audit.dbt.manifest import Manifest, load_manifest
 from airflow_dbt_audit.dbt.settings import settings_of
 from airflow_dbt_audit.drift.detect.type_changes import WIDENED, type_change
 from airflow_dbt_audit.errors import InputError
 from airflow_dbt_audit.fan_out import Item, Plan
 from airflow_dbt_audit.results.base import as_plain, selection_of
 from airflow_dbt_audit.results.schema_compare import SchemaCompareResult
+from airflow_dbt_audit.schema_compare.carry_over import OptionDigests, equal_before
 from airflow_dbt_audit.schema_compare.schemas import SchemaContents, TablePair, pair_tables, read_schema
 from airflow_dbt_audit.schema_compare.table_options import is_pattern, options_by_table, select_tables
 from airflow_dbt_audit.warehouse.client import Warehouse
@@ -32,6 +31,11 @@ _NO_REAL_LIMIT = 2**23
 @takes(SchemaPlanArguments)
 def plan_schema_comparison(hook: Warehouse, arguments: SchemaPlanArguments) -> Plan:
     """Pair the tables of both schemas. Return plain JSON, whose ``comparisons`` are arguments for ``compare``."""
+    return make_plan(hook, arguments, of_tasks={})
+
+
+def make_plan(hook: Warehouse, arguments: SchemaPlanArguments, of_tasks: Mapping[str, Any] | None) -> Plan:
+    """:param of_tasks: Each comparison gets these options from its task. It is None if they are not known yet."""
     a = read_schema(hook, "a_schema", arguments.a_schema)
     b = read_schema(arguments.b_hook or hook, "b_schema", arguments.b_schema)
     if a.identity == b.identity:
@@ -40,15 +44,17 @@ def plan_schema_comparison(hook: Warehouse, arguments: SchemaPlanArguments) -> P
     chosen = _chosen(pairs, arguments)
     if not any(pair.a for pair in chosen):
         raise InputError(f"No table of {a.side.schema} is left to compare, so nothing would be checked.")
-    options, passed = options_by_table(arguments.table_options or {}, pairs), _passed_before(arguments, a, b)
-    keyed_by_dbt = set(_keyed_by_dbt(arguments))
+    options = options_by_table(arguments.table_options or {}, pairs)
+    equal, manifests = equal_before(arguments.previous_result, a.side, b.side), _manifests(arguments)
+    keyed_by_dbt, digests = set(_keyed_by_dbt(manifests)), OptionDigests(manifests, of_tasks)
 
     tables: list[dict[str, Any]] = []
     comparisons: list[dict[str, Any]] = []
     for pair in chosen:
         name, table = pair.names[0], _planned_table(pair, a, b)
-        if pair.a and pair.b and name in passed:
-            table["earlier"] = passed[name]
+        asked = table["options_digest"] = digests.of(pair, options[name])
+        if asked and name in equal and equal[name].options_digest == asked:
+            table["earlier"] = as_plain(equal[name])
         elif pair.a and pair.b:
             has_key = any((each.relation.schema.lower(), name.lower()) in keyed_by_dbt for each in (pair.a, pair.b))
             key = {} if has_key else _constraint_key(pair, a, b, options[name])
@@ -114,10 +120,14 @@ def _constraint_key(
     return {}
 
 
-def _keyed_by_dbt(arguments: SchemaPlanArguments) -> Iterator[tuple[str, str]]:
-    """Yield the schema and name of each table whose key the project declares. The comparison finds that key itself."""
+def _manifests(arguments: SchemaPlanArguments) -> list[Manifest | None]:
     paths = (arguments.a_manifest or arguments.manifest, arguments.b_manifest or arguments.manifest)
-    for manifest in map(load_manifest, filter(None, paths)):
+    return [load_manifest(path) if path else None for path in paths]
+
+
+def _keyed_by_dbt(manifests: Sequence[Manifest | None]) -> Iterator[tuple[str, str]]:
+    """Yield the schema and name of each table whose key the project declares. The comparison finds that key itself."""
+    for manifest in filter(None, manifests):
         for node in manifest.nodes.values():
             if node.relation and (node.key or "primary_key" in settings_of(manifest, node).compare):
                 yield str(node.schema).lower(), str(node.table).lower()
@@ -131,25 +141,3 @@ def _harmless_types(pair: TablePair) -> Iterator[str]:
         unbounded = replace(new, length=None) if (new.length or 0) >= _NO_REAL_LIMIT else new
         if new != column.type and type_change(column.type, unbounded) in (None, WIDENED):
             yield column.name
-
-
-def _passed_before(arguments: SchemaPlanArguments, a: SchemaContents, b: SchemaContents) -> dict[str, Any]:
-    """Return the figures of each table that the earlier result showed to be equal. Equal row counts are not enough."""
-    if (given := arguments.previous_result) is None:
-        return {}
-    if not isinstance(given, SchemaCompareResult):
-        given = SchemaCompareResult.from_dict(given if isinstance(given, Mapping) else _read_json(given))
-    if (given.a, given.b) != (a.side, b.side):
-        sides = " and ".join(f"{side.schema} on {side.conn_id}" for side in (given.a, given.b))
-        raise InputError(f"previous_result is of {sides}, and so says nothing of these two schemas.")
-    return {table.table: as_plain(table) for table in given.tables if table.status == "passed" and table.equal}
-
-
-def _read_json(path: Any) -> Any:
-    with opening("previous_result", path):
-        try:
-            return json.loads(as_path("previous_result", path).read_bytes())
-        except (FileNotFoundError, IsADirectoryError, json.JSONDecodeError, UnicodeDecodeError):
-            raise InputError(
-                f"previous_result {path_label(path)} is no JSON file. Write one with a report_path that ends in .json."
-            ) from None

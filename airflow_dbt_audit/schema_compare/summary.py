@@ -55,6 +55,7 @@ def _table(planned: Mapping[str, Any], outcome: Reported) -> TableComparison:
     if isinstance(outcome, CompareResult):
         outcome = _without_harmless_types(outcome, planned["harmless_types"])
         known["primary_key"] = tuple(outcome.primary_key or ())
+        known["options_digest"] = planned.get("options_digest")
     figures = figures_of(outcome)
     return TableComparison(**known, **figures | {"status": _AS_STATUS.get(figures["status"], figures["status"])})
 

@@ -116,6 +116,53 @@ def test_a_rerun_compares_only_what_did_not_pass(shop, tmp_path, capsys):
         compare_schemas(shop.hook, a_schema="new", b_schema="old", previous_result=path)
 
 
+def carried_over(result):
+    return [table.table for table in result.tables if table.carried_over]
+
+
+@pytest.mark.parametrize(
+    "lenient",
+    [{"tolerance": {"amount": 1}}, {"exclude_columns": "amount"}, {"where": "id <> 3"}, {"depth": "counts"}],
+    ids=str,
+)
+def test_a_table_whose_options_changed_is_compared_again(shop, lenient):
+    given, key = {**SCHEMAS, "tables": ["same", "few"]}, {"primary_key": "id"}
+    first = compare_schemas(shop.hook, **given, table_options={"few": key | lenient})
+    second = compare_schemas(shop.hook, **given, table_options={"few": key}, previous_result=first.to_dict())
+    assert first.passed
+    assert (statuses(second), carried_over(second)) == ([("few", "failed"), ("same", "passed")], ["same"])
+
+
+def test_a_table_is_carried_over_again_and_again_whatever_only_says_how_it_is_read(shop):
+    result = None
+    for rows in (10, 20, 30):
+        options = {"few": {"exclude_columns": "amount", "max_transfer_rows": rows}}
+        result = compare_schemas(shop.hook, **SCHEMAS, tables="few", table_options=options, previous_result=result)
+    assert carried_over(result) == ["few"]
+
+
+def test_a_table_whose_options_are_not_known_is_compared_again(shop):
+    given = {**SCHEMAS, "tables": "same"}
+    older = compare_schemas(shop.hook, **given).to_dict()
+    del older["tables"][0]["options_digest"]
+    assert not carried_over(compare_schemas(shop.hook, **given, previous_result=older))
+
+    given["table_options"] = {"same": {"where": "loaded_at = 1", "mask_columns": "loaded_at"}}
+    masked = compare_schemas(shop.hook, **given)
+    assert masked.tables[0].options_digest is None
+    assert not carried_over(compare_schemas(shop.hook, **given, previous_result=masked))
+
+
+@pytest.mark.slow
+def test_a_table_whose_settings_changed_is_compared_again(shop):
+    model = "{{ config(meta={'audit': {'compare': {'exclude_columns': ['amount']}}}) }} select 1"
+    manifest = manifest_of({"models/few.sql": model}, compiled=False, schema="new")
+    given = {**SCHEMAS, "tables": "few"}
+    given["previous_result"] = compare_schemas(shop.hook, **given, manifest=manifest)
+    assert carried_over(compare_schemas(shop.hook, **given, manifest=manifest)) == ["few"]
+    assert statuses(compare_schemas(shop.hook, **given)) == [("few", "failed")]
+
+
 @pytest.mark.parametrize(
     ("given", "message"),
     [
