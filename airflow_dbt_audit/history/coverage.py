@@ -8,6 +8,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
+from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -60,6 +61,12 @@ class Coverage(NamedTuple):
     window: Sequence[Any] = ()
 
 
+@lru_cache(maxsize=64)
+def _opened(stored: str) -> Coverage:
+    """Most runs of a check have the same coverage."""
+    return Coverage(*json.loads(stored)[: len(Coverage._fields)])
+
+
 class Look(NamedTuple):
     """A look is one run's coverage, with its time."""
 
@@ -69,7 +76,7 @@ class Look(NamedTuple):
     @classmethod
     def read(cls, at: datetime, stored: str | None) -> "Look":
         """A record without a coverage is taken for a full run, whose findings any later run ends."""
-        return cls(at, Coverage(*json.loads(stored or "[]")[: len(Coverage._fields)]))
+        return cls(at, _opened(stored or "[]"))
 
     def stands(self, later: Sequence["Look"], *, is_task: bool) -> bool:
         """Tell whether a finding that needs someone was looked at by none of the later runs."""

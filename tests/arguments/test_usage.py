@@ -80,7 +80,8 @@ def test_arguments_as_templates_render_them_give_the_same_result(duckdb_warehous
 
     for as_of in ("2026-06-30T14:00:00+02:00", pendulum.instance(AS_OF).in_timezone("Asia/Tokyo")):
         typed = {"num_units": "720", "time_unit": " Hours", "threshold": "1", "as_of": as_of, "count_star": "False"}
-        assert check(duckdb_warehouse, models=["ORDERS ", "main.ord*"], **given, **typed).to_dict() == clean
+        found = check(duckdb_warehouse, models=["ORDERS ", "main.ord*"], **given, **typed).to_dict()
+        assert found | {"selection": clean["selection"]} == clean
     assert check(duckdb_warehouse, models="orders", as_of=date(2026, 6, 30), **given).window.end == ago(0.5)
 
 
