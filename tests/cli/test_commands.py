@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -102,6 +103,32 @@ def test_drift_from_profile_to_history(cli, duckdb_warehouse):
     assert cli("accept", *PROFILES, "--fingerprint", json.loads(output)["fingerprint"])[0] == 0
     assert cli("drift", *PROFILES)[0] == 0
     assert "price" in cli("history", *PROFILES)[1]
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_profiled", "left"),
+    [
+        (["--tables", "old"], True, ["main.new"]),
+        (["--exclude-tables", "new"], True, ["main.new"]),
+        (["--live"], False, []),
+        (["--live", "--tables", "old"], False, ["main.new"]),
+        (["--live", "--tables", "main.o*"], False, ["main.new"]),
+    ],
+)
+def test_the_printed_command_accepts_what_was_shown_and_no_more(cli, duckdb_warehouse, flags, is_profiled, left):
+    cli("profile", *PROFILES, "--tables", "old,new")
+    duckdb_warehouse.run("ALTER TABLE old RENAME price TO cost; ALTER TABLE new DROP COLUMN price")
+    duckdb_warehouse.create_table('"other, one"', "id int")
+    if is_profiled:
+        cli("profile", *PROFILES, "--tables", "old,new")
+    shown = json.loads(cli("drift", *PROFILES, *flags, "--format", "json")[1])
+    _, *command = shlex.split(re.search("airflow-dbt-audit accept .*", cli("drift", *PROFILES, *flags)[1])[0])
+    status, output, errors = cli(*command, "--format", "json")
+    assert status == 0, errors
+    assert json.loads(output)["fingerprint"] == shown["fingerprint"]
+    for live, tables in ((["--live"], left), ([], left * is_profiled)):
+        changes = json.loads(cli("drift", *PROFILES, *live, "--format", "json")[1])["changes"]
+        assert [change["table"] for change in changes] == tables
 
 
 def test_usage_of_models_and_columns(cli, duckdb_warehouse):

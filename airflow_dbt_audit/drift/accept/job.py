@@ -12,10 +12,11 @@ from airflow_dbt_audit.core.wording import listing, plural
 from airflow_dbt_audit.dbt.manifest import Manifest
 from airflow_dbt_audit.drift.accept.new_base import new_base
 from airflow_dbt_audit.drift.accept.renames import resolve_renames
-from airflow_dbt_audit.drift.accept.review import unreviewed
+from airflow_dbt_audit.drift.accept.review import reviewed_drift
 from airflow_dbt_audit.drift.detect.grading import Grader
-from airflow_dbt_audit.drift.detect.profile_pairs import PairedProfiles, ProfilePair, changes_of, pair_with_current
+from airflow_dbt_audit.drift.detect.profile_pairs import PairedProfiles, ProfilePair, changes_of
 from airflow_dbt_audit.drift.fingerprint import fingerprint_of
+from airflow_dbt_audit.drift.snapshot.from_catalog import remembering_values
 from airflow_dbt_audit.drift.table_selection import TableSelection, optional_manifest
 from airflow_dbt_audit.profiles import statements
 from airflow_dbt_audit.profiles.history import TableVersion
@@ -47,9 +48,8 @@ def _plan(
     store: ProfileStore, arguments: AcceptArguments, selection: TableSelection, manifest: Manifest | None
 ) -> WritePlan[AcceptResult]:
     names, grader = ProfileNames(arguments.base_profile, arguments.current_profile), Grader(store.dialect)
-    paired = pair_with_current(store, names, selection)
-    changes = changes_of(store, paired.pairs)
-    later = unreviewed(store, names, selection, changes, arguments.fingerprint)
+    paired, changes, later = reviewed_drift(store, names, selection, arguments.fingerprint)
+    later = later or []
     held = set(map(_subject, later)) - set(map(_subject, set(changes).difference(later)))
     columns = _stored_columns(store, names, paired, arguments.columns) if arguments.columns else []
     renames = resolve_renames(store, arguments.renames, paired.pairs, manifest) if arguments.renames else {}
@@ -78,15 +78,22 @@ def _plan(
             for old, new in of_table.items()
         ),
     )
-    return WritePlan(_steps(store, names, paired, rebased), result)
+    # What was read from the catalog becomes the current profile too, since safe selects go by that.
+    live = [pair.current for pair, _ in rebased if pair.current.relation in paired.live]
+    seen = list(map(selection.settings.masking, _with_stored_contents(store, names.current, live)))
+    return WritePlan(_steps(store, names, seen, rebased), result)
+
+
+def _with_stored_contents(store: ProfileStore, profile: str, live: Sequence[TableProfile]) -> list[TableProfile]:
+    """The catalog shows no rows, so drift that a snapshot found in them has to stay open."""
+    stored = store.read([profile], [table.relation for table in live])[profile] if live else {}
+    return [table if table.missing else remembering_values(table, stored.get(table.relation)) for table in live]
 
 
 def _steps(
-    store: ProfileStore, names: ProfileNames, paired: PairedProfiles, rebased: list[tuple[ProfilePair, TableProfile]]
+    store: ProfileStore, names: ProfileNames, seen: list[TableProfile], rebased: list[tuple[ProfilePair, TableProfile]]
 ) -> list[Step]:
     now = datetime.now(UTC)
-    # What was read from the catalog becomes the current profile too, since safe selects go by that.
-    seen = [pair.current for pair, _ in rebased if pair.current.relation in paired.live]
     versions = [
         *(TableVersion.adopted(names.base, pair.base, now) for pair, _ in rebased if pair.base),
         *(TableVersion(names.current, "profiled", now, table) for table in seen),

@@ -105,16 +105,20 @@ class DriftView(View[DriftResult]):
             yield "A default stands until the model no longer selects its column, or you accept the column's new name."
         if any(change.renamed_to for change in changes):
             yield "Keep --renames only for a real rename. Protected models then read the new column."
-        if any(change.acceptable for change in changes):
-            yield "If the changes are intended, accept them. Add --conn-id outside the dbt project."
+        if self._accept_command():
+            yield "If the changes are intended, accept them. Add the check's --target or --conn-id, if it had one."
 
     def _accept_command(self) -> str:
         result = self.result
-        if not any(change.acceptable for change in result.changes):
+        tables = sorted({change.table for change in result.changes if change.acceptable})
+        # A live check may take the current profile for its base, and then there is no base to accept into.
+        if not tables or result.base_profile == result.current_profile:
             return ""
         words = ["airflow-dbt-audit", "accept", "--profile-table", result.profile_table]
         for role, name in (("base", result.base_profile), ("current", result.current_profile)):
             words += [f"--{role}-profile", name] if name != role else []
+        # Tables that the check left out may have drifted too. A result that was cut no longer names all of its own.
+        words += ["--tables", *tables] if len(result.changes) == sum(result.counts.values()) else []
         renames = [f"{each.table}.{each.column}={each.renamed_to}" for each in result.changes if each.renamed_to]
         return shlex.join([*words, "--fingerprint", result.fingerprint, *(["--renames", *renames] if renames else [])])
 

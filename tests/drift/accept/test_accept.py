@@ -159,6 +159,28 @@ def test_a_review_of_the_live_catalog_outlasts_an_addition_and_may_be_approved_t
     assert nights.accept(fingerprint=reviewed).summary.startswith("Nothing to accept")
 
 
+def test_a_review_of_the_live_catalog_needs_no_snapshot_and_leaves_drift_in_the_rows_open(warehouse, nights):
+    warehouse.create_table("t", "a int, b int", [(1, 1)])
+    nights.profile(null_rates=True)
+    warehouse.create_table("t", "a int, b int", [(None, 1)])
+    nights.profile(null_rates=True)
+    warehouse.create_table("t", "a int", [(None,)])
+    assert found(nights.accept(fingerprint=nights.detect(live=True).fingerprint)) == ["t.b column_missing"]
+    assert found(nights.detect()) == ["t.a column_emptied"]
+
+
+@one_warehouse
+def test_a_catalog_that_changed_since_its_review_is_not_accepted(warehouse, nights):
+    warehouse.create_table("t", "a int, b int, c int")
+    nights.profile()
+    warehouse.create_table("t", "a int, b int")
+    reviewed = nights.detect(live=True).fingerprint
+    warehouse.create_table("t", "a int")
+    with pytest.raises(InputError, match="no longer the one that was reviewed"):
+        nights.accept(fingerprint=reviewed)
+    assert nights.columns("base", "t") == nights.columns("current", "t") == ["a", "b", "c"]
+
+
 @one_warehouse
 def test_two_changes_on_one_day_are_both_in_the_history(warehouse, nights):
     times = []

@@ -244,7 +244,7 @@ def test_hostile_names_stay_text(warehouse, nights):
     result = nights.detect()
     assert [(change.relation.name, change.column) for change in result.changes] == [(table, name)]
     assert len(result.summary.splitlines()) == 2
-    assert "<b>" not in result.to_markdown()
+    assert "<b>" not in result.to_markdown().partition("\n```")[0], "Only the fenced command has the name as it is."
     assert json.loads(json.dumps(result.to_dict()))["changes"][0]["column"] == name
     assert len(nights.accept(columns=name, fingerprint=result.fingerprint).changes) == 1
     assert nights.night() == []
