@@ -11,6 +11,7 @@ from airflow_dbt_audit.core.names import Part
 from airflow_dbt_audit.core.shards import sharded_name
 from airflow_dbt_audit.core.tables import Namespace, Relation
 from airflow_dbt_audit.sql_analysis.rows import UNKNOWN_ROWS, Origin, OutputColumn, Rows, merged_by_name
+from airflow_dbt_audit.sql_analysis.table_words import TableWords
 from airflow_dbt_audit.warehouse.dialect.base import Dialect
 
 _MOST_NAMES = 10_000
@@ -76,6 +77,10 @@ class KnownTables:
         if self.rules.quotes_may_fold and part.text not in self._unfolded_columns:
             part = Part(part.text)
         return self._key(part, self.names.columns_case_sensitive)
+
+    @cached_property
+    def words(self) -> TableWords:
+        return TableWords(self.tables, self.names)
 
     @cached_property
     def column_keys(self) -> frozenset[str]:

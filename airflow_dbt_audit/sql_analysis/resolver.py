@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from airflow_dbt_audit.core.tables import Namespace, Relation
 from airflow_dbt_audit.sql_analysis.known_tables import KnownTable
@@ -13,6 +13,7 @@ from airflow_dbt_audit.sql_analysis.name_changes import NameChange
 from airflow_dbt_audit.sql_analysis.rows import Origin, TableColumn
 from airflow_dbt_audit.sql_analysis.statement_reads import StatementReads
 from airflow_dbt_audit.sql_analysis.statements import MAX_QUERY_LENGTH, StatementReader, reads_nothing
+from airflow_dbt_audit.sql_analysis.unknown_functions import may_name_table
 from airflow_dbt_audit.sql_analysis.views import Reached, Views
 from airflow_dbt_audit.warehouse.dialect.base import Dialect
 
@@ -59,6 +60,14 @@ class Reads:
         return self.named | self.star | self.other_named | self.other_star | self.maybe_columns
 
 
+class _Positions(NamedTuple):
+    """A text's answer depends on the literals at these positions."""
+
+    by_value: tuple[int, ...]
+    #: These go to functions that we do not know. All values that name no table are as one.
+    handed: tuple[int, ...]
+
+
 class Resolver:
     """A resolver resolves query texts against known tables and views."""
 
@@ -67,7 +76,7 @@ class Resolver:
         self._views = Views(self._reader)
         self._shape = self._reader.lexer.shape
         #: The keys are the shape, then the positions of the literals that made a difference, then their values.
-        self._shapes: dict[Hashable, dict[tuple[int, ...], dict[tuple[str, ...], Reads]]] = {}
+        self._shapes: dict[Hashable, dict[_Positions, dict[tuple[str, ...], Reads]]] = {}
         self._answers: dict[tuple[Any, ...], Reads] = {}
         self._shared: dict[Any, Any] = {}
         self._remembered = 0
@@ -88,15 +97,15 @@ class Resolver:
         if shape != marked_shape or (replaced := marked_positions(marked, marks)) is None:
             return None
         reads, positions = self._resolve(text, namespace, shape, literals)
-        return reads if replaced.isdisjoint(positions) else None
+        return reads if replaced.isdisjoint(positions.by_value + positions.handed) else None
 
     def _resolve(
         self, text: str, namespace: Namespace, shape: Hashable, literals: Sequence[str]
-    ) -> tuple[Reads, tuple[int, ...]]:
+    ) -> tuple[Reads, _Positions]:
         """Return what a text reads, and the positions of the literals that this depends on."""
         key = (shape, namespace)
         for positions, by_values in self._shapes.get(key, {}).items():
-            if reads := by_values.get(tuple([literals[position] for position in positions]) if positions else ()):
+            if reads := by_values.get(self._values(positions, literals) if any(positions) else ()):
                 return reads, positions
         self.parsed += 1
         self._remembered += len(text)
@@ -104,11 +113,18 @@ class Resolver:
             self._shapes.clear()
             self._remembered = 0
         statements = self._reader.read(text, namespace)
-        positions = _positions({value for each in statements for value in each.literals}, literals)
+        positions = _Positions(
+            _positions({value for each in statements for value in each.literals}, literals),
+            _positions({value for each in statements for value in each.handed}, literals),
+        )
         reads = self._reads(statements)
-        values = tuple(literals[position] for position in positions)
-        self._shapes.setdefault(key, {}).setdefault(positions, {})[values] = reads
+        self._shapes.setdefault(key, {}).setdefault(positions, {})[self._values(positions, literals)] = reads
         return reads, positions
+
+    def _values(self, positions: _Positions, literals: Sequence[str]) -> tuple[str, ...]:
+        handed = [literals[position] for position in positions.handed]
+        naming = [each if may_name_table(each, self._reader.known) else "" for each in handed]
+        return (*[literals[position] for position in positions.by_value], *naming)
 
     def reads_nothing(self, text: str) -> bool:
         """Tell whether a text can read no table, known or not."""

@@ -39,6 +39,8 @@ class StatementReads:
     changes: list[NameChange] = field(default_factory=list)
     #: The values of these literals made a difference. The empty string stands for all of them.
     literals: set[str] = field(default_factory=set)
+    #: These strings go to functions that we do not know, and make a difference only if they name a table.
+    handed: set[str] = field(default_factory=set)
 
     def add_tables(self, match: TableMatch) -> None:
         self.tables.update((relation, match.sure) for relation in match.relations)

@@ -17,6 +17,7 @@ from airflow_dbt_audit.sql_analysis.readers.queries import QueryReader
 from airflow_dbt_audit.sql_analysis.rows import Scope
 from airflow_dbt_audit.sql_analysis.search_path import namespace_after
 from airflow_dbt_audit.sql_analysis.statement_reads import StatementReads
+from airflow_dbt_audit.sql_analysis.unknown_functions import hands_over_string
 from airflow_dbt_audit.warehouse.dialect.base import Dialect
 
 #: Parsing takes about a second for this many characters. Some logs also cut a text here.
@@ -140,7 +141,7 @@ class StatementReader:
     def _guess(self, statement: Statement, namespace: Namespace, *, cut_off: bool = False) -> StatementReads:
         reader = QueryReader(self.known, namespace)
         text = statement.code
-        if self._holds_sql.search(text):
+        if self._holds_sql.search(text) or hands_over_string(text, self._dialect.name):
             text = statement.sql
             reader.reads.literals.add("")
         unlogged = not self.known.rules.logs_dynamic_sql and _RUNS_BLOCK.match(text) and _COMPUTED_SQL.search(text)

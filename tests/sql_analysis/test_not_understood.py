@@ -105,3 +105,30 @@ def test_a_querys_text_reaches_no_log_and_no_answer(dialect, caplog):
     assert "private" not in caplog.text + repr(answers)
     sqlglot.parse_one(texts[-1], read=dialect)
     assert "private" in caplog.text, "Only our own parsing is silenced."
+
+
+HANDED = {
+    "select * from run_sql('table orders')": "?orders",
+    "select export('mart.orders')": "?orders",
+    "select util.export('MART', 'Orders', 10)": "?orders",
+    "select export(name => lower('ORDERS'))": "?orders",
+    "select export('mart.' || 'orders', cast('users' as text))": "?orders ?users",
+    "select export('mart.*')": "?orders ?users",
+    "select export(now(), 'orders') from from": "?orders",
+    "select export('dev.orders'), export('old_orders'), export('valid from')": "",
+    "select id from users where email = 'orders' or email in ('orders') or email like 'orders'": "users(email id)",
+    "select my_sum(case when email = 'orders' then id end) from users": "users(email id)",
+    "select coalesce(email, 'orders'), jsonb_build_object('orders', id) from users": "users(email id)",
+    "select pg_total_relation_size('mart.orders')": "",
+    "select coalesce(1, 'orders') from from where 1 in ('orders')": "",
+}
+
+
+@everywhere
+def test_a_function_that_we_do_not_know_might_read_a_table_that_its_strings_name(dialect):
+    assert {sql: Shop(dialect).told(sql) for sql in HANDED} == HANDED
+
+
+@everywhere
+def test_a_date_part_is_no_table(dialect):
+    assert Shop(dialect, {"day": "id"}).resolve("select date_trunc('day', id) from users").understood

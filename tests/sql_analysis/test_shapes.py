@@ -21,6 +21,7 @@ everywhere = pytest.mark.parametrize("dialect", DIALECTS)
         "/* user {n} */ select id from orders where id in ({ids}) -- run {n}",
         "select * from orders where id = {n} + 100 order by 2",
         "select note, round(sum(amt), {n}) from orders where note = 'x{n}' group by 1 order by 2",
+        "select label(amt, 'run {n}') from orders",
         "select id from orders where id = {n} and note = '{n}' and ((",
     ],
 )
@@ -45,6 +46,12 @@ def test_texts_that_differ_in_literals_and_comments_are_parsed_once(dialect, tem
         ("postgres", "do $$ begin perform 1 from {}; end $$", ["orders", "users"]),
         ("postgres", "select run('{}')", ["a", "select id from orders", "select 1"]),
         ("postgres", "select run('{}')", ["a", "-- ids\nselect id from orders", "/* ids */ select id from users"]),
+        ("postgres", "select export('{}')", ["a", "mart.orders", "users", "dev.orders", "mart.*", ""]),
+        ("postgres", "select export(E'{}')", ["a", "table\\norders"]),
+        ("duckdb", "from export(name = '{}')", ["a", "orders"]),
+        ("duckdb", "from export(['a', '{}'])", ["a", "orders"]),
+        ("snowflake", "select * from table(export($${}$$))", ["a", "orders"]),
+        ("bigquery", 'select util.export("{}")', ["a", "orders"]),
         ("duckdb", "select 1 from '{}'", ["orders", "users"]),
         ("duckdb", "select columns('{}') from orders", ["amt", "id"]),
         ("duckdb", "select columns('{}') from orders", ["", "id"]),
@@ -121,7 +128,9 @@ def test_texts_with_the_same_marks_read_the_same(dialect):
     ("text", "is_added_up"),
     [
         ("-- run 7\nselect note from orders where note > '2026-01-31' and id in (10, 20) group by 1", True),
+        ("select date_trunc('day', id), label(amt, 10) from orders where note = 'users'", True),
         ("select columns('amt') from orders", False),
+        ("select export('a')", False),
         ('select id as "top 10" from orders', False),
     ],
 )

@@ -15,11 +15,11 @@ from airflow_dbt_audit.sql_analysis.literal_marks import QUERY_START
 from airflow_dbt_audit.sql_analysis.mentions import mentioned_tables
 from airflow_dbt_audit.sql_analysis.rows import NOTHING, Origin, Origins, OutputColumn, Rows, Scope, doubted
 from airflow_dbt_audit.sql_analysis.statement_reads import StatementReads
+from airflow_dbt_audit.sql_analysis.unknown_functions import STRINGS, may_name_table, strings_handed_to
 from airflow_dbt_audit.versions import dynamic_name
 
 _IS_QUERY = re.compile(rf"{QUERY_START}.*\bfrom\s", re.IGNORECASE | re.DOTALL)
 WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.MultitableInserts)
-_STRINGS = (exp.Literal, exp.RawString, exp.Heredoc, exp.ByteString)
 _LEAVES = frozenset({exp.Literal, exp.Identifier, exp.DataType, exp.Var, exp.Null, exp.Boolean, exp.Lock, exp.JSONPath})
 
 
@@ -96,7 +96,7 @@ class ExpressionReader(ABC):
 
     def text_of(self, node: exp.Expr | None) -> str | None:
         """Return a literal's value, unless the log hid it. From now on, what was found holds only for this value."""
-        if not isinstance(node, _STRINGS):
+        if not isinstance(node, STRINGS):
             return None
         self.reads.literals.add(node.name)
         return None if re.fullmatch(r"\$\d+", node.name) else node.name
@@ -234,11 +234,21 @@ class ExpressionReader(ABC):
         elif re.fullmatch(rules.schema_functions, name):
             self.might_read(self.known.everything())
         else:
+            self._note_handed(strings_handed_to(node))
             # Any function that is handed a query may run it.
-            strings = (each for each in arguments if isinstance(each, _STRINGS) and re.match(QUERY_START, each.name))
+            strings = (each for each in arguments if isinstance(each, STRINGS) and re.match(QUERY_START, each.name))
             arguments = [each for each in strings if _IS_QUERY.match(self.text_of(each) or "")]
         for text in filter(None, map(self.text_of, arguments)):
             self.might_read(mentioned_tables(text, self.known, Namespace(None) if is_remote else self.namespace))
+
+    def _note_handed(self, strings: Iterable[str]) -> None:
+        for string in strings:
+            self.reads.handed.add(string)
+            if may_name_table(string, self.known):
+                # The function may look in any schema. The semicolon tells that the string was not cut off.
+                match = mentioned_tables(f"{string};", self.known, Namespace(None))
+                if match.relations:
+                    self.might_read(match)
 
 
 def other_children(node: exp.Expr, *handled: str) -> list[exp.Expr]:

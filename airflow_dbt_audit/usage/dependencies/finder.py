@@ -72,7 +72,7 @@ class DependencyFinder:
         self.known, self.lexer, self.label = self._reader.known, self._reader.lexer, catalog.label
         self._opaque, self._functions = catalog.opaque_views, KnownTables(catalog.dialect, catalog.functions)
         self._model_of = {table: model.relation for model in catalog.models for table in model.stored}
-        self.all_words = TableWords(self.known.tables, self.known.names)
+        self.all_words = self.known.words
 
     def model_of(self, table: Relation) -> Relation:
         """Return the model that a shard belongs to. Any other table is its own."""

@@ -47,3 +47,14 @@ def test_the_result_is_that_of_reading_each_row(warehouse, monkeypatch, has_repe
 
     assert added_up == check(warehouse, **arguments)
     assert sum(taken) > 100
+
+
+@pytest.mark.warehouses("duckdb", "postgres")
+def test_one_call_that_names_a_model_is_found_among_many_of_its_shape(warehouse):
+    names = [*(f"something else {number}" for number in range(20)), "{s}.orders"]
+    rows = [query(f"select export('{name}') from {{s}}.events where kind = 'users'") for name in names]
+    log_table = create_log(warehouse, [*BOUNDS, *built("orders", "users"), *rows])
+
+    result = check(warehouse, models=create_models(warehouse, "orders", "users"), log_table=log_table)
+
+    assert {model.name: model.verdict for model in result.models} == {"orders": "unknown", "users": "unused"}
