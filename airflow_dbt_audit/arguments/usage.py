@@ -135,7 +135,8 @@ class UsageArguments(Arguments):
     count_star: Annotated[bool | None, read_by(arguments.flag)] = None
     """Say whether a column that only a * brings in counts as read. By default it is unknown."""
     direct_only: Flag = False
-    """Count only people's own queries. Nothing is then needed, and unused may not mean that it can go."""
+    """Count only people's own queries. Only ``keep`` then makes anything needed, and unused may not mean that it
+    can go."""
     query_comment_pattern: Annotated[str | re.Pattern[str] | None, read_by(_pattern)] = None
     """This regular expression finds dbt's queries by their text, in place of dbt's JSON comment. The empty one counts
     dbt's queries as people's."""

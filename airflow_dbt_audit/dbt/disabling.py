@@ -3,7 +3,7 @@
 https://docs.getdbt.com/reference/resource-configs/enabled
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import yaml
@@ -13,10 +13,10 @@ from airflow_dbt_audit.core.wording import listing, one_line
 from airflow_dbt_audit.dbt.manifest import Manifest
 from airflow_dbt_audit.dbt.nodes import BUILT_KINDS, Node
 
-_HOW = "# Merge these into the sections that dbt_project.yml already has. dbt drops no table for you.\n"
+_HOW = "Merge these into the sections that dbt_project.yml already has. dbt drops no table for you."
 
 
-def disabling_lines(manifest: Manifest, nodes: Collection[Node]) -> str:
+def disabling_lines(manifest: Manifest, nodes: Collection[Node], caution: Sequence[str]) -> str:
     """Disable the nodes, with the ephemeral models that dbt cannot parse without them. dbt disables their tests."""
     going = reachable(nodes, lambda node: [child for child in manifest.children(node) if child.ephemeral])
     paths = {node: (f"{node.kind}s", *manifest.entry(node)["fqn"]) for node in manifest.of_kind(*BUILT_KINDS)}
@@ -31,4 +31,5 @@ def disabling_lines(manifest: Manifest, nodes: Collection[Node]) -> str:
             branch["+enabled"] = node not in going
     own = sorted(node.label for node in going if "enabled" in node.config)
     note = f"A model's own file or YAML wins, so remove any enabled there: {listing(own, len(own))}."
-    return _HOW + (f"# {one_line(note)}\n" if own else "") + yaml.safe_dump(tree, allow_unicode=True)
+    comments = [*caution, _HOW, *([note] if own else [])]
+    return "".join(f"# {one_line(comment)}\n" for comment in comments) + yaml.safe_dump(tree, allow_unicode=True)

@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Self
 
 from airflow_dbt_audit.core.tables import Relation
+from airflow_dbt_audit.core.wording import listing
 from airflow_dbt_audit.results.base import ABSENT, Absent, Cut, Result
 from airflow_dbt_audit.results.query_log import LogSummary
 
@@ -143,6 +144,7 @@ class KeptModel:
     kept_by: tuple[str, ...]
     """Each is ``keep`` (a setting in ``meta.audit``),
     ``used``, ``unknown`` or ``too_new`` (what people's queries say), ``other_reads`` (a load or export),
+    ``copy`` (people query another target's table of the model),
     ``exposure``, ``descendant`` (a model that is kept or was not checked), ``view`` (another view, or a function),
     ``server`` (a foreign key, trigger, policy or the like), ``dependant`` (a test, hook, analysis, the semantic layer
     or the like) or ``public`` (other dbt projects may read it)."""
@@ -165,6 +167,24 @@ class Retirement:
     cost: float | None = None
     dbt_project_yml: str | None = None
     """These lines of dbt_project.yml disable all the candidates."""
+    schemas: tuple[str, ...] = ()
+    """The candidates were checked in these schemas."""
+    targets: tuple[str, ...] = ()
+    """These dbt targets built them there, as far as dbt's comments in the log tell."""
+    copies_in: tuple[str, ...] = ()
+    """These schemas have other copies of candidates, which got no verdict."""
+
+    @property
+    def caution(self) -> list[str]:
+        """Say what was checked, since a model is retired in all targets at once."""
+        if not self.schemas:
+            return []
+        target = f" (dbt target {listing(self.targets)})" if self.targets else ""
+        return [
+            f"These models were checked only in {listing(self.schemas, len(self.schemas))}{target}.",
+            *([f"Their copies in {listing(self.copies_in)} were not checked."] if self.copies_in else []),
+            "Disabling or deleting a model stops it in every target, so go on only if production was checked.",
+        ]
 
 
 def _cut_models(what: str, cut: Callable[[ModelUsage], ModelUsage]) -> Cut:

@@ -24,6 +24,7 @@ from airflow_dbt_audit.usage.dependencies.search import DependencySearch
 from airflow_dbt_audit.usage.logs.sources import log_sources
 from airflow_dbt_audit.usage.models.model_catalog import ModelCatalog
 from airflow_dbt_audit.usage.models.selection import CheckedModel, select_models
+from airflow_dbt_audit.usage.verdicts.copies import copies_of
 from airflow_dbt_audit.usage.verdicts.retirement import ProjectModel, plan_retirement
 from airflow_dbt_audit.usage.verdicts.rules import VerdictRules
 from airflow_dbt_audit.warehouse.catalog import Catalog
@@ -71,8 +72,8 @@ def check_usage(hook: Warehouse, arguments: UsageArguments) -> UsageResult:
         rules = VerdictRules(evidence, found, reader.gaps)
         usages, retirement = [rules.model_usage(model, sizes) for model in models], None
         if manifest:
-            in_project = _in_project(manifest, usages, rules, counters[-1], costs, runs)
-            retirement = plan_retirement(manifest, in_project, rules.graph, windows[-1])
+            in_project = _in_project(manifest, usages, rules, counters, search, costs, runs)
+            retirement = plan_retirement(manifest, in_project, rules.graph, windows[-1], catalog)
             warnings += unused_rates(retirement.candidates, windows[-1])
 
         blind_spots = reader.blind_spots
@@ -136,16 +137,19 @@ def _in_project(
     manifest: Manifest,
     usages: Sequence[ModelUsage],
     rules: VerdictRules,
-    counter: ReadCounter,
+    counters: Sequence[ReadCounter],
+    search: DependencySearch,
     costs: Mapping[Relation, BuildCost],
     runs: RecordedRuns,
 ) -> dict[Relation, ProjectModel]:
-    found = {}
+    found, counter, queried = {}, counters[-1], {table for each in counters for table in each.queried}
     for model, usage in zip(counter.evidence.models, usages, strict=True):
         if model.unique_id:
             node, functions = manifest.nodes[model.unique_id], counter.attributor.functions_over(model)
             cost = runs.complete(costs.get(model.relation, BuildCost()), node, counter.evidence.arguments)
-            found[model.relation] = ProjectModel(node, usage, rules.by_people(model), functions, cost)
+            builds = search.logged.targets.builds_of(model.unique_id)
+            copies = copies_of(model.relation, builds, search.finder.known, search.in_project, queried)
+            found[model.relation] = ProjectModel(node, usage, rules.by_people(model), functions, copies, cost)
     return found
 
 

@@ -32,6 +32,9 @@ def test_every_built_model_is_judged_and_only_what_nothing_needs_may_retire(ware
     assert "Not checked" in result.warnings[0]
     assert "Safe to retire" in result.summary
     assert "Safe to retire" in result.to_text()
+    assert (
+        f"checked only in {warehouse.schema}.".lower() in result.to_markdown().split("```")[0].replace("\\", "").lower()
+    )
     assert result.retirement.size_bytes == by_name(result)["old_report"]["size_bytes"]
     assert (result.retirement.size_bytes is None) == (warehouse.name == "duckdb")
 

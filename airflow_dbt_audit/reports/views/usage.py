@@ -204,7 +204,8 @@ def _candidates(plan: Retirement) -> Section:
     ]
     lines = [CodeBlock(plan.dbt_project_yml)] if plan.dbt_project_yml else []
     note = ", ".join(filter(None, [plural(len(order), "model"), spell_saving(plan)]))
-    return Section("Safe to retire", grid, Paragraph(" ".join(remarks).strip()), *lines, note=note, anchor="retirement")
+    blocks = Paragraph(" ".join(plan.caution)), grid, Paragraph(" ".join(remarks).strip())
+    return Section("Safe to retire", *blocks, *lines, note=note, anchor="retirement")
 
 
 def _figure(title: str, name: str, spell: Callable[[Any], str | None]) -> GridColumn[RetirementCandidate]:

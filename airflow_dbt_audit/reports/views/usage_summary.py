@@ -30,6 +30,8 @@ def summary_lines(result: UsageResult) -> Iterator[str]:
     for title, items in sections.items():
         more = [f"and {len(items) - _MOST_LINES:,} more"] if len(items) > _MOST_LINES else []
         yield from [title, *(f"- {item}" for item in [*items[:_MOST_LINES], *more])] if items else ()
+    if plan and plan.copies_in:
+        yield f"They were checked only in {listing(plan.schemas)}, and have copies in {listing(plan.copies_in)}."
     if plan and _has_build_cost(plan):
         yield f"Retiring them would have saved: {spell_saving(plan)}."
     if result.left_out:

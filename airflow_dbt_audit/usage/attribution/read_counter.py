@@ -52,6 +52,8 @@ class ReadCounter:
         self._log, self._on_tool_statement, arguments = query_log, on_tool_statement, query_log.arguments
         self._start, self._end = to_micros(arguments.start), to_micros(arguments.end)
         self.evidence = Evidence(catalog.models, query_log)
+        #: People's queries in the window read these known tables or might, whether they are checked or not.
+        self.queried: set[Relation] = set()
         self.resolver = catalog.resolver
         self.attributor = Attributor(catalog, self.resolver, query_log.merges_tables)
         self._words = partial(TableWords, names=catalog.dialect.names)
@@ -265,6 +267,7 @@ class ReadCounter:
         self._rebuilt.note_read(facts.reads, executions)
         if self._log.keeps_first_text and self._log.arguments.count_star is False:
             found.doubt(DoubtCause.STAR, (), found.star)
+        self.queried.update(found.direct, found.indirect, found.other, found.doubted_tables)
         self.evidence.count(found, executions)
         self.evidence.doubt(found, executions)
 

@@ -31,6 +31,8 @@ class ProjectDependencies:
             for node in manifest.nodes.values()
             if node.relation
         }
+        #: These are the tables of all nodes, sources too.
+        self.tables = {table for tables in self._relations.values() for table in tables}
         self._readers = list(project_readers(manifest))
         built = [reader for reader in self._readers if reader.owner and reader.name == reader.owner.label]
         #: Each of the project's tables and views is a dependant.

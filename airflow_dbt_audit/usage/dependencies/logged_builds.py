@@ -15,6 +15,7 @@ from airflow_dbt_audit.usage.attribution.evidence import TableOrColumn
 from airflow_dbt_audit.usage.dependencies.finder import DependantSql, DependencyFinder, Found, on_anything
 from airflow_dbt_audit.usage.dependencies.graph import Dependant
 from airflow_dbt_audit.usage.dependencies.logged_selects import LoggedSelects, sender_of
+from airflow_dbt_audit.usage.dependencies.logged_targets import LoggedTargets
 from airflow_dbt_audit.usage.models.model_catalog import ModelCatalog
 from airflow_dbt_audit.warehouse.dialect.usage import MICROS_A_DAY, to_micros
 
@@ -24,7 +25,7 @@ BUILD_WORDS = ("create", "merge")
 _LATELY = timedelta(days=7)
 
 _SELECT = re.compile(r"(?:[\s(]++|/\*.*?\*/|--[^\n]*+)*+(?:select|with)\b", re.IGNORECASE | re.DOTALL)
-_INTO = re.compile(r"(?:into|INTO)\s")
+_INTO = re.compile(r"\binto\b", re.IGNORECASE)
 _NAME = r"""((?:"[^"]*+"|`[^`]*+`|[\w$.-])++)"""
 _TARGET = re.compile(
     r"\b(?:create\s++(?:\w++\s++){0,5}?(?:table|view)(?:\s++if\s++not\s++exists)?|(?:insert|merge)\s++into|delete\s++from"
@@ -81,6 +82,7 @@ class LoggedBuilds:
         self._words, self._targets = finder.all_words, cache(self._find)
         self._statements: dict[Hashable, _LoggedText] = {}
         self._last_built: dict[Relation, int] = {}
+        self.targets = LoggedTargets(finder)
 
     def keep_only(self, undecided: Collection[TableOrColumn]) -> None:
         """Pass over the statements that cannot bear on these models and columns."""
@@ -101,6 +103,8 @@ class LoggedBuilds:
             self._last_built.update((table, max(at, self._last_built.get(table, at))) for table in tables)
             if self._selects and sender and _CREATES.match(target[0]) and tables:
                 self._selects.note_build(sender, tables[0], at)
+            if sender and at >= self._since:
+                self.targets.note(sender, _TEMPORARY.sub("", target[1]), text, session)
             if at < self._since and self._in_manifest.issuperset(tables):
                 return
         if self._matters(text):
@@ -157,7 +161,7 @@ class LoggedBuilds:
         """The word INTO makes a SELECT write, unless it stands in a comment or a literal."""
         if not _SELECT.match(text):
             return False
-        has_word = "into" in text or "INTO" in text
+        has_word = "into" in text.lower()
         return not (has_word and any(_INTO.search(each.code) for each in self._finder.lexer.statements(text)))
 
     def _matters(self, text: str) -> bool:

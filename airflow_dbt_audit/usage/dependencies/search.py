@@ -25,6 +25,8 @@ class DependencySearch:
         self._catalog, self.finder = catalog, DependencyFinder(catalog)
         self._project = manifest and ProjectDependencies(self.finder, manifest)
         self._in_manifest = self._project.defined if self._project else set()
+        #: The manifest has a node for each of these tables.
+        self.in_project = self._project.tables if self._project else set()
         self.logged = LoggedBuilds(self.finder, catalog, arguments, self._in_manifest)
 
     def find(self, queried: Collection[Relation], undecided: Collection[TableOrColumn]) -> list[Dependency]:

@@ -1,8 +1,9 @@
 """Tell which models are safe to retire, and in what order. Nothing is ever dropped."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ from airflow_dbt_audit.usage.costs.from_log import BuildCost
 from airflow_dbt_audit.usage.costs.savings import saving, with_cost, with_totals
 from airflow_dbt_audit.usage.dependencies.from_settings import KEEP
 from airflow_dbt_audit.usage.dependencies.graph import Dependant, DependencyGraph, Keep
+from airflow_dbt_audit.usage.verdicts.copies import Copies
+from airflow_dbt_audit.warehouse.catalog import Catalog
 
 _VERDICTS = {"used": "It is used.", "unknown": "Its use is unknown.", "too_new": "It is too new to judge."}
 #: Each kind of dependant has a sentence. Their order is that of ``kept_by``.
@@ -43,16 +46,21 @@ class ProjectModel(NamedTuple):
     verdict: Verdict
     #: These functions name it. One that nothing calls does not make it needed, but would be left broken.
     functions: Sequence[str]
+    copies: Copies
     cost: BuildCost
 
 
 def plan_retirement(
-    manifest: Manifest, models: Mapping[Relation, ProjectModel], graph: DependencyGraph, window: UsageArguments
+    manifest: Manifest,
+    models: Mapping[Relation, ProjectModel],
+    graph: DependencyGraph,
+    window: UsageArguments,
+    catalog: Catalog,
 ) -> Retirement:
     """Sort the models into those that may go, in the order in which to drop them, and those that may not."""
     free: dict[Relation, ProjectModel] = {}
     for relation in _readers_first(models, graph):
-        if not any(_reasons_to_keep(relation, models, graph, free)):
+        if not any(_reasons_to_keep(relation, models, graph, free, catalog)):
             free[relation] = models[relation]
     extras = removed_with(manifest, [model.node for model in free.values()])
     candidates = {}
@@ -63,10 +71,23 @@ def plan_retirement(
     kept = []
     for relation in sorted(models.keys() - free, key=lambda relation: models[relation].node.unique_id):
         node, usage, *_ = models[relation]
-        codes, sentences = zip(*_reasons_to_keep(relation, models, graph, free), strict=True)
+        codes, sentences = zip(*_reasons_to_keep(relation, models, graph, free, catalog), strict=True)
         kept.append(KeptModel(node.label, node.unique_id, usage.relation, codes, " ".join(sentences)))
-    lines = disabling_lines(manifest, [model.node for model in free.values()]) if free else None
-    return with_totals(Retirement(_by_saving(candidates, graph), None, tuple(kept), dbt_project_yml=lines))
+    plan = Retirement(
+        _by_saving(candidates, graph),
+        None,
+        tuple(kept),
+        schemas=_schemas(free, catalog),
+        targets=tuple(sorted({target for model in free.values() for target in model.copies.targets})),
+        copies_in=_schemas((copy for model in free.values() for copy in model.copies.others), catalog),
+    )
+    lines = disabling_lines(manifest, [model.node for model in free.values()], plan.caution) if free else None
+    return with_totals(replace(plan, dbt_project_yml=lines))
+
+
+def _schemas(tables: Iterable[Relation], catalog: Catalog) -> tuple[str, ...]:
+    paths = {table[1:2] if table.database == catalog.namespace.database else table[:2] for table in tables}
+    return tuple(sorted(catalog.rules.spell(*path) for path in paths))
 
 
 def _by_saving(
@@ -103,13 +124,19 @@ def _readers_first(models: Mapping[Relation, ProjectModel], graph: DependencyGra
 
 
 def _reasons_to_keep(
-    relation: Relation, models: Mapping[Relation, ProjectModel], graph: DependencyGraph, free: Collection[Relation]
+    relation: Relation,
+    models: Mapping[Relation, ProjectModel],
+    graph: DependencyGraph,
+    free: Collection[Relation],
+    catalog: Catalog,
 ) -> Iterator[tuple[str, str]]:
-    _, usage, verdict, functions, _ = models[relation]
+    _, usage, verdict, functions, copies, _ = models[relation]
     if verdict is not Verdict.UNUSED:
         yield verdict.value, _VERDICTS[verdict]
     if usage.other_reads:
         yield "other_reads", f"It was read by {plural(usage.other_reads, 'load or export', 'loads or exports')}."
+    if verdict is Verdict.UNUSED and copies.queried:
+        yield "copy", f"People query its copy in {listing(_schemas(copies.queried, catalog))}."
     names: dict[str, set[str]] = defaultdict(set, view=set(functions))
     for each in graph.on(TableOrColumn(relation)):
         is_left = each.dependant.kind != "dependant" and each.dependant.owner not in free

@@ -141,3 +141,38 @@ def test_the_last_build_counts_where_the_manifest_is_older(plan):
 def test_a_candidate_names_the_ephemeral_model_that_cannot_outlive_it(plan):
     others = {candidate.model: candidate.remove_with for candidate in plan().candidates if candidate.remove_with}
     assert others == {"stg_b": ("ephemeral model inlined",)}
+
+
+def build_by(target, table, node="old_report"):
+    comment = f'/* {{"app": "dbt", "target_name": "{target}", "node_id": "model.shop.{node}"}} */'
+    return query(f"{comment} create table {table}__dbt_tmp as select 1 as id", user_name="dbt")
+
+
+@pytest.mark.parametrize(
+    ("columns", "builds", "is_copy"),
+    [
+        ("id int", [], True),
+        ("id int, old int", [build_by("prod", "prod.old_report")], True),
+        ("id int, old int", [build_by("prod", "prod.old_report", node="orders")], False),
+    ],
+)
+def test_a_model_is_kept_with_its_parents_if_people_query_a_copy(plan, duckdb_warehouse, columns, builds, is_copy):
+    duckdb_warehouse.run(f"create schema prod; create table prod.old_report ({columns})")
+    found = kept(plan(query("select id from prod.old_report"), *builds))
+    assert found.get("old_report") == ((("copy",), "People query its copy in prod.") if is_copy else None)
+    assert ("middle" in found) is is_copy
+
+
+def test_the_lines_that_disable_models_say_what_was_checked_and_what_was_not(plan):
+    builds = [build_by("dev", "main.old_report"), build_by("prod", "live.marts.old_report")]
+    found = plan(*builds, build_by("ci", "live.audit.written_by_a_hook"))
+    assert (found.schemas, found.targets, found.copies_in) == (("main",), ("dev",), ("live.marts",))
+    assert found.dbt_project_yml.splitlines()[:2] == [
+        "# These models were checked only in main (dbt target dev).",
+        "# Their copies in live.marts were not checked.",
+    ]
+
+
+def test_a_hook_that_writes_after_with_keeps_what_it_reads_in_any_letter_case(plan):
+    hook = query(f"{DBT} With r As (Select id From main.old_report) Insert Into main.orders Select id From r")
+    assert "old_report" in kept(plan(read("orders"), hook))
