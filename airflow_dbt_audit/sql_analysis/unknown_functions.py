@@ -28,7 +28,7 @@ _HARMLESS = re.compile(
 _CONSUMERS = (exp.Predicate, exp.Query, exp.Lambda, exp.JSONExtract, exp.JSONExtractScalar)
 #: A bracket after one of these starts no call.
 _KEYWORDS = "select from where on and or not in any all as when then else values filter over options"
-_CALL_WITH_STRING = re.compile(r"""(?<![\w$])([\w$]++)["`]?\((?=(?:[^()']|\([^()']*+\))*+'')""")
+_CALL_WITH_STRING = re.compile(r"""(?<![\w$])([\w$]++)["`]?\((?=(?:[^()']++|\([^()']*+\)|\(){0,100}+'')""")
 
 
 def strings_handed_to(call: exp.Anonymous) -> Iterator[str]:
