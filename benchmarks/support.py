@@ -5,12 +5,14 @@ import resource
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 from airflow_dbt_audit.reports.blocks import Grid, GridColumn, Section
 from airflow_dbt_audit.reports.text import TextWriter
@@ -48,6 +50,25 @@ def timed(function: Callable[..., Any], *arguments: Any, repeat: int = 1) -> Tim
         value = function(*arguments)
         times.append(time.perf_counter() - start)
     return Timing(statistics.median(times), value)
+
+
+@contextmanager
+def own_seconds(steps: Mapping[str, tuple[Any, str]]) -> Iterator[dict[str, float]]:
+    """Add up the time in each step, which is a function by its owner and name, without that of the steps it calls."""
+    seconds = dict.fromkeys(steps, 0.0)
+
+    def measured(step: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            counted, timing = sum(seconds.values()), timed(partial(function, *arguments, **keywords))
+            seconds[step] += timing.seconds - (sum(seconds.values()) - counted)
+            return timing.value
+
+        return call
+
+    with ExitStack() as stack:
+        for step, (owner, name) in steps.items():
+            stack.enter_context(mock.patch.object(owner, name, measured(step, getattr(owner, name))))
+        yield seconds
 
 
 def in_fresh_process(function: Callable[..., Timing], *arguments: Any) -> Timing:

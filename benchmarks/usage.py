@@ -9,12 +9,17 @@ from typing import Any
 import sqlglot
 
 from airflow_dbt_audit.hooks import get_audit_hook
+from airflow_dbt_audit.sql_analysis import statements
 from airflow_dbt_audit.usage import check_usage
-from benchmarks.support import Timing, in_fresh_process, print_table, timed, warehouse
+from airflow_dbt_audit.usage.attribution.read_counter import ReadCounter
+from airflow_dbt_audit.usage.attribution.repeated_shapes import RepeatedShapes
+from airflow_dbt_audit.usage.logs import query_log
+from airflow_dbt_audit.warehouse.client import Warehouse
+from benchmarks.support import Timing, in_fresh_process, own_seconds, print_table, timed, warehouse
 from tests.support.sandboxes.base import Sandbox
 
 AS_OF = datetime(2026, 6, 30, tzinfo=UTC)
-COLUMNS, USERS, DAYS, SAMPLE, RUNS = 20, 40, 31, 2_000, 3
+COLUMNS, USERS, DAYS, SAMPLE, RUNS = 20, 40, 31, 5_000, 5
 # <n> and <t> become a number and a text that differ in every row.
 FORMS = (
     "select a.{0}, a.{1}, a.{2} from {a} a where a.{3} > <n> and a.note = '<t>' order by a.{0} limit 100",
@@ -27,6 +32,15 @@ FORMS = (
     "where exists (select 1 from {b} b where b.id = a.id and b.{3} = <n>) and a.note <> '<t>'",
     "select * from {a} where {0} = <n> and {1} < {2} + {3} and note = '<t>'",
 )
+STEPS = {
+    "other statements": (Warehouse, "fetch"),
+    "fetching the log's rows": (query_log, "_export"),
+    "sorting them by shape": (RepeatedShapes, "take"),
+    "parsing each shape once": (statements, "parse"),
+    "resolving each shape once": (statements.StatementReader, "read"),
+    "reading dbt's and older entries one by one": (ReadCounter, "_add"),
+    "counting for each model and column": (ReadCounter, "_credit"),
+}
 # Every tenth row is dbt's. The times run from a day before the window to its end.
 FILL_LOG = """
 CREATE TABLE {schema}.query_log AS
@@ -40,19 +54,26 @@ FROM generate_series(0, {rows} - 1) AS numbers (n) JOIN {schema}.shapes AS s ON 
 
 def run(quick: bool) -> None:
     rows, shapes, models = (20_000, 200, 50) if quick else (1_000_000, 5_000, 500)
-    lines = []
+    lines, profiles = [], {}
     for name in ("duckdb", "postgres"):
         with warehouse(name) as box:
             _fill(box, rows, shapes, models)
             sample = box.rows(f"SELECT query_text FROM {box.schema}.query_log ORDER BY md5(query_id) LIMIT {SAMPLE}")
-            every_row = timed(_parse, sample, name, repeat=RUNS).seconds * rows / len(sample)
-            ours = sorted(in_fresh_process(_check, box.conn_id, box.schema) for _ in range(RUNS))[RUNS // 2]
-        lines.append([name, ours.value, ours.seconds, every_row, every_row / ours.seconds, ours.peak_megabytes])
+            # The two take turns, since a shared machine's speed drifts within minutes.
+            runs = [
+                (timed(_parse, sample, name), in_fresh_process(_check, box.conn_id, box.schema)) for _ in range(RUNS)
+            ]
+        parsing, ours = sorted(runs, key=lambda pair: pair[0].seconds / pair[1].seconds)[RUNS // 2]
+        every_row = parsing.seconds * rows / len(sample)
+        queries, profiles[name] = ours.value
+        lines.append([name, queries, ours.seconds, every_row, every_row / ours.seconds, ours.peak_megabytes])
     print_table(
         f"Usage: {rows:,} log rows of {shapes:,} shapes, {models} models of {COLUMNS + 2} columns",
         ["warehouse", "user queries", "seconds", "only parsing every row (estimated)", "times faster", "peak MB"],
         lines,
     )
+    steps = [[step, *(each[step] for each in profiles.values())] for step in profiles[name]]
+    print_table("Seconds of each step", ["step", *profiles], steps)
 
 
 def _fill(box: Sandbox, rows: int, shapes: int, models: int) -> None:
@@ -86,5 +107,7 @@ def _check(conn_id: str, schema: str) -> Timing:
         "log_table": f"{schema}.query_log",
         "as_of": AS_OF,
     }
-    timing = timed(lambda: check_usage(hook, num_units=DAYS - 1, time_unit="day", **given))
-    return timing._replace(value=timing.value.log.queries_read)
+    with own_seconds(STEPS) as steps:
+        timing = timed(lambda: check_usage(hook, num_units=DAYS - 1, time_unit="day", **given))
+    steps["all else"] = timing.seconds - sum(steps.values())
+    return timing._replace(value=(timing.value.log.queries_read, dict(steps)))

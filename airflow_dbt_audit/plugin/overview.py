@@ -1,10 +1,8 @@
 """Make the overview from the records that tasks have left in Airflow's own database. No warehouse is asked."""
 
-import gc
 import json
 import logging
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from operator import attrgetter
 from types import SimpleNamespace
@@ -16,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import DateTime, LargeBinary, Text, cast, func, select, type_coerce
 from sqlalchemy.orm import Session
 
+from airflow_dbt_audit.core.garbage import collecting_after
 from airflow_dbt_audit.history.checks import Entry, LatestRun, check_histories
 from airflow_dbt_audit.history.records import Record
 from airflow_dbt_audit.plugin.link import ERROR_KEY, RECORD_KEY, root_path
@@ -26,6 +25,8 @@ from airflow_dbt_audit.versions import XCom, xcom_model
 log = logging.getLogger(__name__)
 
 _DAYS = 90
+#: A large overview makes fewer, and frees them all without a search for cycles.
+_NEW_OBJECTS = 1_000_000
 _XCOMS = xcom_model().__table__.c
 # Going through the models would first set up all of Airflow's, which takes longer than the query.
 _DAG_RUNS = DagRun.__table__.c
@@ -40,8 +41,7 @@ def overview_page(may_read: Callable[[str], bool]) -> str:
         found = session.scalars(with_checks).all()
     # An auth manager may use this thread's session, and close it.
     dag_ids = list(filter(may_read, found))
-    # No variable holds the result, so that it is gone before the collector is back.
-    with _without_garbage_collection():
+    with collecting_after(_NEW_OBJECTS):
         return as_html(_overview(dag_ids, datetime.now(UTC)))
 
 
@@ -55,23 +55,11 @@ def _overview(dag_ids: Collection[str], now: datetime) -> OverviewResult:
     return OverviewResult(passed=True, as_of=now, days=_DAYS, airflow_url=root_path(), checks=checks)
 
 
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """So many new objects would make Python search the whole server for cycles, which doubles the page's time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 def _records(session: Session, is_shown: Any) -> Iterator[Entry]:
     """Read each record straight from its JSON. Going through the XCom backend takes many times as long."""
     stored = _XCOMS.value if isinstance(_XCOMS.value.type, LargeBinary) else cast(_XCOMS.value, Text)
     query, parse = select(*_RUN, stored).where(is_shown, _XCOMS.key == RECORD_KEY), _RECORDS.validator.validate_json
-    for at, dag_id, task_id, run_id, map_index, value in session.connection().execute(query):
+    for at, dag_id, task_id, run_id, map_index, value in session.connection().execute(query).all():
         try:
             record = parse(value)
         except ValidationError:

@@ -1,13 +1,12 @@
 """A usage check passes through these stages: models, logs, attribution, dependencies, costs and verdicts."""
 
-import gc
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 
 from airflow_dbt_audit.arguments.base import takes
 from airflow_dbt_audit.arguments.usage import LogSnapshotArguments, UsageArguments
+from airflow_dbt_audit.core.garbage import collecting_after
 from airflow_dbt_audit.core.tables import Relation
 from airflow_dbt_audit.core.wording import listing, plural
 from airflow_dbt_audit.dbt.manifest import Manifest, load_manifest
@@ -34,7 +33,8 @@ from airflow_dbt_audit.warehouse.dialect.usage import to_micros
 log = logging.getLogger(__name__)
 
 _NO_MANIFEST = "Without a manifest, dbt's exposures, semantic models and unit tests are not seen."
-_PARTIAL_COLLECTIONS = 1_000
+#: Trees of SQL have cycles, so their garbage must still go now and then.
+_NEW_OBJECTS = 50_000
 
 
 @takes(LogSnapshotArguments)
@@ -50,7 +50,7 @@ def check_usage(hook: Warehouse, arguments: UsageArguments) -> UsageResult:
     sources(catalog, arguments).check_arguments()
     manifest = None if arguments.manifest is None else load_manifest(arguments.manifest)
     runs = RecordedRuns(arguments, manifest)
-    with _few_full_collections(), hook.session():
+    with collecting_after(_NEW_OBJECTS), hook.session():
         models, left_out, warnings = select_models(catalog, arguments, manifest)
         model_catalog = ModelCatalog(catalog, models)
         reader, windows = model_catalog.reader, _windows(arguments, models)
@@ -82,20 +82,6 @@ def check_usage(hook: Warehouse, arguments: UsageArguments) -> UsageResult:
             blind_spots = [*blind_spots, *unseen, *_unseen_dependants(model_catalog, arguments)]
     warnings = [*filter(None, [query_log.shortfall]), *warnings, *runs.warnings, *reader.warnings, *query_log.warnings]
     return _result(usages, left_out, _log_summary(evidence[-1], blind_spots), retirement, warnings, windows[-1])
-
-
-@contextmanager
-def _few_full_collections() -> Iterator[None]:
-    """Scans of all of Airflow's objects take a tenth of the time. New ones are still scanned, as trees have cycles."""
-    before = gc.get_threshold()
-    is_frequent = before[2] < _PARTIAL_COLLECTIONS
-    if is_frequent:
-        gc.set_threshold(*before[:2], _PARTIAL_COLLECTIONS)
-    try:
-        yield
-    finally:
-        if is_frequent:
-            gc.set_threshold(*before)
 
 
 def _windows(arguments: UsageArguments, models: Sequence[CheckedModel]) -> list[UsageArguments]:

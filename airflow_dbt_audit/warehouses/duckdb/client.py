@@ -6,7 +6,7 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -78,7 +78,7 @@ class DuckDBClient(Warehouse):
         waiting = self._waiting("to open its file, which another process has locked", self.lock_timeout)
         while True:
             try:
-                return self.login.connect()
+                return _without_progress_bar(self.login.connect())
             except duckdb.Error as error:
                 if "lock on file" not in str(error):
                     raise
@@ -165,6 +165,13 @@ class DuckDBClient(Warehouse):
 
     def schemas(self, database: str) -> list[str]:
         return [name for (name,) in self.fetch(self.dialect.sql(catalog.SCHEMAS, database=database))]
+
+
+def _without_progress_bar(connection: Any) -> Any:
+    """Under ``python -c``, DuckDB would draw one on standard output. A locked configuration cannot be changed."""
+    with suppress(duckdb.InvalidInputException):
+        connection.execute("SET enable_progress_bar = false")
+    return connection
 
 
 def _next_batch(batches: Iterator[pa.RecordBatch]) -> pa.RecordBatch | None:
