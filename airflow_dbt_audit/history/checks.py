@@ -11,7 +11,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from airflow_dbt_audit.core.wording import listing, plural
-from airflow_dbt_audit.history.coverage import STALE, Look
+from airflow_dbt_audit.history.coverage import STALE, RunCoverage
 from airflow_dbt_audit.history.records import MOST_NAMES, OWN, Record
 from airflow_dbt_audit.results.overview import NEEDING_SOMEONE, STATUSES, CheckHistory, CheckRun, TableFindings
 
@@ -35,8 +35,8 @@ class Entry(NamedTuple):
     report: int | None = None
 
     @property
-    def look(self) -> Look:
-        return Look.read(self.checked_at, self.record.coverage)
+    def coverage(self) -> RunCoverage:
+        return RunCoverage.read(self.checked_at, self.record.coverage)
 
 
 class LatestRun(NamedTuple):
@@ -130,17 +130,17 @@ def _standing(entries: Sequence[Entry], since: datetime) -> Entry | None:
     """Return the newest entry before the last run with a serious finding that no later run has looked at."""
     recent = entries[bisect_left(entries, since, key=attrgetter("checked_at")) :]
     serious = [place for place, each in enumerate(recent[:-1]) if _is_serious(each.record)]
-    looks = [(each.run_id, each.look) for each in recent] if serious else []
+    coverages = [(each.run_id, each.coverage) for each in recent] if serious else []
     for place in reversed(serious):
-        run_id, look = looks[place]
-        later = [each for other, each in looks[place + 1 :] if not run_id or other != run_id]
-        if later and look.stands(later, is_task=bool(recent[place].task_id)):
+        run_id, coverage = coverages[place]
+        later = [each for other, each in coverages[place + 1 :] if not run_id or other != run_id]
+        if later and coverage.stands(later, is_task=bool(recent[place].task_id)):
             return recent[place]
     return None
 
 
 def _stands(entry: Entry, later: Sequence[Entry]) -> bool:
-    return entry.look.stands([each.look for each in later], is_task=bool(entry.task_id))
+    return entry.coverage.stands([each.coverage for each in later], is_task=bool(entry.task_id))
 
 
 def _run(entry: Entry) -> CheckRun:
@@ -178,7 +178,7 @@ def _news(runs: Sequence[Entry]) -> Iterator[str]:
     before, now = earlier.record if earlier else None, last.record
     old, new = _names(before) if before else [], _names(now)
     # A run says nothing of the findings that it did not look at, and so cannot tell that things have got better.
-    is_repeated = earlier is not None and last.look.repeats(earlier.look, is_task=bool(last.task_id))
+    is_repeated = earlier is not None and last.coverage.repeats(earlier.coverage, is_task=bool(last.task_id))
     is_comparable = earlier is not None and not _stands(earlier, [last])
     had = before.findings if before and is_comparable else 0
     if before and is_comparable and before.status != now.status and _is_serious(before, now):

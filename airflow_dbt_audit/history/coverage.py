@@ -67,29 +67,29 @@ def _opened(stored: str) -> Coverage:
     return Coverage(*json.loads(stored)[: len(Coverage._fields)])
 
 
-class Look(NamedTuple):
-    """A look is one run's coverage, with its time."""
+class RunCoverage(NamedTuple):
+    """This is one run's coverage, with its time."""
 
     at: datetime
     coverage: Coverage
 
     @classmethod
-    def read(cls, at: datetime, stored: str | None) -> "Look":
+    def read(cls, at: datetime, stored: str | None) -> "RunCoverage":
         """A record without a coverage is taken for a full run, whose findings any later run ends."""
         return cls(at, _opened(stored or "[]"))
 
-    def stands(self, later: Sequence["Look"], *, is_task: bool) -> bool:
+    def stands(self, later: Sequence["RunCoverage"], *, is_task: bool) -> bool:
         """Tell whether a finding that needs someone was looked at by none of the later runs."""
         serious = (table for table, (is_serious, _) in self.coverage.found.items() if is_serious)
         return not all(
             any(each._sees(self, table, Gap(each.at - self.at, is_task)) for each in later) for table in serious
         )
 
-    def repeats(self, earlier: "Look", *, is_task: bool) -> bool:
+    def repeats(self, earlier: "RunCoverage", *, is_task: bool) -> bool:
         """Tell whether this run read all that the earlier one had findings in. Another night's rows do not count."""
         return all(self._sees(earlier, table, NO_GAP._replace(is_task=is_task)) for table in earlier.coverage.found)
 
-    def _sees(self, earlier: "Look", table: str, gap: Gap) -> bool:
+    def _sees(self, earlier: "RunCoverage", table: str, gap: Gap) -> bool:
         now, then = self.coverage, earlier.coverage
         if table not in now.checked:
             # This run would have had the table if it were still there.

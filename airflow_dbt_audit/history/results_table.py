@@ -13,7 +13,7 @@ from airflow_dbt_audit.arguments.history import StoreArguments
 from airflow_dbt_audit.core.arguments import as_utc
 from airflow_dbt_audit.core.batches import batches
 from airflow_dbt_audit.core.types import Kind
-from airflow_dbt_audit.history.coverage import STALE, Look
+from airflow_dbt_audit.history.coverage import STALE, RunCoverage
 from airflow_dbt_audit.history.records import record_of
 from airflow_dbt_audit.results.base import Result, without_row_values
 from airflow_dbt_audit.results.kinds import as_result
@@ -146,9 +146,9 @@ def _outdated(table: StoredTable, new: Mapping[str, Any], keep: int | timedelta 
 def _standing(table: StoredTable, new: Mapping[str, Any]) -> Iterator[str]:
     """Yield the rows whose findings the overview still tells, since pruning must not let a narrower run end them."""
     start = table.dialect.storage.moment(new["checked_at"] - STALE, table.kind("checked_at"))
-    later = [Look.read(new["checked_at"], new["coverage"])]
-    for result_id, checked_at, coverage in table.fetch(_COVERAGES, own=new["check_id"], start=start):
-        look = Look.read(as_utc(checked_at), coverage)
-        if look.stands(later, is_task=bool(new["task_id"])):
+    later = [RunCoverage.read(new["checked_at"], new["coverage"])]
+    for result_id, checked_at, stored in table.fetch(_COVERAGES, own=new["check_id"], start=start):
+        coverage = RunCoverage.read(as_utc(checked_at), stored)
+        if coverage.stands(later, is_task=bool(new["task_id"])):
             yield result_id
-        later.append(look)
+        later.append(coverage)

@@ -81,3 +81,12 @@ def test_an_export_that_fails_leaves_the_file_free_while_its_error_is_kept(duckd
     with pytest.raises(InputError) as kept:
         hook.export("SELECT * FROM range(1000000)", pyarrow.schema({"n": pyarrow.int64()}), refuse)
     assert (hook.fetch("SELECT 1"), str(kept.value)) == ([(1,)], "Too many rows.")
+
+
+def test_no_progress_bar_is_drawn_on_standard_output(duckdb_warehouse):
+    script = (
+        "import sys; from airflow_dbt_audit.hooks import get_audit_hook;"
+        "print(get_audit_hook(sys.argv[1]).fetch(\"SELECT current_setting('enable_progress_bar')\"))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script, duckdb_warehouse.conn_id], text=True)
+    assert printed.splitlines()[-1] == "[(False,)]"
