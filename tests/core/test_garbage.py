@@ -7,9 +7,8 @@ from airflow_dbt_audit.core.garbage import collecting_after
 
 def test_the_threshold_is_put_back_after_an_error():
     before = gc.get_threshold()
-    with pytest.raises(ZeroDivisionError), collecting_after(before[0] + 1):
-        assert gc.get_threshold()[0] == before[0] + 1
-        raise ZeroDivisionError
+    with pytest.raises(ValueError, match=f"^{before[0] + 1}$"), collecting_after(before[0] + 1):
+        raise ValueError(gc.get_threshold()[0])
     assert gc.get_threshold() == before
 
 

@@ -38,10 +38,12 @@ SELECT place, in_a, in_b, texts FROM (
   SELECT * FROM (
     SELECT *, ROW_NUMBER() OVER (PARTITION BY {keys} ORDER BY ABS(in_a - in_b) DESC, in_a DESC, texts) AS place
     FROM (
-      SELECT *, SUM(in_a) OVER (PARTITION BY {keys}) AS a_rows, SUM(in_b) OVER (PARTITION BY {keys}) AS b_rows,
-        SIGN(MAX(ABS(in_a - in_b)) OVER (PARTITION BY {keys})) AS conflicting, {texts} AS texts
-      FROM {rows} AS distinct_rows
-    ) AS counted WHERE a_rows > 1 OR b_rows > 1
+      SELECT *, {texts} AS texts FROM (
+        SELECT *, SUM(in_a) OVER (PARTITION BY {keys}) AS a_rows, SUM(in_b) OVER (PARTITION BY {keys}) AS b_rows,
+          SIGN(MAX(ABS(in_a - in_b)) OVER (PARTITION BY {keys})) AS conflicting
+        FROM {rows} AS distinct_rows
+      ) AS counted WHERE a_rows > 1 OR b_rows > 1
+    ) AS repeated
   ) AS ranked WHERE place <= {of_a_key} ORDER BY conflicting DESC, {order}, place LIMIT {most}
 ) AS first_rows ORDER BY conflicting DESC, {order}, place
 """
