@@ -301,3 +301,17 @@ def test_a_table_that_differs_as_allowed_is_told_so(shop):
     result = compare_schemas(shop.hook, **SCHEMAS, table_options={"x": {"fail_on": "never"}})
 
     assert after(result).news == ("New: x: differs as allowed.",)
+
+
+def test_a_tables_chart_shows_no_pass_for_a_run_that_left_it_out(shop):
+    def chart(**selection):
+        take_profile(shop.hook, tables="old.*", **PROFILES)
+        store_result(shop.hook, result=detect_drift(shop.hook, **PROFILES, **selection), results_table="results")
+        lines = overview(shop.hook, results_table="results").to_text().partition("Over time")[2].splitlines()
+        return next((line.split()[-1] for line in lines if line.startswith("old.x")), None)
+
+    chart()
+    shop.run("ALTER TABLE old.x DROP note")
+    assert [chart(), chart(tables="old.y")] == [".X", ".XX"]
+    shop.run("ALTER TABLE old.x ADD note VARCHAR")
+    assert chart().endswith(".")

@@ -135,11 +135,15 @@ def _series(check: CheckHistory) -> Iterator[_Series]:
     """A check of many tables also has a series for each table in which it ever found something."""
     yield _Series(check.subject, check, check.runs)
     for table in {table for run in check.runs for table in run.by_table} - {check.subject}:
-        found = ((run, run.by_table.get(table, _NOTHING)) for run in check.runs)
-        runs = [
-            CheckRun(x.checked_at, x.run_id, x.map_index, own.status, own.findings, {}, x.report) for x, own in found
-        ]
-        yield _Series(table, check, runs)
+        yield _Series(table, check, [_of_table(table, run, check.standing) for run in check.runs])
+
+
+def _of_table(table: str, run: CheckRun, standing: CheckRun | None) -> CheckRun:
+    """A later run may have left the table out, so a finding that still stands takes the place of its pass."""
+    if standing and table in standing.by_table and table not in run.by_table and run.checked_at > standing.checked_at:
+        run = standing
+    own = run.by_table.get(table, _NOTHING)
+    return CheckRun(run.checked_at, run.run_id, run.map_index, own.status, own.findings, {}, run.report)
 
 
 def _headline(check: CheckHistory) -> str:
