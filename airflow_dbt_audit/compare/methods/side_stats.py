@@ -103,7 +103,7 @@ def _key_stats_query(sides: AlignedSides, side: int) -> exp.Expr:
         has_null=any_of([key.is_(exp.null()) for key in keys]),
         keys=dialect.template("COUNT(*)" if _is_enforced(sides, side) else "COUNT(DISTINCT {key})", key=whole_key),
         present=dialect.comparison.as_json_array(counts) if counts else "[]",
-        middle_key=_middle_key(sides),
+        middle_key=_middle_key(sides) if side == A else exp.null(),
         rows=sides.select(side, sides.keys, *(typed.value for typed in counted)),
     )
 
