@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import DateTime, LargeBinary, Text, cast, func, select, type_coerce
 from sqlalchemy.orm import Session
 
+from airflow_dbt_audit.core.arguments import as_utc
 from airflow_dbt_audit.core.garbage import collecting_after
 from airflow_dbt_audit.history.checks import Entry, LatestRun, check_histories
 from airflow_dbt_audit.history.records import Record
@@ -30,6 +31,7 @@ _NEW_OBJECTS = 1_000_000
 _XCOMS = xcom_model().__table__.c
 # Going through the models would first set up all of Airflow's, which takes longer than the query.
 _DAG_RUNS = DagRun.__table__.c
+# SQLite and MySQL give UTC without its zone, and Airflow's own column type is slow to add it.
 _RUN = (type_coerce(_XCOMS.timestamp, DateTime), _XCOMS.dag_id, _XCOMS.task_id, _XCOMS.run_id, _XCOMS.map_index)
 _RECORDS = TypeAdapter(Record)
 
@@ -64,12 +66,7 @@ def _records(session: Session, is_shown: Any) -> Iterator[Entry]:
             record = parse(value)
         except ValidationError:
             record = _from_backend(value) or _error(task_id, map_index, "Its record for the overview cannot be read.")
-        yield Entry(_in_utc(at), dag_id, task_id, run_id, map_index, record)
-
-
-def _in_utc(stored: datetime) -> datetime:
-    """SQLite and MySQL give UTC without its zone. Airflow's own column type takes five times as long to add it."""
-    return stored.astimezone(UTC) if stored.tzinfo else datetime.combine(stored, stored.time(), UTC)
+        yield Entry(as_utc(at), dag_id, task_id, run_id, map_index, record)
 
 
 def _from_backend(value: str | bytes | None) -> Record | None:
@@ -85,9 +82,7 @@ def _errors(session: Session, is_shown: Any, records: list[Entry]) -> list[Entry
     """Return an entry for each error in a task's last run. An error does not say which table it is about."""
     rows = session.execute(select(*_RUN).where(is_shown, _XCOMS.key == ERROR_KEY)).all()
     text = "The task stopped with an error. Its report has the message."
-    errors = [
-        Entry(_in_utc(at), dag, task, run, index, _error(task, index, text)) for at, dag, task, run, index in rows
-    ]
+    errors = [Entry(as_utc(at), dag, task, run, index, _error(task, index, text)) for at, dag, task, run, index in rows]
     tasks = {(each.dag_id, each.task_id) for each in errors}
     of_tasks = [each for each in records if (each.dag_id, each.task_id) in tasks] if tasks else []
     last_runs = {(x.dag_id, x.task_id): x.run_id for x in sorted(of_tasks + errors, key=attrgetter("checked_at"))}
